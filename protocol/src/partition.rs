@@ -1,0 +1,79 @@
+//! The equal ranges of the key hash, which are the units of placement.
+
+use serde::{Deserialize, Serialize};
+
+use crate::key_hash;
+
+pub const PARTITIONS: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "u16")]
+pub struct Partition(u16);
+
+impl Partition {
+    /// Where a vehicle's rows, or the subtree under an edge, belong.
+    pub fn of(key: &str) -> Self {
+        Self((key_hash(key.as_bytes()) >> 54) as u16)
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        (0..PARTITIONS as u16).map(Self)
+    }
+
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+impl TryFrom<u16> for Partition {
+    type Error = &'static str;
+
+    fn try_from(index: u16) -> Result<Self, Self::Error> {
+        (usize::from(index) < PARTITIONS).then_some(Self(index)).ok_or("no such partition")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PartitionSet([u64; PARTITIONS / 64]);
+
+impl PartitionSet {
+    pub fn matching(keep: impl Fn(Partition) -> bool) -> Self {
+        Partition::all().filter(|&p| keep(p)).collect()
+    }
+
+    pub fn contains(&self, partition: Partition) -> bool {
+        self.0[partition.index() / 64] >> (partition.index() % 64) & 1 == 1
+    }
+
+    pub fn insert(&mut self, partition: Partition) {
+        self.0[partition.index() / 64] |= 1 << (partition.index() % 64);
+    }
+
+    pub fn and(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|i| self.0[i] & other.0[i]))
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        self.and(other) == *other
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Partition> {
+        Partition::all().filter(move |&p| self.contains(p))
+    }
+}
+
+impl FromIterator<Partition> for PartitionSet {
+    fn from_iter<I: IntoIterator<Item = Partition>>(partitions: I) -> Self {
+        let mut set = Self::default();
+        partitions.into_iter().for_each(|p| set.insert(p));
+        set
+    }
+}

@@ -1,0 +1,126 @@
+//! Which members hold which partitions: a function of the members alone.
+
+use std::cmp::Reverse;
+
+use crate::{MemberState, NodeId, Partition, PartitionSet, digest, encode, key_hash, mix};
+
+#[derive(Debug)]
+pub struct Ring {
+    replicas: usize,
+    holders: Vec<Vec<(NodeId, MemberState)>>,
+    id: u64,
+}
+
+impl Ring {
+    /// Ranks the members for each partition by rendezvous hashing. The holders
+    /// are those ranked down to the last active replica, so that they include
+    /// the replicas of every ring that the pending joins and leaves can lead to.
+    pub fn new(members: &[(NodeId, MemberState)], replicas: usize) -> Self {
+        let present = members.iter().filter(|(_, state)| *state != MemberState::Left);
+        let mut ranked: Vec<_> = present.map(|member| (0, key_hash(member.0.as_bytes()), member)).collect();
+        let changing = ranked.iter().filter(|(.., (_, state))| *state != MemberState::Active).count();
+        let depth = (replicas + changing).min(ranked.len());
+        let holders_of = |partition: Partition| {
+            let salt = mix(partition.index() as u64 + 1);
+            ranked.iter_mut().for_each(|(score, seed, _)| *score = mix(*seed ^ salt));
+            if depth < ranked.len() {
+                ranked.select_nth_unstable_by_key(depth, |(score, ..)| Reverse(*score));
+            }
+            ranked[..depth].sort_unstable_by_key(|(score, ..)| Reverse(*score));
+            let mut active = 0;
+            let needed = ranked[..depth].iter().take_while(|(.., (_, state))| {
+                let short = active < replicas;
+                active += usize::from(*state == MemberState::Active);
+                short
+            });
+            needed.map(|&(.., member)| member.clone()).collect()
+        };
+        let holders = Partition::all().map(holders_of).collect();
+        Self { replicas, holders, id: digest(&encode(&(members, replicas))) }
+    }
+
+    /// Equal on two nodes exactly when they place everything alike.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Everyone who should have the partition, best ranked first.
+    pub fn holders(&self, partition: Partition) -> impl Iterator<Item = &NodeId> {
+        self.holders[partition.index()].iter().map(|(id, _)| id)
+    }
+
+    pub fn holds(&self, node: &NodeId, partition: Partition) -> bool {
+        self.holders(partition).any(|id| id == node)
+    }
+
+    pub fn share(&self, node: &NodeId) -> PartitionSet {
+        PartitionSet::matching(|partition| self.holds(node, partition))
+    }
+
+    /// The replicas before the pending joins and leaves.
+    pub fn old(&self, partition: Partition) -> impl Iterator<Item = &NodeId> {
+        self.without(partition, MemberState::Joining)
+    }
+
+    fn without(&self, partition: Partition, state: MemberState) -> impl Iterator<Item = &NodeId> {
+        let others = self.holders[partition.index()].iter().filter(move |holder| holder.1 != state);
+        others.map(|(id, _)| id).take(self.replicas)
+    }
+
+    /// Whether the nodes that `agree` are a majority of both the old and the new replicas.
+    pub fn can_write(&self, partition: Partition, agree: impl Fn(&NodeId) -> bool) -> bool {
+        [MemberState::Joining, MemberState::Leaving].into_iter().all(|absent| {
+            let (yes, all) = tally(self.without(partition, absent), &agree);
+            all == 0 || 2 * yes > all
+        })
+    }
+
+    /// Whether no write can have succeeded without one of the nodes that `agree`.
+    pub fn can_read(&self, partition: Partition, agree: impl Fn(&NodeId) -> bool) -> bool {
+        let (yes, all) = tally(self.old(partition), &agree);
+        2 * yes >= all
+    }
+}
+
+fn tally<'a>(nodes: impl Iterator<Item = &'a NodeId>, agree: impl Fn(&NodeId) -> bool) -> (usize, usize) {
+    nodes.fold((0, 0), |(yes, all), id| (yes + usize::from(agree(id)), all + 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use MemberState::{Active, Joining};
+
+    fn ring(states: &[MemberState], replicas: usize) -> Ring {
+        let members: Vec<_> = states.iter().enumerate().map(|(i, &state)| (id(i), state)).collect();
+        Ring::new(&members, replicas)
+    }
+
+    fn id(index: usize) -> NodeId {
+        format!("node-{index}").into()
+    }
+
+    #[test]
+    fn a_join_moves_only_the_newcomers_share() {
+        let (before, after) = (ring(&[Active; 5], 3), ring(&[Active; 6], 3));
+        assert!((0..5).all(|i| before.share(&id(i)).covers(&after.share(&id(i)))));
+        assert!((460..565).contains(&after.share(&id(5)).len()));
+    }
+
+    #[test]
+    fn holders_cover_every_outcome_of_two_joins() {
+        let during = ring(&[Active, Active, Active, Joining, Joining], 2);
+        for size in 3..=5 {
+            let outcome = ring(&vec![Active; size], 2);
+            assert!((0..size).all(|i| during.share(&id(i)).covers(&outcome.share(&id(i)))));
+        }
+    }
+
+    #[test]
+    fn a_write_during_hand_off_needs_the_old_and_the_new() {
+        let during = ring(&[Active, Joining], 1);
+        let moving = during.share(&id(1)).iter().next().unwrap();
+        assert!((0..2).all(|i| !during.can_write(moving, |node| *node == id(i))));
+        assert!(during.can_write(moving, |_| true));
+    }
+}
