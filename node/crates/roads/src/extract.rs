@@ -1,0 +1,129 @@
+//! The drivable part of an OpenStreetMap file, in a form that does not depend on the file's format.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use flate2::bufread::MultiGzDecoder;
+use serde::{Deserialize, Serialize};
+
+use crate::tags::Tags;
+use crate::{Class, Direction, Point, pbf, xml};
+
+/// Begins the stored form, and names its version.
+const MAGIC: &[u8] = b"wayahead roads 1\n";
+const MAX_UNPACKED_BYTES: u64 = 4 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RoadsError {
+    #[error("cannot read {path} as an OpenStreetMap extract (.osm.pbf, .osm or .osm.gz): {cause}")]
+    Unreadable { path: String, cause: String },
+    #[error("{0} has no roads that a car may use; it needs ways with a highway tag, and their nodes")]
+    NoRoads(String),
+    #[error("not a road map in a format that this version reads: {0}")]
+    Stored(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Way {
+    pub id: i64,
+    pub nodes: Vec<i64>,
+    pub name: String,
+    pub class: Class,
+    pub direction: Direction,
+    /// In km/h.
+    pub speed_limit: Option<u8>,
+}
+
+/// A banned turn, or the only allowed one, from one way to another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Restriction {
+    pub from_way: i64,
+    pub via_node: i64,
+    pub to_way: i64,
+    pub only: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Extract {
+    /// Sorted by id.
+    pub nodes: Vec<(i64, Point)>,
+    pub ways: Vec<Way>,
+    pub restrictions: Vec<Restriction>,
+}
+
+/// A relation's member: its role, whether it is a node, and its id.
+pub(crate) type Member<'a> = (&'a str, bool, i64);
+
+impl Extract {
+    /// Reads PBF, XML or gzipped XML, whatever the file is called.
+    pub fn read(path: &Path) -> Result<Self, RoadsError> {
+        let name = path.display().to_string();
+        let parsed =
+            Self::parse(path).map_err(|cause| RoadsError::Unreadable { path: name.clone(), cause: cause.to_string() });
+        let extract = parsed?.tidied();
+        if extract.ways.is_empty() {
+            return Err(RoadsError::NoRoads(name));
+        }
+        Ok(extract)
+    }
+
+    fn parse(path: &Path) -> Result<Self, Box<dyn std::error::Error>> {
+        let mut file = BufReader::new(File::open(path)?);
+        match file.fill_buf()? {
+            [0x1f, 0x8b, ..] => xml::read(BufReader::new(MultiGzDecoder::new(file))),
+            [0, 0, ..] => Ok(pbf::read(file)?),
+            _ => xml::read(file),
+        }
+    }
+
+    /// Sorts everything, and drops nodes that no road uses and roads that have none.
+    pub fn tidied(mut self) -> Self {
+        let mut used: Vec<i64> = self.ways.iter().flat_map(|way| &way.nodes).copied().collect();
+        used.sort_unstable();
+        self.nodes.sort_unstable();
+        self.nodes.dedup_by_key(|(id, _)| *id);
+        let mut used = used.into_iter().peekable();
+        self.nodes.retain(|(id, _)| {
+            while used.next_if(|other| other < id).is_some() {}
+            used.peek() == Some(id)
+        });
+        self.nodes.shrink_to_fit();
+        let known = |id: &i64| self.nodes.binary_search_by_key(id, |(id, _)| *id).is_ok();
+        self.ways.retain(|way| way.nodes.windows(2).any(|pair| pair[0] != pair[1] && pair.iter().all(known)));
+        self.ways.sort_by_key(|way| way.id);
+        self.ways.dedup_by_key(|way| way.id);
+        self.restrictions.sort();
+        self
+    }
+
+    pub(crate) fn add_way(&mut self, id: i64, tags: &Tags, nodes: impl Iterator<Item = i64>) {
+        if let Some(class) = tags.class() {
+            let (name, direction, speed_limit) = (tags.name().to_owned(), tags.direction(), tags.speed_limit());
+            self.ways.push(Way { id, nodes: nodes.collect(), name, class, direction, speed_limit });
+        }
+    }
+
+    /// Restrictions through a way, not a node, are passed over.
+    pub(crate) fn add_relation(&mut self, tags: &Tags, members: &[Member]) {
+        let with = |role, node| members.iter().filter(move |m| m.0 == role && m.1 == node).map(|m| m.2);
+        let (Some(only), Some(via_node)) = (tags.restriction_is_only(), with("via", true).next()) else { return };
+        for from_way in with("from", false) {
+            self.restrictions.extend(with("to", false).map(|to_way| Restriction { from_way, via_node, to_way, only }));
+        }
+    }
+
+    /// The stored form. Its fields are positional, so any change to them needs a new [`MAGIC`].
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let plain = rmp_serde::to_vec(self).expect("plain data always serialises into memory");
+        [MAGIC, &zstd::bulk::compress(&plain, 3).expect("compressing into memory cannot fail")].concat()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, RoadsError> {
+        let stored = |cause: &dyn ToString| RoadsError::Stored(cause.to_string());
+        let packed = bytes.strip_prefix(MAGIC).ok_or_else(|| stored(&"its first line differs"))?;
+        let plain = std::io::Read::take(zstd::Decoder::new(packed).map_err(|e| stored(&e))?, MAX_UNPACKED_BYTES);
+        let extract: Self = rmp_serde::from_read(BufReader::new(plain)).map_err(|e| stored(&e))?;
+        Ok(extract.tidied())
+    }
+}

@@ -1,0 +1,179 @@
+//! The road graph, in flat arrays.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rstar::primitives::{GeomWithData, Rectangle};
+use rstar::{AABB, RTree};
+
+use crate::grid::Grid;
+use crate::{Bounds, Class, Plane, Point};
+
+/// An edge's place in one [`Roads`]. Its id, from [`Roads::id`], is what lasts.
+pub type EdgeIndex = u32;
+
+/// One direction of a road between two junctions.
+#[derive(Clone, Debug)]
+pub struct Edge {
+    /// In metres.
+    pub length: f32,
+    pub end: Point,
+    /// The same road in the other direction.
+    pub twin: Option<EdgeIndex>,
+    pub class: Class,
+    /// In km/h.
+    pub speed_limit: u8,
+    pub(crate) backward: bool,
+    pub(crate) name: u32,
+    pub(crate) shape: Range<u32>,
+    pub(crate) turns: Range<u32>,
+}
+
+impl Edge {
+    pub fn seconds_at_limit(&self) -> f32 {
+        self.length * 3.6 / f32::from(self.speed_limit)
+    }
+}
+
+/// A legal way on from the end of an edge.
+#[derive(Clone, Copy, Debug)]
+pub struct Turn {
+    pub to: EdgeIndex,
+    /// The change of heading in degrees, positive to the right.
+    pub angle: i16,
+    /// Back along the same road.
+    pub reverses: bool,
+}
+
+/// The first node, the second (0 where that is the last) and the last.
+pub(crate) type EdgeKey = [i64; 3];
+
+pub struct Roads {
+    /// Sorted, and parallel to `edges`.
+    pub(crate) keys: Vec<EdgeKey>,
+    pub(crate) edges: Vec<Edge>,
+    pub(crate) turns: Vec<Turn>,
+    /// The nodes of all shapes, with their positions and their metres along the shape.
+    pub(crate) nodes: Vec<i64>,
+    pub(crate) points: Vec<Point>,
+    pub(crate) offsets: Vec<f32>,
+    pub(crate) names: Vec<String>,
+    pub(crate) bounds: Bounds,
+    pub(crate) grid: Grid,
+    pub(crate) tree: OnceLock<RTree<GeomWithData<Rectangle<[f64; 2]>, EdgeIndex>>>,
+}
+
+impl Roads {
+    pub fn edges(&self) -> &[Edge] {
+        &self.edges
+    }
+
+    pub fn edge(&self, edge: EdgeIndex) -> &Edge {
+        &self.edges[edge as usize]
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        self.bounds
+    }
+
+    /// `first_last` for a straight edge and `first_second_last` for any other, in OSM node ids.
+    pub fn id(&self, edge: EdgeIndex) -> String {
+        match self.keys[edge as usize] {
+            [first, 0, last] => format!("{first}_{last}"),
+            [first, second, last] => format!("{first}_{second}_{last}"),
+        }
+    }
+
+    pub fn find(&self, id: &str) -> Option<EdgeIndex> {
+        // Only the one spelling that `id` writes, or two ids would name one edge.
+        let number = |part: &str| part.parse().ok().filter(|_| part == "0" || !part.starts_with(['0', '+']));
+        let (first, rest) = id.split_once('_')?;
+        let (second, last) = match rest.split_once('_') {
+            Some((second, last)) => (number(second).filter(|&node| node != 0)?, last),
+            None => (0, rest),
+        };
+        self.keys.binary_search(&[number(first)?, second, number(last)?]).ok().map(|index| index as EdgeIndex)
+    }
+
+    pub fn name(&self, edge: EdgeIndex) -> Option<&str> {
+        Some(self.names[self.edge(edge).name as usize].as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// Sorted by the edge that they lead to.
+    pub fn turns(&self, edge: EdgeIndex) -> &[Turn] {
+        let Range { start, end } = self.edge(edge).turns;
+        &self.turns[start as usize..end as usize]
+    }
+
+    /// The edge's OSM nodes in driving order, each with its position and its metres along the edge.
+    pub fn vertices(&self, edge: EdgeIndex) -> impl DoubleEndedIterator<Item = (i64, Point, f32)> + Clone {
+        let Edge { shape, backward, length, .. } = self.edge(edge);
+        shape.clone().map(move |at| {
+            let at = if *backward { shape.start + shape.end - 1 - at } else { at } as usize;
+            (self.nodes[at], self.points[at], if *backward { length - self.offsets[at] } else { self.offsets[at] })
+        })
+    }
+
+    pub fn start(&self, edge: EdgeIndex) -> Point {
+        let Edge { shape, backward, .. } = self.edge(edge);
+        self.points[if *backward { shape.end - 1 } else { shape.start } as usize]
+    }
+
+    /// The position `offset` metres along an edge.
+    pub fn point_at(&self, edge: EdgeIndex, offset: f32) -> Point {
+        let Edge { shape, backward, length, .. } = self.edge(edge);
+        let shape = shape.start as usize..shape.end as usize;
+        let (points, offsets) = (&self.points[shape.clone()], &self.offsets[shape]);
+        let offset = if *backward { length - offset } else { offset };
+        let next = offsets.partition_point(|&at| at < offset).clamp(1, offsets.len() - 1);
+        let share = (offset - offsets[next - 1]) / (offsets[next] - offsets[next - 1]).max(1e-3);
+        points[next - 1].towards(points[next], share.clamp(0.0, 1.0))
+    }
+
+    /// The `[lon, lat]` line along consecutive edges.
+    pub fn line(&self, edges: impl IntoIterator<Item = EdgeIndex>) -> Vec<[f64; 2]> {
+        let vertices = edges.into_iter().flat_map(|edge| self.vertices(edge));
+        let mut line: Vec<_> = vertices.map(|(_, point, _)| point.lon_lat()).collect();
+        line.dedup();
+        line
+    }
+
+    /// One direction of each road whose box meets `bounds`.
+    pub fn within(&self, bounds: Bounds) -> impl Iterator<Item = EdgeIndex> {
+        let window = AABB::from_corners([bounds.west, bounds.south], [bounds.east, bounds.north]);
+        self.tree().locate_in_envelope_intersecting(window).map(|road| road.data)
+    }
+
+    /// One direction of the road nearest to a point, however far, with its distance in metres.
+    pub fn nearest(&self, point: Point) -> Option<(EdgeIndex, f32)> {
+        let plane = Plane::at(point);
+        let distance = |edge| {
+            let segments = self.vertices(edge).zip(self.vertices(edge).skip(1));
+            segments.map(|(a, b)| plane.project(a.1, b.1).0).fold(f32::MAX, f32::min).sqrt()
+        };
+        let mut best: Option<(EdgeIndex, f32)> = None;
+        for (road, squared_degrees) in self.tree().nearest_neighbor_iter_with_distance_2(point.lon_lat()) {
+            let at_least = squared_degrees.sqrt() as f32 * 1e7 * plane.east;
+            if best.is_some_and(|(_, metres)| metres < at_least) {
+                break;
+            }
+            best = best.into_iter().chain([(road.data, distance(road.data))]).min_by(|a, b| a.1.total_cmp(&b.1));
+        }
+        best
+    }
+
+    /// Built on first use, since matching needs only the grid.
+    fn tree(&self) -> &RTree<GeomWithData<Rectangle<[f64; 2]>, EdgeIndex>> {
+        self.tree.get_or_init(|| {
+            let boxed = |edge| {
+                let b = Bounds::around(self.vertices(edge).map(|(_, point, _)| point));
+                GeomWithData::new(Rectangle::from_corners([b.west, b.south], [b.east, b.north]), edge)
+            };
+            RTree::bulk_load(self.one_of_each_road().map(boxed).collect())
+        })
+    }
+
+    pub(crate) fn one_of_each_road(&self) -> impl Iterator<Item = EdgeIndex> {
+        (0..self.edges.len() as EdgeIndex).filter(|&edge| self.edge(edge).twin.is_none_or(|twin| edge < twin))
+    }
+}
