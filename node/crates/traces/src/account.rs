@@ -1,0 +1,53 @@
+//! What was read, what was skipped, and why.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+const EXAMPLES: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TraceError {
+    #[error("{path}: {cause}")]
+    Io { path: String, cause: std::io::Error },
+    /// In a folder, such a file is passed over.
+    #[error("{path} is not a trace that can be read: {cause}")]
+    NotATrace { path: String, cause: String },
+    #[error("{path}: {cause}")]
+    Broken { path: String, cause: String },
+    #[error("{0} (without --strict, such rows are skipped and counted)")]
+    Strict(String),
+}
+
+#[derive(Debug, Default)]
+pub struct Account {
+    pub files: u64,
+    pub fixes: u64,
+    pub trips: u64,
+    pub skipped: BTreeMap<&'static str, u64>,
+    /// The first few skipped rows, each with its file and line.
+    pub examples: Vec<String>,
+    pub passed_over: Vec<String>,
+}
+
+impl Account {
+    pub fn skip(&mut self, cause: &'static str, place: impl FnOnce() -> String) {
+        let seen = self.skipped.entry(cause).or_default();
+        *seen += 1;
+        if self.examples.len() < EXAMPLES || *seen == 1 {
+            self.examples.push(format!("{}: {cause}", place()));
+        }
+    }
+}
+
+impl fmt::Display for Account {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let amounts = [(self.fixes, "fixes"), (self.trips, "trips given as edges")];
+        let amounts: Vec<_> = amounts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
+        let files = if self.files == 1 { "file" } else { "files" };
+        let amounts = if amounts.is_empty() { "nothing".into() } else { amounts.join(" and ") };
+        write!(f, "read {amounts} from {} {files}", self.files)?;
+        self.skipped.iter().try_for_each(|(cause, rows)| write!(f, "\nskipped {rows}: {cause}"))?;
+        self.examples.iter().try_for_each(|example| write!(f, "\n  {example}"))?;
+        self.passed_over.iter().try_for_each(|file| write!(f, "\npassed over {file}"))
+    }
+}

@@ -1,0 +1,63 @@
+//! Fixes in about five bytes each. This layout is stored.
+//!
+//! All numbers are varints: the count, the greatest common divisors of the
+//! times and of the coordinates, and then for each fix the changes in time,
+//! latitude and longitude in those units. The change in latitude is multiplied
+//! by four to make room for occupancy (0 unknown, 1 free, 2 occupied).
+
+use integer_encoding::{VarInt, VarIntReader};
+use roads::Point;
+
+use crate::Fix;
+
+fn gcd(a: i64, b: i64) -> i64 {
+    if a == 0 { b.abs() } else { gcd(b % a, a) }
+}
+
+pub fn encode(fixes: &[Fix]) -> Vec<u8> {
+    let tick = fixes.iter().fold(1000, |unit, fix| gcd(fix.time % unit, unit));
+    let step =
+        fixes.iter().flat_map(|fix| [fix.at.lat, fix.at.lon]).fold(1000, |unit, x| gcd((x % unit as i32).into(), unit));
+    let mut bytes = Vec::with_capacity(fixes.len() * 6 + 24);
+    let mut put = |number: i64| {
+        let mut varint = [0; 10];
+        let length = number.encode_var(&mut varint);
+        bytes.extend_from_slice(&varint[..length]);
+    };
+    [fixes.len() as i64, tick, step].into_iter().for_each(&mut put);
+    let mut last = [0; 3];
+    for fix in fixes {
+        let now = [fix.time / tick, (fix.at.lat / step as i32).into(), (fix.at.lon / step as i32).into()];
+        put(now[0] - last[0]);
+        put((now[1] - last[1]) * 4 + fix.occupied.map_or(0, |occupied| 1 + i64::from(occupied)));
+        put(now[2] - last[2]);
+        last = now;
+    }
+    bytes
+}
+
+/// Appends to `fixes`. None where the bytes are not a chunk.
+pub fn decode(mut bytes: &[u8], fixes: &mut Vec<Fix>) -> Option<()> {
+    let count: i64 = bytes.read_varint().ok()?;
+    fixes.reserve(usize::try_from(count).ok()?.min(bytes.len() / 3));
+    let mut next = || {
+        let (number, length) = i64::decode_var(bytes)?;
+        bytes = &bytes[length..];
+        Some(number)
+    };
+    let (tick, step) = (next()?, next()?);
+    let (mut time, mut lat, mut lon) = (0i64, 0i64, 0i64);
+    let scaled = |units: i64, scale: i64, most: u64| units.checked_mul(scale).filter(|x| x.unsigned_abs() <= most);
+    for _ in 0..count {
+        time = time.checked_add(next()?)?;
+        let packed = next()?;
+        lat = lat.checked_add(packed >> 2)?;
+        lon = lon.checked_add(next()?)?;
+        fixes.push(Fix {
+            time: scaled(time, tick, crate::time::LATEST as u64)?,
+            at: Point { lat: scaled(lat, step, 900_000_000)? as i32, lon: scaled(lon, step, 1_800_000_000)? as i32 },
+            occupied: (packed & 3 != 0).then_some(packed & 3 == 2),
+        });
+    }
+    Some(())
+}

@@ -1,0 +1,71 @@
+//! Fixes from a table: one in each row, or a whole trip in each row as in the Porto data.
+
+use std::collections::HashSet;
+
+use csv::ByteRecord;
+
+use super::{Feed, Outcome, Parsed, occupancy, text};
+use crate::columns::Columns;
+use crate::time::{Clock, DateOrder};
+use crate::{Fix, Table, cell};
+
+const POLYLINE_STEP_MILLISECONDS: i64 = 15_000;
+
+pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
+    let columns = table.columns.clone();
+    let Some(first_time) = columns.date.or(columns.time) else {
+        let names = table.header.join(", ");
+        return Err(
+            feed.not_a_trace(&format!("none of its columns ({names}) is a time; name them in order with --columns"))
+        );
+    };
+    let shown = |row| {
+        [Some(first_time), columns.time].into_iter().find_map(|at| DateOrder::shown_by(text(cell(row, at)).ok()?))
+    };
+    let mut clock = feed.clock(table.sample.iter().find_map(shown));
+    let vehicle_column = columns.vehicle.or(columns.id.filter(|&id| repeats(&table.sample, id)));
+    let mut row = ByteRecord::new();
+    while let Some(line) = table.next_row(&mut row)? {
+        let vehicle = text(cell(&row, vehicle_column)).map(|name| vehicle_column.map(|_| name));
+        let time = time(&row, &columns, &mut clock);
+        match (vehicle, time) {
+            (_, Err(cause)) if cause.contains("ambiguous") => return Err(feed.broken(format!("line {line}: {cause}"))),
+            (Err(cause), _) | (_, Err(cause)) => feed.skip(line, cause)?,
+            (Ok(vehicle), Ok(time)) if table.has_points() => feed.fix(line, vehicle, fix(&table, &row, time))?,
+            (Ok(vehicle), Ok(time)) => polyline(cell(&row, columns.polyline), line, vehicle, time, feed)?,
+        }
+    }
+    Ok(())
+}
+
+/// A column in which no value repeats numbers the rows, and does not name vehicles.
+fn repeats(sample: &[ByteRecord], column: usize) -> bool {
+    let mut seen = HashSet::new();
+    sample.is_empty() || sample.iter().map(|row| cell(row, Some(column))).any(|id| !id.is_empty() && !seen.insert(id))
+}
+
+fn time(row: &ByteRecord, columns: &Columns, clock: &mut Clock) -> Parsed<i64> {
+    let (date, time) = (text(cell(row, columns.date))?, text(cell(row, columns.time))?);
+    let is_time_of_day = time.find(':').is_some_and(|colon| colon <= 2);
+    match () {
+        () if columns.time.is_none() => clock.parse(date),
+        () if is_time_of_day => clock.parse(&format!("{date} {time}")),
+        () => clock.parse(time),
+    }
+}
+
+fn fix(table: &Table, row: &ByteRecord, time: i64) -> Parsed<Fix> {
+    let [lon, lat] = table.position(row)?;
+    Ok(Fix { time, at: Fix::position(lat, lon)?, occupied: occupancy(cell(row, table.columns.occupied))? })
+}
+
+fn polyline(cell: &[u8], line: u64, vehicle: Option<&str>, start: i64, feed: &mut Feed) -> Outcome {
+    match serde_json::from_slice::<Vec<[f64; 2]>>(cell) {
+        Err(_) => feed.skip(line, "unreadable polyline"),
+        Ok(points) if points.is_empty() => feed.skip(line, "empty polyline"),
+        Ok(points) => (0..).zip(points).try_for_each(|(step, [lon, lat])| {
+            let time = start + step * POLYLINE_STEP_MILLISECONDS;
+            feed.fix(line, vehicle, Fix::position(lat, lon).map(|at| Fix { time, at, occupied: None }))
+        }),
+    }
+}

@@ -1,0 +1,23 @@
+//! GPS traces as people have them, and the trips in them.
+
+mod account;
+pub mod chunk;
+mod columns;
+mod fix;
+mod formats;
+mod given;
+mod read;
+mod sorter;
+mod source;
+mod table;
+pub mod time;
+mod trips;
+
+pub use account::{Account, TraceError};
+pub use fix::{Fix, MAX_ID_BYTES, check_vehicle};
+pub use given::{GivenTrip, MAX_TRIP_EDGES, check_edge};
+pub use read::{ReadOptions, Sink, files, read_file};
+pub use sorter::{Sorted, Sorter};
+pub use source::Source;
+pub use table::{Table, cell};
+pub use trips::{Activity, Trip, TripRules, split};

@@ -1,0 +1,98 @@
+//! Finds the trace files under some paths, and tells each one's format.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use jiff::tz::TimeZone;
+use walkdir::WalkDir;
+
+use crate::formats::{Feed, edges, geojson, gpx, lines, rows};
+use crate::time::DateOrder;
+use crate::{Account, Fix, GivenTrip, Source, Table, TraceError};
+
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// For fixes with no vehicle column.
+    pub vehicle: Option<String>,
+    /// Identifies trips that have no id, in place of the file's name.
+    pub source: Option<String>,
+    pub columns: Option<Vec<String>>,
+    /// For times with no offset; UTC by default.
+    pub timezone: Option<TimeZone>,
+    pub date_order: Option<DateOrder>,
+    /// Fail at the first bad row.
+    pub strict: bool,
+    /// Counts the bytes read.
+    pub progress: Arc<AtomicU64>,
+}
+
+/// Takes what is read, in the order of the file.
+pub trait Sink {
+    fn fix(&mut self, vehicle: &str, fix: Fix) -> io::Result<()>;
+    fn trip(&mut self, trip: GivenTrip) -> io::Result<()>;
+}
+
+/// The files under `paths` in name order, each with whether it was found in a folder.
+pub fn files(paths: &[PathBuf]) -> Result<Vec<(PathBuf, bool)>, TraceError> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            files.push((path.clone(), false));
+            continue;
+        }
+        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name() {
+            let entry =
+                entry.map_err(|cause| TraceError::Io { path: path.display().to_string(), cause: cause.into() })?;
+            if entry.file_type().is_file() {
+                files.push((entry.into_path(), true));
+            }
+        }
+    }
+    Ok(files)
+}
+
+/// Reads one file. One that is in a folder and is not a trace is noted and passed over.
+pub fn read_file(
+    path: &Path,
+    in_folder: bool,
+    options: &ReadOptions,
+    sink: &mut dyn Sink,
+    account: &mut Account,
+) -> Result<(), TraceError> {
+    let source = Source::open(path, &options.progress)?;
+    let mut feed = Feed::new(path, options, sink, account);
+    match read_source(source, &mut feed).and_then(|()| feed.finish()) {
+        Err(TraceError::NotATrace { path, cause }) if in_folder => {
+            account.passed_over.push(format!("{path}: {}", cause.split(';').next().unwrap_or_default()));
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
+fn read_source(source: Source, feed: &mut Feed) -> Result<(), TraceError> {
+    let name = source.plain_name();
+    let first_line = source.head.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let mentions = |text: &[u8], word: &str| memchr::memmem::find(text, word.as_bytes()).is_some();
+    let columns = feed.options.columns.as_deref();
+    match source.first_byte() {
+        _ if name.ends_with(".trips") => edges::read_plain(source, feed),
+        Some(b'<') if mentions(&source.head, "<gpx") => gpx::read(source, feed),
+        Some(b'<') => Err(feed.not_a_trace("it is markup, but not GPX")),
+        Some(b'{')
+            if !mentions(first_line, "\"Feature")
+                && (name.ends_with(".jsonl") || mentions(first_line, "\"edges\"")) =>
+        {
+            edges::read_json(source, feed)
+        }
+        Some(b'{') => geojson::read(source, feed),
+        _ if name.ends_with(".jsonl") => edges::read_json(source, feed),
+        _ if name.ends_with(".plt") || first_line.starts_with(b"Geolife trajectory") => {
+            lines::read_geolife(source, feed)
+        }
+        _ if columns.is_none() && lines::is_cab(&name, first_line) => lines::read_cab(source, feed),
+        _ => rows::read(Table::of_points(source, columns)?, feed),
+    }
+}

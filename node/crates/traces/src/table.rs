@@ -1,0 +1,185 @@
+//! Rows under a header, from delimited text or Parquet.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::BufRead;
+
+use csv::{ByteRecord, ReaderBuilder};
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::record::Field;
+use parquet::record::reader::RowIter;
+
+use crate::columns::Columns;
+use crate::{Source, TraceError, time};
+
+const SEPARATORS: [u8; 5] = *b",;\t| ";
+/// How many rows may stand above the header.
+const TITLE_ROWS: usize = 30;
+
+enum Rows {
+    Text(Box<csv::Reader<Box<dyn BufRead + Send>>>, u8),
+    Parquet(RowIter<'static>),
+}
+
+pub struct Table {
+    pub header: Vec<String>,
+    pub(crate) columns: Columns,
+    /// The first rows, for settling what no single row can.
+    pub(crate) sample: Vec<ByteRecord>,
+    path: String,
+    rows: Rows,
+    line: u64,
+}
+
+impl Table {
+    /// Opens a table of positions. `names` stands in for the header, or replaces it.
+    pub fn of_points(source: Source, names: Option<&[String]>) -> Result<Self, TraceError> {
+        let missing = "no header row names a latitude and a longitude; name the columns in order, as in --columns vehicle,time,lat,lon";
+        Self::open(source, names, Columns::has_positions, missing)
+    }
+
+    /// Opens a table with a column of well-known text, and gives that column.
+    pub fn of_shapes(source: Source, names: Option<&[String]>) -> Result<(Self, usize), TraceError> {
+        let missing = "no header row names a wkt or geometry column";
+        let table = Self::open(source, names, |columns| columns.shape.is_some(), missing)?;
+        let shape = table.columns.shape.unwrap_or_default();
+        Ok((table, shape))
+    }
+
+    fn open(
+        source: Source,
+        names: Option<&[String]>,
+        fits: fn(&Columns) -> bool,
+        missing: &str,
+    ) -> Result<Self, TraceError> {
+        let path = source.name();
+        let not_a_table = |cause: String| TraceError::NotATrace { path: path.clone(), cause };
+        let table = |header: Vec<String>, sample, rows| {
+            let header = names.map_or(header, <[String]>::to_vec);
+            let columns = Some(Columns::find(&header)).filter(fits);
+            let columns =
+                columns.ok_or_else(|| not_a_table(format!("{missing}; the columns are {}", header.join(", "))))?;
+            Ok(Self { header, columns, sample, path: path.clone(), rows, line: 0 })
+        };
+        if source.head.starts_with(b"PAR1") {
+            let broken = |cause: &dyn ToString| TraceError::Broken { path: path.clone(), cause: cause.to_string() };
+            let file =
+                SerializedFileReader::new(File::open(&source.path).map_err(|e| broken(&e))?).map_err(|e| broken(&e))?;
+            let header =
+                file.metadata().file_metadata().schema().get_fields().iter().map(|f| f.name().to_owned()).collect();
+            return table(header, Vec::new(), Rows::Parquet(RowIter::from_file_into(Box::new(file))));
+        }
+        let layout = |separator| find_header(&source.head, separator, names, fits).map(|found| (separator, found));
+        let Some((separator, (skip, header))) = SEPARATORS.into_iter().find_map(layout) else {
+            let empty = source.first_byte().is_none();
+            return Err(not_a_table(if empty { "it is empty" } else { missing }.into()));
+        };
+        let sample = reader(&source.head[..], separator).into_byte_records().skip(skip).map_while(Result::ok).collect();
+        let mut rows = reader(source.lines(), separator);
+        rows.byte_records().take(skip).for_each(drop);
+        table(header, sample, Rows::Text(Box::new(rows), separator))
+    }
+
+    /// Reads the next row that is not empty, and gives its line.
+    pub fn next_row(&mut self, row: &mut ByteRecord) -> Result<Option<u64>, TraceError> {
+        loop {
+            let more = self.read(row).map_err(|cause| TraceError::Broken { path: self.path.clone(), cause })?;
+            if !more {
+                return Ok(None);
+            }
+            if !row.as_slice().trim_ascii().is_empty() {
+                return Ok(Some(self.line));
+            }
+        }
+    }
+
+    fn read(&mut self, row: &mut ByteRecord) -> Result<bool, String> {
+        match &mut self.rows {
+            Rows::Text(rows, separator) => {
+                let first = rows.position().line();
+                let more = rows.read_byte_record(row).map_err(|cause| format!("after line {}: {cause}", self.line))?;
+                self.line = row.position().map_or(first, csv::Position::line);
+                let is_a_row = |line: &[u8]| line.split(|byte| byte == separator).count() == self.header.len();
+                let swallows_rows = |cell: &[u8]| cell.split(|&byte| byte == b'\n').skip(1).any(is_a_row);
+                if rows.position().line() > first + 1 && row.iter().next_back().is_some_and(swallows_rows) {
+                    return Err(format!("line {} opens a quote that swallows the rows after it", self.line));
+                }
+                Ok(more)
+            }
+            Rows::Parquet(rows) => {
+                let Some(fields) = rows.next().transpose().map_err(|cause| cause.to_string())? else {
+                    return Ok(false);
+                };
+                self.line += 1;
+                row.clear();
+                fields.get_column_iter().for_each(|(_, field)| row.push_field(parquet_text(field).as_bytes()));
+                Ok(true)
+            }
+        }
+    }
+
+    /// A row's `[lon, lat]`, exactly as written.
+    pub fn position(&self, row: &ByteRecord) -> Result<[f64; 2], &'static str> {
+        if row.iter().skip(self.header.len()).any(|extra| !extra.trim_ascii().is_empty()) {
+            return Err("more cells than the header has");
+        }
+        let number = |column| match cell(row, column) {
+            [] => Err("no position"),
+            text => fast_float2::parse(text).or_else(|_| with_decimal_comma(text).ok_or("unreadable position")),
+        };
+        Ok([number(self.columns.lon)?, number(self.columns.lat)?])
+    }
+
+    /// Whether each row is one point, and not a whole trip.
+    pub fn has_points(&self) -> bool {
+        self.columns.lat.and(self.columns.lon).is_some()
+    }
+}
+
+/// A cell without its padding; empty where the row or the table has no such column.
+pub fn cell(row: &ByteRecord, column: Option<usize>) -> &[u8] {
+    column.and_then(|column| row.get(column)).unwrap_or_default().trim_ascii()
+}
+
+fn with_decimal_comma(text: &[u8]) -> Option<f64> {
+    std::str::from_utf8(text).ok()?.replace(',', ".").replace('\u{2212}', "-").parse().ok()
+}
+
+fn reader<R: std::io::Read>(text: R, separator: u8) -> csv::Reader<R> {
+    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
+}
+
+/// The number of rows before the data, and the header.
+fn find_header(
+    head: &[u8],
+    separator: u8,
+    names: Option<&[String]>,
+    fits: fn(&Columns) -> bool,
+) -> Option<(usize, Vec<String>)> {
+    let rows = reader(head, separator).into_byte_records().map_while(Result::ok).take(TITLE_ROWS + 1);
+    let rows: Vec<Vec<String>> =
+        rows.map(|row| row.iter().map(|c| String::from_utf8_lossy(c).trim().to_owned()).collect()).collect();
+    if let Some(names) = names {
+        let first = rows.iter().position(|row| row.len() == names.len())?;
+        let is_header =
+            !rows[first].iter().any(|cell| with_decimal_comma(cell.as_bytes()).is_some() || cell.contains('('));
+        return Some((if is_header { first + 1 } else { 0 }, names.to_vec()));
+    }
+    // Prose splits on spaces too, so there the next row must have the header's width.
+    let is_header = |at: usize| {
+        fits(&Columns::find(&rows[at])) && (separator != b' ' || rows.get(at + 1).map(Vec::len) == Some(rows[at].len()))
+    };
+    (0..rows.len()).find(|&at| is_header(at)).map(|at| (at + 1, rows[at].clone()))
+}
+
+fn parquet_text(field: &Field) -> Cow<'_, str> {
+    match field {
+        Field::Null => "".into(),
+        Field::Str(text) => text.into(),
+        Field::Double(number) => number.to_string().into(),
+        Field::Float(number) => number.to_string().into(),
+        Field::TimestampMillis(time) => time::format(*time).unwrap_or_default().into(),
+        Field::TimestampMicros(time) => time::format(*time / 1000).unwrap_or_default().into(),
+        other => other.to_string().into(),
+    }
+}
