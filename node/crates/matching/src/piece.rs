@@ -1,0 +1,199 @@
+//! An unbroken matched route, with its times and its fixes' places.
+
+use std::ops::Range;
+
+use roads::{EdgeIndex, Plane, Point, Roads};
+use traces::Fix;
+
+use crate::lattice::Step;
+use crate::tune;
+
+/// A fix within this many metres of its piece counts as matched.
+pub const MATCHED_METRES: f32 = 50.0;
+
+/// The part of an edge that was driven.
+#[derive(Clone, Copy, Debug)]
+pub struct Visit {
+    pub edge: EdgeIndex,
+    /// Metres along the edge. Short of its ends only where the piece begins, ends or turns round.
+    pub from: f32,
+    pub to: f32,
+    pub seconds: f32,
+}
+
+/// Where on a piece a fix lies.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub visit: usize,
+    /// Metres along the visit's edge.
+    pub offset: f32,
+    /// Metres from the fix.
+    pub distance: f32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Piece {
+    /// The fixes from the first placed to the last.
+    pub fixes: Range<usize>,
+    /// Never empty.
+    pub visits: Vec<Visit>,
+    /// The fixes that the lattice placed.
+    anchors: Vec<(usize, Place)>,
+}
+
+impl Piece {
+    /// None where fewer than two fixes were placed, since one shows no direction.
+    pub(crate) fn new(roads: &Roads, fixes: &[Fix], path: Vec<Step>) -> Option<Self> {
+        let [first, .., last] = &path[..] else { return None };
+        let start = Visit { edge: first.snap.edge, from: first.snap.offset, to: first.snap.offset, seconds: 0.0 };
+        let mut piece =
+            Self { fixes: first.fix..last.fix + 1, visits: vec![start], anchors: Vec::with_capacity(path.len()) };
+        let mut previous = first.fix;
+        for step in &path {
+            piece.extend(roads, step, fixes[step.fix].seconds_since(&fixes[previous]));
+            previous = step.fix;
+        }
+        piece.trim();
+        Some(piece)
+    }
+
+    /// Drives on to a step's place, and shares its time among the edges by distance.
+    fn extend(&mut self, roads: &Roads, step: &Step, seconds: f32) {
+        let first = self.visits.len() - 1;
+        let already = self.visits[first].to - self.visits[first].from;
+        for (index, &edge) in step.entered.iter().enumerate() {
+            let left = &mut self.visits[first + index];
+            let (length, mut from) = (roads.edge(left.edge).length, 0.0);
+            if index == 0 && step.turned {
+                if step.entered.len() == 1 {
+                    left.to = left.to.max(length - step.snap.offset);
+                }
+                from = length - left.to;
+            } else {
+                left.to = length;
+            }
+            self.visits.push(Visit { edge, from, to: from, seconds: 0.0 });
+        }
+        let last = self.visits.len() - 1;
+        self.visits[last].to = self.visits[last].to.max(step.snap.offset);
+        // The extra centimetre gives a standing vehicle's time to the edge that it stands on.
+        let driven = |at: usize, visit: &Visit| visit.to - visit.from - if at == 0 { already } else { 0.0 } + 0.01;
+        let metres: f32 = self.visits[first..].iter().enumerate().map(|(at, visit)| driven(at, visit)).sum();
+        for (at, visit) in self.visits[first..].iter_mut().enumerate() {
+            visit.seconds += seconds * driven(at, visit) / metres;
+        }
+        self.anchors.push((step.fix, Place { visit: last, offset: step.snap.offset, distance: step.snap.distance }));
+    }
+
+    /// Drops an end edge of which only a few metres were driven: noise at a junction explains it as well.
+    fn trim(&mut self) {
+        let slight = |visit: &Visit| visit.to - visit.from < tune(19, 3.0);
+        if self.visits.len() > 1 && self.visits.pop_if(|visit| slight(visit)).is_some() {
+            let (visit, offset) = (self.visits.len() - 1, self.visits[self.visits.len() - 1].to);
+            let beyond = self.anchors.iter_mut().filter(|(_, place)| place.visit > visit);
+            beyond.for_each(|(_, place)| *place = Place { visit, offset, ..*place });
+        }
+        if self.visits.len() > 1 && slight(&self.visits[0]) {
+            self.visits.remove(0);
+            for (_, place) in &mut self.anchors {
+                place.offset = if place.visit == 0 { self.visits[0].from } else { place.offset };
+                place.visit = place.visit.saturating_sub(1);
+            }
+        }
+    }
+
+    pub fn edges(&self) -> impl Iterator<Item = EdgeIndex> + Clone {
+        self.visits.iter().map(|visit| visit.edge)
+    }
+
+    pub fn metres(&self) -> f32 {
+        self.visits.iter().map(|visit| visit.to - visit.from).sum()
+    }
+
+    /// For each of the piece's fixes, its nearest place between the placed fixes around it.
+    pub fn places<'a>(&'a self, roads: &'a Roads, fixes: &'a [Fix]) -> impl Iterator<Item = Place> {
+        let later = self.anchors.windows(2).flat_map(move |pair| {
+            let between =
+                (pair[0].0 + 1..pair[1].0).map(move |fix| self.nearest(roads, fixes[fix].at, &pair[0].1, &pair[1].1));
+            between.chain([pair[1].1])
+        });
+        [self.anchors[0].1].into_iter().chain(later)
+    }
+
+    fn nearest(&self, roads: &Roads, point: Point, after: &Place, before: &Place) -> Place {
+        let (plane, mut best) = (Plane::at(point), Place { distance: f32::INFINITY, ..*after });
+        for visit in after.visit..=before.visit {
+            let vertices = roads.vertices(self.visits[visit].edge);
+            for (a, b) in vertices.clone().zip(vertices.skip(1)) {
+                let (squared, share) = plane.project(a.1, b.1);
+                if squared.sqrt() < best.distance {
+                    best = Place { visit, offset: a.2 + share * (b.2 - a.2), distance: squared.sqrt() };
+                }
+            }
+        }
+        best
+    }
+
+    /// How many of the piece's fixes are within [`MATCHED_METRES`] of it.
+    pub fn matched(&self, roads: &Roads, fixes: &[Fix]) -> usize {
+        let mut matched = self.anchors.iter().filter(|(_, place)| place.distance <= MATCHED_METRES).count();
+        for pair in self.anchors.windows(2).filter(|pair| pair[1].0 > pair[0].0 + 1) {
+            let (plane, margin) = (Plane::at(fixes[pair[0].0].at), MATCHED_METRES - pair[0].1.distance);
+            let near = |fix: &&Fix| {
+                plane.distance(fix.at) <= margin
+                    || self.nearest(roads, fix.at, &pair[0].1, &pair[1].1).distance <= MATCHED_METRES
+            };
+            matched += fixes[pair[0].0 + 1..pair[1].0].iter().filter(near).count();
+        }
+        matched
+    }
+
+    /// From 0 to 1: how closely the placed fixes follow the route. A ranking, not a probability.
+    pub fn confidence(&self) -> f32 {
+        let closeness = |(_, place): &(usize, Place)| (-0.5 * (place.distance / 25.0).powi(2)).exp();
+        self.anchors.iter().map(closeness).sum::<f32>() / self.anchors.len() as f32
+    }
+}
+
+impl Visit {
+    /// The OSM nodes of the segments that some visits touch, in order.
+    pub fn nodes(visits: &[Self], roads: &Roads) -> Vec<i64> {
+        let mut nodes: Vec<i64> = Vec::new();
+        for visit in visits {
+            let vertices = roads.vertices(visit.edge);
+            let behind =
+                vertices.clone().skip(1).take_while(|vertex| visit.from > 0.0 && vertex.2 <= visit.from).count();
+            let behind = behind.min(vertices.clone().count() - 2);
+            let whole = visit.to >= roads.edge(visit.edge).length;
+            for (index, (node, _, offset)) in vertices.skip(behind).enumerate() {
+                if index > 0 || nodes.last() != Some(&node) {
+                    nodes.push(node);
+                }
+                if index > 0 && offset >= visit.to && !whole {
+                    break;
+                }
+            }
+        }
+        nodes
+    }
+
+    /// The `[lon, lat]` line that some visits drive.
+    pub fn line(visits: &[Self], roads: &Roads) -> Vec<[f64; 2]> {
+        let mut line = Vec::new();
+        for &Visit { edge, from, to, .. } in visits {
+            let inner = roads.vertices(edge).filter(|vertex| from < vertex.2 && vertex.2 < to).map(|vertex| vertex.1);
+            line.extend(
+                [roads.point_at(edge, from)]
+                    .into_iter()
+                    .chain(inner)
+                    .chain([roads.point_at(edge, to)])
+                    .map(Point::lon_lat),
+            );
+        }
+        line.dedup();
+        if line.len() == 1 {
+            line.push(line[0]);
+        }
+        line
+    }
+}

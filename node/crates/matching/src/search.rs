@@ -1,0 +1,92 @@
+//! A* over edges from many sources, towards the circle around a fix.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use roads::{EdgeIndex, Plane, Point, Roads};
+
+use crate::costs;
+
+/// The best known way to the start of an edge.
+#[derive(Clone, Copy, Default)]
+pub struct Label {
+    /// The search that wrote this; others' labels are void.
+    round: u32,
+    pub cost: f32,
+    /// Metres that the time still allows.
+    pub allowance: f32,
+    /// The edge before. Where that is the source's own, the way begins there.
+    previous: EdgeIndex,
+    first: bool,
+    pub source: u16,
+    settled: bool,
+}
+
+pub struct Search<'a> {
+    roads: &'a Roads,
+    labels: Vec<Label>,
+    /// The bits of a float that is not negative sort as the float does.
+    queue: BinaryHeap<Reverse<u64>>,
+    round: u32,
+    goal: Plane,
+    goal_radius: f32,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(roads: &'a Roads) -> Self {
+        let labels = vec![Label::default(); roads.edges().len()];
+        Self { roads, labels, queue: BinaryHeap::new(), round: 0, goal: Plane::at(Point::default()), goal_radius: 0.0 }
+    }
+
+    /// Begins a search for places within `radius` metres of the goal's origin.
+    pub fn restart(&mut self, goal: Plane, radius: f32) {
+        if self.round == u32::MAX {
+            *self = Self::new(self.roads);
+        }
+        self.queue.clear();
+        (self.round, self.goal, self.goal_radius) = (self.round + 1, goal, radius);
+    }
+
+    /// Adds a source that reaches the end of `edge` at `cost`.
+    pub fn leave(&mut self, edge: EdgeIndex, source: u16, cost: f32, allowance: f32) {
+        self.relax(Label { round: self.round, cost, allowance, previous: edge, first: true, source, settled: false });
+    }
+
+    fn relax(&mut self, from: Label) {
+        let to_go = (self.goal.distance(self.roads.edge(from.previous).end) - self.goal_radius).max(0.0);
+        if to_go > from.allowance {
+            return;
+        }
+        for turn in self.roads.turns(from.previous) {
+            let (cost, label) = (from.cost + costs::turn(turn), &mut self.labels[turn.to as usize]);
+            if label.round != self.round || (cost < label.cost && !label.settled) {
+                *label = Label { cost, ..from };
+                self.queue.push(Reverse(u64::from((cost + to_go).to_bits()) << 32 | u64::from(turn.to)));
+            }
+        }
+    }
+
+    /// Settles the next edge, unless no way through it can reach the goal for `limit` or less.
+    pub fn settle(&mut self, limit: f32) -> Option<(EdgeIndex, Label)> {
+        loop {
+            let Reverse(key) = self.queue.pop()?;
+            if f32::from_bits((key >> 32) as u32) > limit {
+                return None;
+            }
+            let index = key as EdgeIndex;
+            if std::mem::replace(&mut self.labels[index as usize].settled, true) {
+                continue;
+            }
+            let (label, edge) = (self.labels[index as usize], self.roads.edge(index));
+            let (cost, allowance) = (label.cost + edge.length * costs::per_metre(edge), label.allowance - edge.length);
+            self.relax(Label { cost, allowance, previous: index, first: false, settled: false, ..label });
+            return Some((index, label));
+        }
+    }
+
+    /// The edges before a settled one, latest first, ending with the one that the way began on.
+    pub fn way_to(&self, edge: EdgeIndex) -> impl Iterator<Item = EdgeIndex> {
+        let before = |label: &&Label| (!label.first).then(|| &self.labels[label.previous as usize]);
+        std::iter::successors(Some(&self.labels[edge as usize]), before).map(|label| label.previous)
+    }
+}
