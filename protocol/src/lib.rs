@@ -14,7 +14,7 @@ pub use message::{Backlog, PartitionDigest, Refusal, Reply, Report, Request, Sta
 pub use partition::{PARTITIONS, Partition, PartitionSet};
 pub use ring::Ring;
 pub use row::{Kind, Row, RowKey};
-pub use table::{ClusterTable, Member, MemberState, ModelKind, NodeId, Settings, WantedSettings};
+pub use table::{ClusterTable, FileRef, Member, MemberState, ModelKind, NodeId, Settings, WantedSettings};
 
 /// The version of the store's layout and of every record in it.
 pub const STORE_FORMAT: u32 = 1;

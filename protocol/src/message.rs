@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::{ClusterTable, Partition, PartitionSet, Row, RowKey, WantedSettings};
+use crate::{ClusterTable, NodeId, Partition, PartitionSet, Row, RowKey, Settings, WantedSettings};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {
@@ -22,6 +22,8 @@ pub enum Request {
     Put {
         ring: u64,
         rows: Vec<Row>,
+        /// From a live feed, so that a vehicle's last trip may not be over.
+        live: bool,
     },
     /// Asks for the keys and digests of the rows of some partitions.
     List {
@@ -36,6 +38,7 @@ pub enum Request {
     Shuffle {
         keys: Vec<RowKey>,
         partitions: PartitionSet,
+        settings: Settings,
     },
     /// Asks for one piece of a road map or a zone set.
     File {
@@ -47,14 +50,14 @@ pub enum Request {
         stage: Stage,
         pass: Option<u64>,
     },
-    /// Asks for the learned trips with the lowest fingerprints.
+    /// Asks for the learned trips with the lowest ranks.
     Sample {
         partitions: PartitionSet,
-        trips: usize,
     },
-    /// Asks for the counts behind some predictions.
+    /// Asks for the counts behind those steps of a sample that fall to some partitions.
     Evidence {
-        queries: ByteBuf,
+        sample: ByteBuf,
+        partitions: PartitionSet,
     },
     /// Asks what became of some vehicles' fixes.
     Account {
@@ -119,6 +122,8 @@ pub struct Survey {
     pub digests: Vec<PartitionDigest>,
     /// Whether the node answers for all that it holds under this ring.
     pub caught_up: bool,
+    /// The members that it has seen down for longer than the grace period.
+    pub overdue: Vec<NodeId>,
 }
 
 impl Survey {
@@ -147,8 +152,10 @@ pub struct Backlog {
 pub struct Report {
     pub survey: Survey,
     pub backlog: Backlog,
-    /// For each partition, the digest of its batches that this node has counted.
-    pub counted: Vec<u64>,
+    /// The sum of the digests of the batches that this node has counted.
+    pub counted: u64,
+    /// Whether it answers with weights that were fitted on just those.
+    pub fitted: bool,
     pub vehicles: u64,
     pub fixes: u64,
     pub fix_bytes: u64,

@@ -53,6 +53,15 @@ impl PartitionSet {
         Self(std::array::from_fn(|i| self.0[i] & other.0[i]))
     }
 
+    pub fn or(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|i| self.0[i] | other.0[i]))
+    }
+
+    /// Whether the key's partition is in the set. The empty key, which stands for no edge, is in all but the empty set.
+    pub fn owns(&self, key: &str) -> bool {
+        if key.is_empty() { !self.is_empty() } else { self.contains(Partition::of(key)) }
+    }
+
     pub fn covers(&self, other: &Self) -> bool {
         self.and(other) == *other
     }
@@ -66,7 +75,10 @@ impl PartitionSet {
     }
 
     pub fn iter(self) -> impl Iterator<Item = Partition> {
-        Partition::all().filter(move |&p| self.contains(p))
+        (0..).zip(self.0).flat_map(|(at, word)| {
+            let bits = std::iter::successors(Some(word), |bits| Some(bits & bits.wrapping_sub(1)));
+            bits.take_while(|&bits| bits != 0).map(move |bits| Partition(64 * at + bits.trailing_zeros() as u16))
+        })
     }
 }
 

@@ -36,7 +36,11 @@ impl Ring {
             needed.map(|&(.., member)| member.clone()).collect()
         };
         let holders = Partition::all().map(holders_of).collect();
-        Self { replicas, holders, id: digest(&encode(&(members, replicas))) }
+        Self { replicas, holders, id: Self::id_of(members, replicas) }
+    }
+
+    pub fn id_of(members: &[(NodeId, MemberState)], replicas: usize) -> u64 {
+        digest(&encode(&(members, replicas)))
     }
 
     /// Equal on two nodes exactly when they place everything alike.

@@ -75,6 +75,13 @@ impl Default for Settings {
     }
 }
 
+/// Names a road map or a zone set, which nodes fetch from each other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileRef {
+    pub id: String,
+    pub pieces: u32,
+}
+
 /// The settings that an operator named.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct WantedSettings {

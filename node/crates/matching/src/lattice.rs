@@ -5,7 +5,7 @@ use std::ops::Range;
 use roads::{EdgeIndex, Plane, Roads, Snap};
 use traces::Fix;
 
-use crate::search::Search;
+use crate::search::{Labels, Search};
 use crate::{costs, tune};
 
 /// More outliers in a row than this break the match.
@@ -72,8 +72,8 @@ pub struct Lattice<'a> {
 }
 
 impl<'a> Lattice<'a> {
-    pub fn new(roads: &'a Roads) -> Self {
-        let search = Search::new(roads);
+    pub fn new(roads: &'a Roads, labels: &'a mut Labels) -> Self {
+        let search = Search::new(roads, labels);
         Self { roads, search, states: vec![], entered: vec![], sources: vec![], targets: vec![], snaps: vec![] }
     }
 

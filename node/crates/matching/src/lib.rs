@@ -11,39 +11,34 @@ mod piece;
 mod search;
 mod thin;
 
+use std::cell::RefCell;
+
 use roads::Roads;
 use traces::Fix;
 
 use crate::lattice::Lattice;
 pub use crate::piece::{MATCHED_METRES, Piece, Place, Visit};
+use crate::search::Labels;
 
 /// Raised whenever the same input could match differently, so that clusters match their fixes again.
 pub const VERSION: u32 = 1;
 
-/// Holds working memory, so keep one for each thread.
-pub struct Matcher<'a> {
-    roads: &'a Roads,
-    lattice: Lattice<'a>,
-}
-
-impl<'a> Matcher<'a> {
-    pub fn new(roads: &'a Roads) -> Self {
-        Self { roads, lattice: Lattice::new(roads) }
+/// The unbroken pieces of road that sorted `fixes` follow, in order.
+pub fn pieces(roads: &Roads, fixes: &[Fix]) -> Vec<Piece> {
+    thread_local! {
+        /// As large as the map, so each thread keeps one.
+        static LABELS: RefCell<Labels> = RefCell::default();
     }
-
-    /// The unbroken pieces of road that sorted `fixes` follow, in order.
-    pub fn pieces(&mut self, fixes: &[Fix]) -> Vec<Piece> {
-        let kept = thin::thin(fixes);
-        let noise = thin::noise(fixes);
-        let mut pieces = Vec::new();
-        let mut rest = &kept[..];
+    LABELS.with_borrow_mut(|labels| {
+        let (kept, noise) = (thin::thin(fixes), thin::noise(fixes));
+        let (mut lattice, mut pieces, mut rest) = (Lattice::new(roads, labels), Vec::new(), &kept[..]);
         while !rest.is_empty() {
-            let (used, path) = self.lattice.best_path(fixes, rest, noise);
-            pieces.extend(Piece::new(self.roads, fixes, path));
+            let (used, path) = lattice.best_path(fixes, rest, noise);
+            pieces.extend(Piece::new(roads, fixes, path));
             rest = &rest[used..];
         }
         pieces
-    }
+    })
 }
 
 pub(crate) fn tune(index: usize, default: f32) -> f32 {

@@ -106,6 +106,11 @@ impl Piece {
         self.visits.iter().map(|visit| visit.edge)
     }
 
+    /// Tenths of a second on each edge.
+    pub fn tenths(&self) -> Vec<u32> {
+        self.visits.iter().map(|visit| (visit.seconds * 10.0 + 0.5) as u32).collect()
+    }
+
     pub fn metres(&self) -> f32 {
         self.visits.iter().map(|visit| visit.to - visit.from).sum()
     }

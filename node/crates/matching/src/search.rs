@@ -22,9 +22,14 @@ pub struct Label {
     settled: bool,
 }
 
+/// One for each edge, and the number of the last search that used them.
+#[derive(Default)]
+pub struct Labels(Vec<Label>, u32);
+
 pub struct Search<'a> {
     roads: &'a Roads,
-    labels: Vec<Label>,
+    labels: &'a mut [Label],
+    last_round: &'a mut u32,
     /// The bits of a float that is not negative sort as the float does.
     queue: BinaryHeap<Reverse<u64>>,
     round: u32,
@@ -33,18 +38,27 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(roads: &'a Roads) -> Self {
-        let labels = vec![Label::default(); roads.edges().len()];
-        Self { roads, labels, queue: BinaryHeap::new(), round: 0, goal: Plane::at(Point::default()), goal_radius: 0.0 }
+    pub fn new(roads: &'a Roads, Labels(labels, last_round): &'a mut Labels) -> Self {
+        labels.resize(labels.len().max(roads.edges().len()), Label::default());
+        Self {
+            roads,
+            labels,
+            last_round,
+            queue: BinaryHeap::new(),
+            round: 0,
+            goal: Plane::at(Point::default()),
+            goal_radius: 0.0,
+        }
     }
 
     /// Begins a search for places within `radius` metres of the goal's origin.
     pub fn restart(&mut self, goal: Plane, radius: f32) {
-        if self.round == u32::MAX {
-            *self = Self::new(self.roads);
-        }
+        *self.last_round = self.last_round.checked_add(1).unwrap_or_else(|| {
+            self.labels.fill(Label::default());
+            1
+        });
         self.queue.clear();
-        (self.round, self.goal, self.goal_radius) = (self.round + 1, goal, radius);
+        (self.round, self.goal, self.goal_radius) = (*self.last_round, goal, radius);
     }
 
     /// Adds a source that reaches the end of `edge` at `cost`.

@@ -1,1 +1,29 @@
+//! The PPM trie, and the predictions made from it.
+//!
+//! [`Trips`] are cut into a [`Frame`] for each node, and a [`Model`] counts the
+//! frames. Counts are raw and signed; all smoothing happens at query time, on
+//! the [`Evidence`] for one history.
 
+mod blend;
+mod count;
+mod destination;
+mod evidence;
+mod fit;
+mod frame;
+mod model;
+mod predict;
+mod route;
+mod symbols;
+mod trie;
+mod weights;
+
+pub use count::Staged;
+pub use destination::{Ending, Place};
+pub use evidence::{Evidence, Query};
+pub use fit::{Case, SampleTrip, fit};
+pub use frame::{Frame, Trip, Trips, TripsBuilder};
+pub use model::{Model, Shape};
+pub use predict::{Method, Prediction};
+pub use route::{Route, Walk};
+pub use symbols::{BOUNDARY, Symbol, Symbols};
+pub use weights::Weights;

@@ -1,0 +1,186 @@
+//! The counts that one node holds.
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+use roads::{Plane, Roads};
+use serde::{Deserialize, Serialize};
+
+use crate::blend::Blend;
+use crate::trie::{self, Entry, Forest, Tag};
+use crate::{BOUNDARY, Symbol, Symbols, Weights};
+
+/// The longest contexts of a vehicle's own counts, and of the counts by origin.
+pub(crate) const OWN_ORDER: usize = 3;
+pub(crate) const ORIGIN_ORDER: usize = 2;
+
+/// What is counted.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shape {
+    pub order: usize,
+    /// Only full windows of `order` + 1 edges, along all their prefixes.
+    pub paper: bool,
+}
+
+/// Who drove from where to where.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Journey {
+    pub vehicle: Option<Tag>,
+    pub origin: Symbol,
+    pub destination: Symbol,
+}
+
+/// One journey through an edge.
+#[derive(Clone, Copy)]
+pub(crate) struct Passage {
+    pub journey: u32,
+    /// From the end of the edge to the end of the trip, or `UNTIMED`.
+    pub seconds: u16,
+    pub weight: i16,
+}
+
+pub(crate) const UNTIMED: u16 = u16::MAX;
+
+/// Everything that is keyed by one edge.
+#[derive(Clone, Default)]
+pub struct Subtree {
+    pub(crate) forest: Forest,
+    pub(crate) passages: Vec<Passage>,
+    /// Tenths of a second spent on the whole edge, and by how many trips.
+    pub(crate) time: (i64, i64),
+}
+
+pub struct Model {
+    pub(crate) shape: Shape,
+    pub(crate) symbols: Symbols,
+    pub(crate) blend: Blend,
+    pub(crate) vehicles: HashMap<Arc<str>, Tag>,
+    pub(crate) journeys: Vec<Journey>,
+    pub(crate) journey_numbers: HashMap<Journey, u32>,
+    pub(crate) subtrees: Vec<Option<Box<Subtree>>>,
+    /// The counts of the empty context, and their sum over edges.
+    pub(crate) totals: Vec<i64>,
+    pub(crate) edge_total: i64,
+    pub(crate) ranking: OnceLock<Vec<Symbol>>,
+}
+
+impl Model {
+    pub fn new(shape: Shape, symbols: Symbols) -> Self {
+        Self {
+            shape,
+            symbols,
+            blend: Blend::new(&Weights::default()),
+            vehicles: HashMap::default(),
+            journeys: Vec::new(),
+            journey_numbers: HashMap::default(),
+            subtrees: Vec::new(),
+            totals: Vec::new(),
+            edge_total: 0,
+            ranking: OnceLock::new(),
+        }
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    pub fn symbols(&self) -> &Symbols {
+        &self.symbols
+    }
+
+    pub fn roads(&self) -> Option<&Arc<Roads>> {
+        self.symbols.roads()
+    }
+
+    pub fn set_weights(&mut self, weights: &Weights) {
+        self.blend = Blend::new(weights);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.edge_total == 0
+    }
+
+    pub(crate) fn subtree(&self, edge: Symbol) -> Option<&Subtree> {
+        self.subtrees.get(edge as usize)?.as_deref()
+    }
+
+    pub(crate) fn total(&self, symbol: Symbol) -> i64 {
+        self.totals.get(symbol as usize).map_or(0, |&total| total.max(0))
+    }
+
+    /// The learned edges, most driven first and ties by id.
+    pub(crate) fn ranking(&self) -> &[Symbol] {
+        self.ranking.get_or_init(|| {
+            let mut edges: Vec<_> = (1..self.totals.len() as Symbol).filter(|&edge| self.total(edge) > 0).collect();
+            edges.sort_by_cached_key(|&edge| (-self.total(edge), self.symbols.name(edge)));
+            edges
+        })
+    }
+
+    /// On roads, one of twelve directions at one of three distances; otherwise the origin itself.
+    pub(crate) fn origin_tag(&self, origin: Symbol, edge: Symbol) -> Tag {
+        const SECTORS: f32 = 12.0;
+        let Some((from, to)) = self.symbols.position(origin).zip(self.symbols.position(edge)) else {
+            return trie::ORIGIN | (64 + origin % (trie::VEHICLE - 64));
+        };
+        let plane = Plane::at(to);
+        let band = [600.0, 2000.0].into_iter().filter(|&metres| plane.distance(from) > metres).count() as Tag;
+        let sector = ((plane.bearing(from) / std::f32::consts::TAU + 0.5) * SECTORS) as Tag;
+        trie::ORIGIN | band << 4 | sector
+    }
+
+    /// The mean time on an edge, or failing that its time at the speed limit.
+    pub fn seconds(&self, edge: Symbol) -> Option<f64> {
+        let learned = self.subtree(edge).map(|subtree| subtree.time).filter(|(_, trips)| *trips > 0);
+        let at_limit = || self.symbols.on_roads(edge).map(|(roads, edge)| roads.edge(edge).seconds_at_limit().into());
+        learned.map(|(tenths, trips)| tenths as f64 / 10.0 / trips as f64).or_else(at_limit)
+    }
+
+    /// Drops the subtrees of edges that are no longer `owned`.
+    pub fn retain(&mut self, owned: impl Fn(&str) -> bool) {
+        for (edge, subtree) in self.subtrees.iter_mut().enumerate().skip(1) {
+            subtree.take_if(|_| !owned(&self.symbols.name(edge as Symbol)));
+        }
+    }
+
+    /// The number of counts, and the bytes that the model takes.
+    pub fn size(&self) -> (usize, usize) {
+        let tables = size_of_val(&self.subtrees[..])
+            + size_of_val(&self.totals[..])
+            + size_of_val(&self.journeys[..])
+            + self.journey_numbers.capacity() * size_of::<(Journey, u32)>();
+        self.subtrees.iter().flatten().fold((0, tables), |(entries, bytes), subtree| {
+            let own = size_of::<Subtree>() + subtree.forest.bytes() + size_of_val(&subtree.passages[..]);
+            (entries + subtree.forest.entries.len(), bytes + own)
+        })
+    }
+
+    /// The boundary and the edges that have counts here.
+    pub fn keys(&self) -> impl Iterator<Item = Symbol> {
+        [BOUNDARY].into_iter().chain((1..self.subtrees.len() as Symbol).filter(|&edge| self.subtree(edge).is_some()))
+    }
+
+    /// Calls `take` with each all-vehicle count under a key: the context (oldest first), the next symbol
+    /// and the count. The empty context belongs to the boundary.
+    pub fn counts(&self, key: Symbol, take: &mut impl FnMut(&[Symbol], Symbol, i64)) {
+        if key == BOUNDARY {
+            let totals = (0..).zip(&self.totals).filter(|(_, total)| **total != 0);
+            totals.for_each(|(next, &total)| take(&[], next, total));
+        }
+        let trie = self.subtree(key).map_or(&[][..], |subtree| subtree.forest.trie(trie::EVERYONE));
+        for (next, older) in trie::children(trie) {
+            walk(next, older, &mut vec![key], &mut |context, count| take(context, next.symbol, count));
+        }
+    }
+}
+
+fn walk(entry: &Entry, older: &[Entry], context: &mut Vec<Symbol>, take: &mut dyn FnMut(&[Symbol], i64)) {
+    if entry.count != 0 {
+        take(context, entry.count.into());
+    }
+    for (entry, older) in trie::children(older) {
+        context.insert(0, entry.symbol);
+        walk(entry, older, context, take);
+        context.remove(0);
+    }
+}
