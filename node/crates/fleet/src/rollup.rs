@@ -1,0 +1,99 @@
+//! One vehicle's sums by quarter of an hour and by zone. Every time zone's hours and days are whole quarters.
+
+use serde::{Deserialize, Serialize};
+use traces::Fix;
+use zones::{Index, Lookup};
+
+use crate::step::steps;
+use crate::{Limits, Period};
+
+pub(crate) const QUARTER: i64 = 900_000;
+/// Stands for the places that no zone covers.
+pub(crate) const NOWHERE: u32 = u32::MAX;
+
+/// Whole numbers, so that a sum is the same in any order and on any number of nodes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals<N = u64> {
+    pub fixes: N,
+    pub pickups: N,
+    pub dropoffs: N,
+    pub millimetres: N,
+    pub milliseconds: N,
+    pub occupied_milliseconds: N,
+    /// A fare belongs to the time and place of its pickup.
+    pub fares: N,
+    pub fare_milliseconds: N,
+}
+
+impl Totals {
+    pub fn add<N: Into<u64> + Copy>(&mut self, more: &Totals<N>) {
+        self.fixes += more.fixes.into();
+        self.pickups += more.pickups.into();
+        self.dropoffs += more.dropoffs.into();
+        self.millimetres += more.millimetres.into();
+        self.milliseconds += more.milliseconds.into();
+        self.occupied_milliseconds += more.occupied_milliseconds.into();
+        self.fares += more.fares.into();
+        self.fare_milliseconds += more.fare_milliseconds.into();
+    }
+}
+
+pub(crate) struct Cell {
+    pub quarter: u32,
+    pub zone: u32,
+    pub totals: Totals<u32>,
+}
+
+/// In time order.
+pub struct Rollup(pub(crate) Vec<Cell>);
+
+impl Rollup {
+    /// Sums the steps of sorted `fixes` that fall in `period`.
+    pub fn new(fixes: &[Fix], period: &Period, limits: &Limits, zones: Option<&Index>) -> Self {
+        let (mut cells, mut quarter_start) = (Vec::<Cell>::new(), 0);
+        let (mut here, mut picked_up, mut pickup_cells) = (Vec::new(), 0, Vec::<usize>::new());
+        for step in steps(fixes, limits) {
+            if step.pickup {
+                picked_up = step.to.time;
+            }
+            for cell in pickup_cells.extract_if(.., |_| step.dropoff || step.pickup).filter(|_| step.dropoff) {
+                let (totals, length) =
+                    (&mut cells[cell].totals, u32::try_from(step.to.time - picked_up).unwrap_or(u32::MAX));
+                (totals.fares, totals.fare_milliseconds) =
+                    (totals.fares + 1, totals.fare_milliseconds.saturating_add(length));
+            }
+            if !period.contains(&step.to.time) {
+                continue;
+            }
+            let quarter = (step.to.time / QUARTER) as u32;
+            if cells.last().is_some_and(|last| last.quarter != quarter) {
+                quarter_start = cells.len();
+            }
+            zones.inspect(|zones| zones.find(step.to.at.lon_lat(), &mut here));
+            for &zone in if here.is_empty() { &[NOWHERE] } else { &here[..] } {
+                let found = cells[quarter_start..].iter().rposition(|cell| cell.zone == zone);
+                let at = found.map_or(cells.len(), |at| quarter_start + at);
+                cells.extend(found.is_none().then(|| Cell { quarter, zone, totals: Totals::default() }));
+                let totals = &mut cells[at].totals;
+                totals.fixes += 1;
+                totals.pickups += u32::from(step.pickup);
+                totals.dropoffs += u32::from(step.dropoff);
+                totals.millimetres += step.millimetres;
+                totals.milliseconds += step.milliseconds;
+                totals.occupied_milliseconds += if step.was_occupied { step.milliseconds } else { 0 };
+                pickup_cells.extend(step.pickup.then_some(at));
+            }
+        }
+        cells.shrink_to_fit();
+        Self(cells)
+    }
+
+    /// Whether a rollup of all time can answer for a period.
+    pub fn serves(period: &Period) -> bool {
+        period.start % QUARTER == 0 && (period.end % QUARTER == 0 || period.end == i64::MAX)
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.0[..])
+    }
+}

@@ -1,0 +1,62 @@
+//! A step joins two consecutive fixes of one vehicle, and belongs to the time and place of the later.
+
+use serde::{Deserialize, Serialize};
+use traces::Fix;
+
+/// Unix milliseconds.
+pub type Period = std::ops::Range<i64>;
+/// Tracks that have no times fall outside it.
+pub const ALWAYS: Period = 0..i64::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    /// A longer step, in seconds, adds no distance and no time.
+    pub max_step: f64,
+    /// A faster step, in metres a second, adds no distance.
+    pub max_speed: f64,
+    /// Longer idle time, in seconds, ends a shift.
+    pub max_idle: f64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_step: 600.0, max_speed: 55.0, max_idle: 3.0 * 3600.0 }
+    }
+}
+
+impl Limits {
+    pub fn check(&self) -> Result<(), &'static str> {
+        let sound = (0.0..=10_800.0).contains(&self.max_step)
+            && (0.0..=350.0).contains(&self.max_speed)
+            && self.max_idle >= 0.0;
+        sound
+            .then_some(())
+            .ok_or("the longest step must be 0 to 10,800 s, the top speed 0 to 350 m/s, and idle time not negative")
+    }
+}
+
+pub(crate) struct Step<'a> {
+    pub to: &'a Fix,
+    pub pickup: bool,
+    pub dropoff: bool,
+    pub millimetres: u32,
+    pub milliseconds: u32,
+    pub was_occupied: bool,
+}
+
+/// One step for each of the sorted fixes that has a time. The first goes nowhere.
+pub(crate) fn steps<'a>(fixes: &'a [Fix], limits: &'a Limits) -> impl Iterator<Item = Step<'a>> {
+    let fixes = &fixes[fixes.partition_point(|fix| !fix.is_timed())..];
+    fixes.first().into_iter().chain(fixes).zip(fixes).map(|(from, to)| {
+        let (seconds, metres) = ((to.time - from.time) as f64 / 1000.0, from.at.haversine(to.at));
+        let counts = seconds <= limits.max_step;
+        Step {
+            to,
+            pickup: (from.occupied, to.occupied) == (Some(false), Some(true)),
+            dropoff: (from.occupied, to.occupied) == (Some(true), Some(false)),
+            millimetres: if counts && metres <= limits.max_speed * seconds { (metres * 1e3 + 0.5) as u32 } else { 0 },
+            milliseconds: if counts { (to.time - from.time) as u32 } else { 0 },
+            was_occupied: from.occupied == Some(true),
+        }
+    })
+}

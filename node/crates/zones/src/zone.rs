@@ -1,0 +1,63 @@
+//! Named areas.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+pub type Position = [f64; 2];
+/// Closed rings, the outer one first.
+pub type Polygon = Vec<Vec<Position>>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Zone {
+    pub id: String,
+    pub properties: Map<String, Value>,
+    pub polygons: Vec<Polygon>,
+}
+
+/// Stored as it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ZoneSet {
+    pub zones: Vec<Zone>,
+}
+
+impl Zone {
+    /// Closes open rings, and drops repeated vertices and empty rings.
+    pub fn new(properties: Map<String, Value>, mut polygons: Vec<Polygon>) -> Self {
+        for polygon in &mut polygons {
+            polygon.retain(|ring| !ring.is_empty());
+            for ring in polygon {
+                ring.push(ring[0]);
+                ring.dedup();
+            }
+        }
+        polygons.retain(|polygon| !polygon.is_empty());
+        Self { id: String::new(), properties, polygons }
+    }
+
+    pub fn vertices(&self) -> impl Iterator<Item = &Position> {
+        self.polygons.iter().flatten().flatten()
+    }
+}
+
+impl ZoneSet {
+    /// The first zone that has each zone's id: features that share an id are one zone.
+    pub fn namesakes(&self) -> Vec<u32> {
+        let mut first = std::collections::HashMap::new();
+        self.zones.iter().zip(0..).map(|(zone, at)| *first.entry(&zone.id).or_insert(at)).collect()
+    }
+
+    pub fn to_geojson(&self) -> Value {
+        let feature = |zone: &Zone| {
+            let geometry = json!({"type": "MultiPolygon", "coordinates": zone.polygons});
+            json!({"type": "Feature", "id": zone.id, "properties": zone.properties, "geometry": geometry})
+        };
+        json!({"type": "FeatureCollection", "features": self.zones.iter().map(feature).collect::<Vec<_>>()})
+    }
+}
+
+/// The lowest and the highest corner.
+pub(crate) fn extent<'a>(points: impl IntoIterator<Item = &'a Position>) -> [Position; 2] {
+    points.into_iter().fold([[f64::MAX; 2], [f64::MIN; 2]], |[low, high], &[x, y]| {
+        [[low[0].min(x), low[1].min(y)], [high[0].max(x), high[1].max(y)]]
+    })
+}
