@@ -1,0 +1,257 @@
+//! The count pass: makes the model the sum of this node's part of every batch, each taken once.
+//!
+//! A node pulls those parts, the frames, and keeps them, so that a restart needs no network.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use parking_lot::RwLock;
+use ppm::{Frame, Model, Shape, Staged, Symbols};
+use protocol::{NodeId, PARTITIONS, Partition, PartitionSet, Request, RowKey, Stage, decode, digest, encode};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::batch::unpack;
+use crate::census::Census;
+use crate::view::shape;
+use crate::world::damaged;
+use crate::{Fallible, Replica, Safeguard, Space, View};
+
+const SCRUBBED: &[u8] = b"scrubbed";
+/// Stored frames are unpacked this many bytes at a time.
+const UNPACK_BYTES: usize = 4 << 20;
+
+/// What frames were cut for.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Cut {
+    shape: Shape,
+    partitions: PartitionSet,
+}
+
+impl Cut {
+    fn serves(&self, wanted: &Self) -> bool {
+        self.shape == wanted.shape && self.partitions.covers(&wanted.partitions)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredFrame {
+    /// Of the batch's row.
+    digest: u64,
+    cut: Cut,
+    packed: ByteBuf,
+}
+
+/// Which batches a model has counted.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    basis: Option<(Cut, Option<String>)>,
+    frames: BTreeMap<RowKey, u64>,
+}
+
+impl Ledger {
+    fn sums(&self) -> Vec<u64> {
+        let mut sums = vec![0u64; PARTITIONS];
+        for (key, digest) in &self.frames {
+            sums[key.partition().index()] = sums[key.partition().index()].wrapping_add(*digest);
+        }
+        sums
+    }
+}
+
+/// Adds frames to a model. Queries wait only while it stages a few or commits.
+struct Tally<'a> {
+    model: &'a RwLock<Model>,
+    cut: Cut,
+    staged: Staged,
+}
+
+impl Tally<'_> {
+    fn add(&mut self, frames: &[StoredFrame], taken_back: bool) -> Fallible<()> {
+        let open = |stored: &StoredFrame| {
+            unpack(&stored.packed).ok().filter(Frame::is_well_formed).ok_or_else(|| damaged("a frame"))
+        };
+        for frame in frames.par_iter().map(open).collect::<Fallible<Vec<_>>>()? {
+            let frame = if taken_back { frame.negated() } else { frame };
+            self.model.write().stage(&frame, |edge| self.cut.partitions.owns(edge), &mut self.staged);
+        }
+        if self.staged.is_full() {
+            self.flush();
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) {
+        let staged = std::mem::take(&mut self.staged);
+        if !staged.is_empty() {
+            let subtrees = self.model.read().count(&staged);
+            let replaced = self.model.write().commit(staged, subtrees);
+            drop(replaced);
+        }
+    }
+}
+
+impl Replica {
+    pub(crate) fn count(&self) -> Fallible<()> {
+        let census = self.census();
+        let (view, maps, mut ledger) = (&census.view, self.maps(), self.ledger.lock());
+        maps.has_roads_of(view)?;
+        let cut = Cut { shape: shape(view.settings), partitions: view.share };
+        let outcome = match &mut ledger.basis {
+            Some((had, roads)) if had.serves(&cut) && *roads == maps.roads_version => {
+                if std::mem::replace(had, cut) != cut {
+                    self.model.write().retain(|edge| cut.partitions.owns(edge));
+                }
+                self.catch_up(&census, &mut Tally { model: &self.model, cut, staged: Staged::default() }, &mut ledger)
+            }
+            _ => {
+                // The old model goes on answering until the new one is whole.
+                let model = RwLock::new(Model::new(cut.shape, Symbols::new(maps.roads.clone())));
+                let mut tally = Tally { model: &model, cut, staged: Staged::default() };
+                let mut fresh = Ledger { basis: Some((cut, maps.roads_version.clone())), frames: BTreeMap::new() };
+                ledger.basis = None;
+                self.recount_stored(view, &mut tally, &mut fresh)?;
+                let outcome = self.catch_up(&census, &mut tally, &mut fresh);
+                let (mut model, whole) = (model.into_inner(), outcome == Ok(true));
+                if outcome.is_ok() || self.standing().ready.is_empty() {
+                    model.set_weights(&view.weights.1);
+                    let mut serving = self.model.write();
+                    let mut standing = self.standing.write();
+                    standing.ready = if whole { standing.ready.and(&cut.partitions) } else { PartitionSet::default() };
+                    std::mem::swap(&mut *serving, &mut model);
+                    *ledger = fresh;
+                }
+                outcome
+            }
+        };
+        self.model.write().set_weights(&view.weights.1);
+        self.note_counted(&ledger, view);
+        let whole = outcome?;
+        let mut standing = self.standing.write();
+        if whole && standing.epoch == census.standing.epoch && standing.ready != cut.partitions {
+            standing.ready = cut.partitions;
+            self.world.wake(Stage::Repair);
+        }
+        drop(standing);
+        self.scrub(view)?;
+        census.complete()
+    }
+
+    fn note_counted(&self, ledger: &Ledger, view: &View) {
+        let counted = ledger.frames.values().fold(0u64, |sum, digest| sum.wrapping_add(*digest));
+        let basis = ledger.basis.as_ref().map(|(cut, roads)| (cut.shape, roads));
+        let mut passes = self.passes.lock();
+        (passes.counted, passes.fit_basis, passes.weights_basis) =
+            (counted, digest(&encode(&(counted, basis))), view.weights.0);
+        passes.counted_under = if ledger.basis.is_some() { view.digest } else { 0 };
+    }
+
+    /// Counts the stored frames that still serve, and deletes the others.
+    fn recount_stored(&self, view: &View, tally: &mut Tally, ledger: &mut Ledger) -> Fallible<()> {
+        let (mut waiting, mut bytes, mut stale) = (Vec::new(), 0, Vec::new());
+        self.store.disk.scan(Space::Frames, &[], &mut |place, value| {
+            let found = RowKey::from_bytes(place).zip(decode::<StoredFrame>(value).ok());
+            match found.filter(|(key, frame)| frame.cut.serves(&tally.cut) && !view.forgets(&key.vehicle, key.time)) {
+                Some((key, frame)) => {
+                    ledger.frames.insert(key, frame.digest);
+                    waiting.push(frame);
+                    bytes += value.len();
+                }
+                None => stale.push((Space::Frames, place.to_vec(), None)),
+            }
+            if bytes > UNPACK_BYTES {
+                bytes = 0;
+                tally.add(&std::mem::take(&mut waiting), false)?;
+            }
+            Ok(())
+        })?;
+        tally.add(&waiting, false)?;
+        if stale.is_empty() { Ok(()) } else { self.store.disk.commit(stale, false) }
+    }
+
+    /// Says whether the model now has every batch that was acknowledged when the census was taken.
+    fn catch_up(&self, census: &Census, tally: &mut Tally, ledger: &mut Ledger) -> Fallible<bool> {
+        let outcome = self.exchange(census, tally, ledger);
+        tally.flush();
+        outcome.map(|whole| whole && Partition::all().all(|partition| census.covers(partition)))
+    }
+
+    fn exchange(&self, census: &Census, tally: &mut Tally, ledger: &mut Ledger) -> Fallible<bool> {
+        let (view, sums) = (&census.view, ledger.sums());
+        let (mut offered, mut whole) = (BTreeSet::new(), true);
+        let mut asked: BTreeSet<(Partition, u64)> = BTreeSet::new();
+        let mut vouched = PartitionSet::default();
+        // Own rows are the cheapest to read.
+        let mut nodes: Vec<_> = census.surveys.iter().collect();
+        nodes.sort_by_key(|(node, _)| *node != self.id());
+        for (node, survey) in nodes {
+            let having = survey.digests.iter().map(|digest| (digest.0, digest.2)).filter(|(_, batches)| *batches != 0);
+            let (same, differing): (Vec<_>, Vec<_>) = having.partition(|(p, batches)| sums[p.index()] == *batches);
+            same.into_iter().for_each(|(partition, _)| vouched.insert(partition));
+            let unasked = differing.into_iter().filter(|state| asked.insert(*state)).map(|(partition, _)| partition);
+            let mut listed = self.list(node, unasked.collect(), true)?;
+            offered.extend(listed.iter().map(|(key, _)| key.clone()));
+            let counted = |key: &RowKey| {
+                ledger.frames.contains_key(key) && self.options.without != Some(Safeguard::Deduplication)
+            };
+            listed.retain(|(key, _)| !counted(key) && !view.forgets(&key.vehicle, key.time));
+            whole &= self.take_frames(node, listed.into_iter().collect(), view, tally, ledger)?;
+        }
+        // A batch that no quorum has was never acknowledged, or went with a removed node, and its trips are learned again.
+        let calm = census.gap.is_none() && census.surveys.values().all(|survey| survey.caught_up);
+        let lost = |key: &RowKey| {
+            calm && !vouched.contains(key.partition()) && !offered.contains(key) && census.covers(key.partition())
+        };
+        let void: Vec<_> =
+            ledger.frames.keys().filter(|key| view.forgets(&key.vehicle, key.time) || lost(key)).cloned().collect();
+        void.iter().try_for_each(|key| self.take_back(key, tally, ledger))?;
+        Ok(whole)
+    }
+
+    fn take_frames(
+        &self,
+        node: &NodeId,
+        digests: BTreeMap<RowKey, u64>,
+        view: &View,
+        tally: &mut Tally,
+        ledger: &mut Ledger,
+    ) -> Fallible<bool> {
+        let (cut, keys, mut whole) = (tally.cut, digests.keys().cloned().collect::<Vec<_>>(), true);
+        let request = |keys| Request::Shuffle { keys, partitions: cut.partitions, settings: view.settings };
+        self.fetch(node, &keys, request, |values| {
+            whole &= values.iter().all(|(_, packed)| packed.is_some());
+            let stored = |(key, packed): (RowKey, Option<ByteBuf>)| {
+                Some((StoredFrame { digest: digests[&key], cut, packed: packed? }, key))
+            };
+            let (frames, keys): (Vec<_>, Vec<_>) = values.into_iter().filter_map(stored).unzip();
+            let changes =
+                keys.iter().zip(&frames).map(|(key, frame)| (Space::Frames, key.to_bytes(), Some(encode(frame))));
+            self.store.disk.commit(changes.collect(), false)?;
+            tally.add(&frames, false)?;
+            self.passes.lock().shuffled_bytes +=
+                frames.iter().filter(|_| node != self.id()).map(|f| f.packed.len() as u64).sum::<u64>();
+            ledger.frames.extend(keys.into_iter().zip(frames.iter().map(|frame| frame.digest)));
+            Ok(())
+        })?;
+        Ok(whole)
+    }
+
+    fn take_back(&self, key: &RowKey, tally: &mut Tally, ledger: &mut Ledger) -> Fallible<()> {
+        let stored =
+            self.store.disk.get(Space::Frames, &key.to_bytes())?.ok_or_else(|| damaged("a frame is missing"))?;
+        self.store.disk.commit(vec![(Space::Frames, key.to_bytes(), None)], false)?;
+        ledger.frames.remove(key);
+        tally.add(&[decode(&stored).map_err(damaged)?], true)
+    }
+
+    /// By now both the rows and the frames of forgotten vehicles are deleted.
+    fn scrub(&self, view: &View) -> Fallible<()> {
+        let (disk, mark) = (&self.store.disk, digest(&encode(&view.cutoffs)).to_le_bytes().to_vec());
+        if view.cutoffs.is_empty() || disk.get(Space::Meta, SCRUBBED)?.as_ref() == Some(&mark) {
+            return Ok(());
+        }
+        let _writing = self.writing.lock();
+        disk.scrub()?;
+        disk.commit(vec![(Space::Meta, SCRUBBED.into(), Some(mark))], true)
+    }
+}

@@ -1,0 +1,8 @@
+//! The real replication code over a seeded network and disks that fail, and benchmarks of the pure crates.
+
+mod check;
+pub mod crowd;
+mod disk;
+mod lab;
+pub mod scenario;
+pub mod speed;

@@ -1,0 +1,83 @@
+//! The model and the matcher, timed in one process on one thread.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use ppm::{Method, Model, Prediction, Query, Shape, Symbol, Symbols, TripsBuilder};
+use roads::{Extract, Roads};
+use serde_json::{Value, json};
+use traces::{Account, Fix, GivenTrip, ReadOptions, Sink};
+
+#[derive(Default)]
+struct Everything(Vec<Fix>, Vec<GivenTrip>);
+
+impl Sink for Everything {
+    fn fix(&mut self, _: &str, fix: Fix) -> std::io::Result<()> {
+        self.0.push(fix);
+        Ok(())
+    }
+
+    fn trip(&mut self, trip: GivenTrip) -> std::io::Result<()> {
+        self.1.push(trip);
+        Ok(())
+    }
+}
+
+fn read(path: &Path) -> Result<Everything> {
+    let mut all = Everything::default();
+    traces::read_file(path, false, &ReadOptions::default(), &mut all, &mut Account::default())?;
+    Ok(all)
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let start = Instant::now();
+    (work(), start.elapsed().as_secs_f64())
+}
+
+/// Each folder has `roads.osm.pbf` and `track.csv`. Loading is left out.
+pub fn matching(folders: &[impl AsRef<Path>]) -> Result<Value> {
+    let (mut fixes, mut seconds) = (0, 0.0);
+    for folder in folders.iter().map(AsRef::as_ref) {
+        let (roads, track) =
+            (Roads::new(&Extract::read(&folder.join("roads.osm.pbf"))?), read(&folder.join("track.csv"))?.0);
+        (fixes, seconds) = (fixes + track.len(), seconds + timed(|| black_box(matching::pieces(&roads, &track))).1);
+    }
+    Ok(json!({"fixes": fixes, "seconds": seconds}))
+}
+
+/// `trips` is what `wayahead match` wrote. Queries are of random places in those trips.
+pub fn model(roads: &Path, trips: &Path) -> Result<Value> {
+    let (roads, trips) = (Arc::new(Roads::new(&Extract::read(roads)?)), read(trips)?.1);
+    let of_vehicle = |same: &[GivenTrip]| {
+        let mut builder = TripsBuilder::new(same[0].vehicle.as_deref().map(Into::into));
+        same.iter().for_each(|trip| builder.add(&trip.edges, trip.tenths.clone(), 1));
+        builder.finish()
+    };
+    let batches: Vec<_> = trips.chunk_by(|a, b| a.vehicle == b.vehicle).map(of_vehicle).collect();
+    let (shape, pool) = (Shape { order: 8, paper: false }, rayon::ThreadPoolBuilder::new().num_threads(1).build()?);
+    let mut model = Model::new(shape, Symbols::new(Some(roads)));
+    let ((), counting) = timed(|| pool.install(|| model.learn(batches.iter().map(|trips| trips.cut(shape, |_| true)))));
+    let mut rng = fastrand::Rng::with_seed(1);
+    let place = |_| {
+        let trip = rng.choice(&trips)?;
+        let history: Vec<Symbol> =
+            trip.edges[..=rng.usize(..trip.edges.len())].iter().map(|edge| model.symbols().find(edge)).collect();
+        Some((history, trip.vehicle.as_deref()))
+    };
+    let places: Vec<_> = (0..200_000).map(place).collect::<Option<_>>().context("there are no trips")?;
+    let microseconds = |method| {
+        let mut prediction = Prediction::default();
+        let ask = |(history, vehicle): &(Vec<Symbol>, Option<&str>)| {
+            model.predict(&Query { history, from_start: true, vehicle: *vehicle }, method, black_box(&mut prediction));
+        };
+        timed(|| places.iter().for_each(ask)).1 * 1e6 / places.len() as f64
+    };
+    let (edges, (entries, bytes)) = (trips.iter().map(|trip| trip.edges.len()).sum::<usize>(), model.size());
+    Ok(json!({
+        "edges": edges, "counting_seconds": counting, "entries": entries, "bytes_per_entry": bytes as f64 / entries as f64,
+        "ppm_c_microseconds": microseconds(Method::PpmC(8)), "blend_microseconds": microseconds(Method::Blend),
+    }))
+}
