@@ -153,7 +153,9 @@ impl Replica {
         let matched = |(source, what): &(u64, Source)| match (what, &maps.roads) {
             (Source::Drive(fixes), Some(roads)) => {
                 let pieces = matching::pieces(roads, fixes);
-                let steps = pieces.iter().flat_map(|piece| piece.edges().zip(piece.tenths()));
+                let steps = pieces
+                    .iter()
+                    .flat_map(|piece| piece.edges().zip(piece.tenths().into_iter().chain(std::iter::repeat(0))));
                 let result =
                     steps.fold(0, |hash, (edge, tenths)| mix(hash ^ u64::from(edge) << 32 ^ u64::from(tenths)));
                 let matched = pieces.iter().map(|piece| piece.matched(roads, fixes) as u32).sum();

@@ -174,6 +174,17 @@ impl Replica {
         if self.was_paused() { PartitionSet::default() } else { self.standing.read().synced }
     }
 
+    /// Whether it answers for all of its share.
+    pub fn is_serving(&self) -> bool {
+        self.synced().and(&self.ready()).covers(&self.view().share)
+    }
+
+    /// Whether it has also compared itself with everyone who is up now.
+    pub fn is_caught_up(&self) -> bool {
+        let standing = self.standing();
+        standing.repaired_in == standing.epoch && self.is_serving()
+    }
+
     /// The holders of a partition that are up, those that have long had it first. The first leads it.
     pub fn candidates(&self, partition: Partition) -> Vec<NodeId> {
         candidates(&self.view(), &self.up(), partition).cloned().collect()

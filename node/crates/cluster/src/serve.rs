@@ -49,10 +49,9 @@ impl Replica {
 
     pub(crate) fn survey(&self) -> Survey {
         // The ring is read before the rows, so every write under an earlier ring is among them.
-        let (view, standing) = (self.view(), self.standing());
-        let share = view.share;
+        let view = self.view();
         let caught_up =
-            standing.repaired_in == standing.epoch && self.synced().covers(&share) && self.ready().covers(&share);
+            self.is_caught_up() && self.view().ring.id() == view.ring.id() && self.ready().covers(&view.share);
         Survey {
             table: view.digest,
             ring: view.ring.id(),

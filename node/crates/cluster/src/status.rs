@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use protocol::{Backlog, MemberState, NodeId, Partition, PartitionSet, Reply, Report, Request};
+use protocol::{Backlog, MemberState, NodeId, Partition, PartitionSet, Reply, Report, Request, Survey};
 
 use crate::{Replica, View};
 
@@ -65,22 +65,23 @@ impl Status {
             };
             self.view.state(node) == Some(MemberState::Active) && report.as_ref().is_some_and(idle)
         };
-        let (mut batches, mut all_seen) = (0u64, true);
-        for partition in Partition::all() {
-            let mut surveys =
-                self.view.ring.holders(partition).filter_map(|node| Some(&self.reports.get(node)?.as_ref()?.survey));
-            let Some(first) = surveys.next() else {
-                all_seen = false;
-                continue;
-            };
-            if surveys.any(|other| other.rows(partition) != first.rows(partition)) {
-                return false;
-            }
-            batches = batches.wrapping_add(first.batches(partition));
-        }
+        let agree = |partition| {
+            let mut rows = self.surveys(partition).map(|survey| survey.rows(partition));
+            rows.next().is_none_or(|first| rows.all(|other| other == first))
+        };
         // Where a partition has no holder up, the nodes can only agree with each other.
         let mut counted = self.reports.values().flatten().map(|report| report.counted).peekable();
-        let expected = if all_seen { batches } else { counted.peek().copied().unwrap_or_default() };
-        self.view.formed && self.reports.iter().all(idle) && counted.all(|counted| counted == expected)
+        let expected = self.batches().or(counted.peek().copied());
+        let all_counted = counted.all(|counted| Some(counted) == expected);
+        self.view.formed && self.reports.iter().all(idle) && Partition::all().all(agree) && all_counted
+    }
+
+    fn surveys(&self, partition: Partition) -> impl Iterator<Item = &Survey> {
+        self.view.ring.holders(partition).filter_map(|node| Some(&self.reports.get(node)?.as_ref()?.survey))
+    }
+
+    /// The sum of the digests of all batches, if every partition has a holder up.
+    pub fn batches(&self) -> Option<u64> {
+        Partition::all().try_fold(0u64, |sum, p| Some(sum.wrapping_add(self.surveys(p).next()?.batches(p))))
     }
 }

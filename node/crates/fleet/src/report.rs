@@ -115,7 +115,7 @@ impl<'a> Reporter<'a> {
     }
 }
 
-pub(crate) fn local(timezone: &TimeZone, time: i64) -> DateTime {
+pub fn local(timezone: &TimeZone, time: i64) -> DateTime {
     timezone.to_datetime(Timestamp::from_millisecond(time).unwrap_or_default())
 }
 

@@ -39,6 +39,7 @@ pub struct Piece {
     pub visits: Vec<Visit>,
     /// The fixes that the lattice placed.
     anchors: Vec<(usize, Place)>,
+    timed: bool,
 }
 
 impl Piece {
@@ -46,8 +47,12 @@ impl Piece {
     pub(crate) fn new(roads: &Roads, fixes: &[Fix], path: Vec<Step>) -> Option<Self> {
         let [first, .., last] = &path[..] else { return None };
         let start = Visit { edge: first.snap.edge, from: first.snap.offset, to: first.snap.offset, seconds: 0.0 };
-        let mut piece =
-            Self { fixes: first.fix..last.fix + 1, visits: vec![start], anchors: Vec::with_capacity(path.len()) };
+        let mut piece = Self {
+            fixes: first.fix..last.fix + 1,
+            visits: vec![start],
+            anchors: Vec::with_capacity(path.len()),
+            timed: fixes[first.fix].is_timed(),
+        };
         let mut previous = first.fix;
         for step in &path {
             piece.extend(roads, step, fixes[step.fix].seconds_since(&fixes[previous]));
@@ -106,9 +111,9 @@ impl Piece {
         self.visits.iter().map(|visit| visit.edge)
     }
 
-    /// Tenths of a second on each edge.
+    /// Tenths of a second on each edge; empty for a track that had no times.
     pub fn tenths(&self) -> Vec<u32> {
-        self.visits.iter().map(|visit| (visit.seconds * 10.0 + 0.5) as u32).collect()
+        self.visits.iter().filter(|_| self.timed).map(|visit| (visit.seconds * 10.0 + 0.5) as u32).collect()
     }
 
     pub fn metres(&self) -> f32 {
@@ -161,24 +166,25 @@ impl Piece {
 }
 
 impl Visit {
+    /// The vertices of the segments that were touched: at least two.
+    pub fn vertices<'a>(&self, roads: &'a Roads) -> impl Iterator<Item = (i64, Point, f32)> + Clone + use<'a> {
+        let all = roads.vertices(self.edge);
+        let (mut behind, mut count) = (0, usize::MAX);
+        if self.from > 0.0 {
+            behind =
+                all.clone().skip(1).take_while(|vertex| vertex.2 <= self.from).count().min(all.clone().count() - 2);
+        }
+        if self.to < roads.edge(self.edge).length {
+            count = 2 + all.clone().skip(behind + 1).take_while(|vertex| vertex.2 < self.to).count();
+        }
+        all.skip(behind).take(count)
+    }
+
     /// The OSM nodes of the segments that some visits touch, in order.
     pub fn nodes(visits: &[Self], roads: &Roads) -> Vec<i64> {
-        let mut nodes: Vec<i64> = Vec::new();
-        for visit in visits {
-            let vertices = roads.vertices(visit.edge);
-            let behind =
-                vertices.clone().skip(1).take_while(|vertex| visit.from > 0.0 && vertex.2 <= visit.from).count();
-            let behind = behind.min(vertices.clone().count() - 2);
-            let whole = visit.to >= roads.edge(visit.edge).length;
-            for (index, (node, _, offset)) in vertices.skip(behind).enumerate() {
-                if index > 0 || nodes.last() != Some(&node) {
-                    nodes.push(node);
-                }
-                if index > 0 && offset >= visit.to && !whole {
-                    break;
-                }
-            }
-        }
+        let mut nodes: Vec<i64> =
+            visits.iter().flat_map(|visit| visit.vertices(roads)).map(|vertex| vertex.0).collect();
+        nodes.dedup();
         nodes
     }
 

@@ -102,10 +102,11 @@ impl Evidence {
         self.choices[1..].iter().filter(|choice| !choice.way.reverses).count() > 1
     }
 
-    /// The way on that turns least, where the map says.
-    pub fn straight_on(&self) -> Option<Symbol> {
-        let bend = |choice: &&Choice| (choice.way.reverses, choice.way.angle.abs() as u32);
-        self.choices[1..].iter().filter(|_| self.on_roads).min_by_key(bend).map(|choice| choice.symbol)
+    /// The ways on, from the one that turns least, where the map says.
+    pub fn straightest(&self) -> Vec<Symbol> {
+        let mut ways: Vec<_> = self.choices[1..].iter().filter(|_| self.on_roads).collect();
+        ways.sort_by_key(|choice| (choice.way.reverses, choice.way.angle.abs() as u32));
+        ways.into_iter().map(|choice| choice.symbol).collect()
     }
 
     fn read(&mut self, layer: Layer, trie: &[Entry], query: &Query) {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use protocol::{key_hash, mix};
 use roads::{Plane, Roads};
 use serde::{Deserialize, Serialize};
 
@@ -158,6 +159,22 @@ impl Model {
     /// The boundary and the edges that have counts here.
     pub fn keys(&self) -> impl Iterator<Item = Symbol> {
         [BOUNDARY].into_iter().chain((1..self.subtrees.len() as Symbol).filter(|&edge| self.subtree(edge).is_some()))
+    }
+
+    /// The number of all-vehicle counts under some keys, and the sum of their hashes. Both add up across nodes.
+    pub fn checksum(&self, keys: impl Iterator<Item = Symbol>) -> (u64, u64) {
+        let hashes: Vec<u64> =
+            (0..self.totals.len() as Symbol).map(|symbol| key_hash(self.symbols.name(symbol).as_bytes())).collect();
+        let (mut counts, mut sum) = (0, 0u64);
+        let mut add = |context: &[Symbol], next, count: i64| {
+            let hash = context
+                .iter()
+                .chain([&next])
+                .fold(mix(count as u64), |hash, &symbol| mix(hash ^ hashes[symbol as usize]));
+            (counts, sum) = (counts + 1, sum.wrapping_add(hash));
+        };
+        keys.for_each(|key| self.counts(key, &mut add));
+        (counts, sum)
     }
 
     /// Calls `take` with each all-vehicle count under a key: the context (oldest first), the next symbol

@@ -34,6 +34,7 @@ pub struct Walk {
     open: Vec<Route>,
     extended: Vec<Route>,
     finished: Vec<Route>,
+    model_empty: bool,
 }
 
 impl Walk {
@@ -48,7 +49,18 @@ impl Walk {
         let recent = history.iter().skip(history.len().saturating_sub(CONTEXT).max(1));
         let history = history.first().into_iter().chain(recent).cloned().collect();
         let open = vec![Route { edges: Vec::new(), probability: 1.0, seconds: Some(0.0), survival: 1.0 }];
-        Self { history, from_start, vehicle, method, steps, top, open, extended: Vec::new(), finished: Vec::new() }
+        Self {
+            history,
+            from_start,
+            vehicle,
+            method,
+            steps,
+            top,
+            open,
+            extended: Vec::new(),
+            finished: Vec::new(),
+            model_empty: false,
+        }
     }
 
     fn key<'a>(&'a self, route: &'a Route) -> &'a str {
@@ -62,6 +74,9 @@ impl Walk {
 
     /// Goes as far as the edges that are `owned` allow.
     pub fn advance(&mut self, model: &Model, owned: impl Fn(&str) -> bool) {
+        if model.is_empty() {
+            (self.model_empty, self.open) = (true, Vec::new());
+        }
         // The paper's walk is greedy.
         let width = if matches!(self.method, Method::Frequency(_)) { self.top } else { self.top.max(BEAM) };
         let history: Vec<Symbol> = self.history.iter().map(|edge| model.symbols.find(edge)).collect();
@@ -109,6 +124,10 @@ impl Walk {
             let edges = route.edges.iter().cloned().chain([model.symbols.name(edge).into_owned()]).collect();
             self.extended.push(Route { edges, probability: rounded(route.probability * probability), ..route });
         }
+    }
+
+    pub fn found_model_empty(&self) -> bool {
+        self.model_empty
     }
 
     pub fn routes(self) -> Vec<Route> {

@@ -32,6 +32,16 @@ pub struct ReadOptions {
 pub trait Sink {
     fn fix(&mut self, vehicle: &str, fix: Fix) -> io::Result<()>;
     fn trip(&mut self, trip: GivenTrip) -> io::Result<()>;
+
+    /// Whether a table of points should come through [`Self::row`], whole and with no need of times.
+    fn takes_rows(&self) -> bool {
+        false
+    }
+
+    /// The position is `[lon, lat]`, where the row has a usable one.
+    fn row(&mut self, _header: &[String], _row: &csv::ByteRecord, _position: Option<[f64; 2]>) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// The files under `paths` in name order, each with whether it was found in a folder.

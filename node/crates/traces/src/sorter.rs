@@ -14,6 +14,7 @@ const HELD_FIXES: usize = 1 << 20;
 #[derive(Default)]
 struct Vehicle {
     name: String,
+    count: usize,
     held: Vec<Fix>,
     /// The offset and length of each spilled chunk.
     spilled: Vec<(u64, usize)>,
@@ -39,6 +40,7 @@ impl Sorter {
             });
         }
         self.vehicles[self.last].held.push(fix);
+        self.vehicles[self.last].count += 1;
         self.held += 1;
         if self.held == HELD_FIXES { self.spill() } else { Ok(()) }
     }
@@ -75,6 +77,11 @@ impl Sorted {
 
     pub fn name(&self, vehicle: usize) -> &str {
         &self.vehicles[vehicle].name
+    }
+
+    /// Repeats included.
+    pub fn count(&self, vehicle: usize) -> usize {
+        self.vehicles[vehicle].count
     }
 
     /// A vehicle's fixes in runs of bounded size, in no order.

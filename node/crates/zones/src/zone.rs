@@ -46,12 +46,17 @@ impl ZoneSet {
         self.zones.iter().zip(0..).map(|(zone, at)| *first.entry(&zone.id).or_insert(at)).collect()
     }
 
-    pub fn to_geojson(&self) -> Value {
+    /// One feature on each line.
+    pub fn to_geojson(&self) -> String {
         let feature = |zone: &Zone| {
-            let geometry = json!({"type": "MultiPolygon", "coordinates": zone.polygons});
-            json!({"type": "Feature", "id": zone.id, "properties": zone.properties, "geometry": geometry})
+            let geometry = match &zone.polygons[..] {
+                [polygon] => json!({"type": "Polygon", "coordinates": polygon}),
+                polygons => json!({"type": "MultiPolygon", "coordinates": polygons}),
+            };
+            json!({"type": "Feature", "id": zone.id, "properties": zone.properties, "geometry": geometry}).to_string()
         };
-        json!({"type": "FeatureCollection", "features": self.zones.iter().map(feature).collect::<Vec<_>>()})
+        let features: Vec<_> = self.zones.iter().map(feature).collect();
+        format!("{{\"type\":\"FeatureCollection\",\"features\":[\n{}\n]}}\n", features.join(",\n"))
     }
 }
 

@@ -12,6 +12,9 @@ use crate::{Fix, Table, cell};
 const POLYLINE_STEP_MILLISECONDS: i64 = 15_000;
 
 pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
+    if feed.sink.takes_rows() && table.has_points() {
+        return pass_on(table, feed);
+    }
     let columns = table.columns.clone();
     let Some(first_time) = columns.date.or(columns.time) else {
         let names = table.header.join(", ");
@@ -34,6 +37,23 @@ pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
             (Ok(vehicle), Ok(time)) if table.has_points() => feed.fix(line, vehicle, fix(&table, &row, time))?,
             (Ok(vehicle), Ok(time)) => polyline(cell(&row, columns.polyline), line, vehicle, time, feed)?,
         }
+    }
+    Ok(())
+}
+
+fn pass_on(mut table: Table, feed: &mut Feed) -> Outcome {
+    let mut row = ByteRecord::new();
+    while let Some(line) = table.next_row(&mut row)? {
+        // 0,0 is a place like any other to someone who is not tracking a vehicle.
+        let in_range = |at @ [lon, lat]: [f64; 2]| {
+            if lat.abs() <= 90.0 && lon.abs() <= 180.0 { Ok(at) } else { Fix::position(lat, lon).map(|_| at) }
+        };
+        let position = table.position(&row).and_then(in_range);
+        match position {
+            Ok(_) => (feed.good, feed.account.fixes) = (feed.good + 1, feed.account.fixes + 1),
+            Err(cause) => feed.skip(line, cause)?,
+        }
+        feed.sink.row(&table.header, &row, position.ok()).map_err(|cause| feed.io(cause))?;
     }
     Ok(())
 }
