@@ -1,1 +1,36 @@
-fn main() {}
+//! wayahead: a peer-to-peer cluster that learns where vehicles go.
+
+mod actors;
+mod bench;
+mod cli;
+mod http;
+mod net;
+mod node;
+mod plots;
+mod problem;
+mod query;
+mod run;
+mod settings;
+mod sheet;
+mod store;
+mod usage;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    match cli::run() {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever read the output, `head` for one, has all that it wants.
+        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

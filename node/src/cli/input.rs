@@ -1,0 +1,183 @@
+//! Trace files on the command line: reading them, and working through their vehicles.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::tz::TimeZone;
+use rayon::prelude::*;
+use roads::Bounds;
+use traces::time::DateOrder;
+use traces::{Account, Fix, GivenTrip, ReadOptions, Sink, Sorted, Sorter};
+
+/// Vehicles are worked on in rounds of about this many fixes, which bounds memory and keeps the output in order.
+const ROUND_FIXES: usize = 250_000;
+
+#[derive(Clone, Default, clap::Args)]
+pub struct Reading {
+    /// The vehicle of fixes that have no vehicle column [default: from the file's name]
+    #[arg(long, value_name = "ID")]
+    pub vehicle: Option<String>,
+    /// Identifies trips given as edges that have no id, in place of the file's name
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+    /// The columns of a table, in order, where it has no header or unusual names: vehicle,time,lat,lon
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    columns: Option<Vec<String>>,
+    /// The time zone of times that state no offset, and of a report's hours and days [default: UTC]
+    #[arg(long, value_name = "ZONE")]
+    pub timezone: Option<String>,
+    /// Whether 05/06/2008 begins with the day or the month, where the file does not show it
+    #[arg(long, value_parser = ["dmy", "mdy"])]
+    date_order: Option<String>,
+    /// Fail at the first bad row, and do not skip it
+    #[arg(long)]
+    strict: bool,
+    /// [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+pub fn progress_bar(template: &str, length: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the templates are fixed");
+    ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// Fixes are gathered by vehicle, and trips given as edges are passed on.
+struct Gatherer<F>(Sorter, F);
+
+impl<F: FnMut(GivenTrip) -> Result<()>> Sink for Gatherer<F> {
+    fn fix(&mut self, vehicle: &str, fix: Fix) -> io::Result<()> {
+        self.0.push(vehicle, fix)
+    }
+
+    fn trip(&mut self, trip: GivenTrip) -> io::Result<()> {
+        self.1(trip).map_err(io::Error::other)
+    }
+}
+
+impl Reading {
+    /// Also sets the number of threads, the first time.
+    pub fn read(&self, paths: &[PathBuf], sink: &mut dyn Sink) -> Result<Account> {
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global();
+        let timezone = |name: &str| {
+            TimeZone::get(name).map_err(|_| anyhow!("{name:?} is not a time zone such as America/Los_Angeles"))
+        };
+        let options = ReadOptions {
+            vehicle: self.vehicle.clone(),
+            source: self.source.clone(),
+            columns: self.columns.clone(),
+            timezone: self.timezone.as_deref().map(timezone).transpose()?,
+            date_order: self
+                .date_order
+                .as_ref()
+                .map(|order| if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst }),
+            strict: self.strict,
+            progress: Default::default(),
+        };
+        let (files, mut account) = (traces::files(paths)?, Account::default());
+        let bytes = files.iter().filter_map(|(path, _)| path.metadata().ok()).map(|file| file.len()).sum();
+        let bar = progress_bar("reading {wide_bar} {bytes}/{total_bytes}", bytes);
+        let (shown, done) = (bar.downgrade(), options.progress.clone());
+        std::thread::spawn(move || {
+            while shown.upgrade().map(|bar| bar.set_position(done.load(Ordering::Relaxed))).is_some() {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        });
+        files
+            .iter()
+            .try_for_each(|(path, in_folder)| traces::read_file(path, *in_folder, &options, sink, &mut account))?;
+        bar.finish_and_clear();
+        ensure!(account.files > 0, "no traces were found; give GPS files, or a folder that holds some\n{account}");
+        Ok(account)
+    }
+
+    /// Says on stderr what was read.
+    pub fn gather(&self, paths: &[PathBuf], take_trip: impl FnMut(GivenTrip) -> Result<()>) -> Result<Sorted> {
+        let mut gatherer = Gatherer(Sorter::default(), take_trip);
+        eprintln!("{}", self.read(paths, &mut gatherer)?);
+        Ok(gatherer.0.finish())
+    }
+
+    pub fn gather_fixes(&self, paths: &[PathBuf]) -> Result<Sorted> {
+        self.gather(paths, |_| Err(anyhow!("it holds trips given as edges, and this command needs GPS fixes")))
+    }
+}
+
+/// Does `work` on each vehicle's sorted fixes on all threads, and hands `take` the results in the vehicles' order.
+pub fn each_vehicle<T: Send>(
+    sorted: &Sorted,
+    work: impl Fn(&str, Vec<Fix>) -> Result<T> + Sync,
+    mut take: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let bar = progress_bar(
+        "working {wide_bar} {human_pos}/{human_len} fixes",
+        (0..sorted.vehicles()).map(|v| sorted.count(v) as u64).sum(),
+    );
+    let mut vehicles = (0..sorted.vehicles()).peekable();
+    while vehicles.peek().is_some() {
+        let (mut round, mut fixes) = (Vec::new(), 0);
+        while let Some(vehicle) = vehicles.next_if(|_| fixes < ROUND_FIXES) {
+            round.push(vehicle);
+            fixes += sorted.count(vehicle);
+        }
+        let results: Result<Vec<T>> =
+            round.into_par_iter().map(|vehicle| work(sorted.name(vehicle), sorted.fixes(vehicle)?)).collect();
+        results?.into_iter().try_for_each(&mut take)?;
+        bar.inc(fixes as u64);
+    }
+    Ok(())
+}
+
+/// How many fixes lie in a map's box.
+#[derive(Clone, Copy, Default)]
+pub struct Coverage {
+    all: usize,
+    inside: usize,
+    inside_if_swapped: usize,
+}
+
+impl Coverage {
+    pub fn of(fixes: &[Fix], map: Bounds) -> Self {
+        let count = |order: [usize; 2]| {
+            fixes.iter().filter(|fix| map.contains(order.map(|axis| fix.at.lon_lat()[axis]))).count()
+        };
+        Self { all: fixes.len(), inside: count([0, 1]), inside_if_swapped: count([1, 0]) }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        (self.all, self.inside) = (self.all + more.all, self.inside + more.inside);
+        self.inside_if_swapped += more.inside_if_swapped;
+    }
+
+    /// The closing lines of a command that matches.
+    pub fn account(&self, trips: u64, driving_fixes: u64, matched_fixes: u64) -> String {
+        let mut text = format!("{trips} trips");
+        if driving_fixes > 0 {
+            text += &format!(
+                "; matched {:.1}% of the {driving_fixes} fixes that are in drives",
+                100.0 * matched_fixes as f64 / driving_fixes as f64
+            );
+        }
+        if 2 * self.inside < self.all {
+            text += &format!(
+                "\nwarning: most fixes are off the map: {} of {} are outside its bounds",
+                self.all - self.inside,
+                self.all
+            );
+            text += if self.inside_if_swapped > self.inside {
+                "; latitude and longitude look swapped"
+            } else {
+                "; is it a map of the right place?"
+            };
+        } else if 2 * matched_fixes < driving_fixes {
+            text += "\nwarning: most fixes are off the map's roads";
+        } else if self.all > 0 && driving_fixes == 0 {
+            text += "\nwarning: no fixes are in drives; `wayahead trips --all` shows what they were taken for";
+        }
+        text
+    }
+}

@@ -1,0 +1,165 @@
+//! The command line. Results go to stdout, and everything else to stderr.
+
+mod admin;
+pub mod city;
+pub mod client;
+mod demo;
+mod evaluate;
+mod fleet;
+pub mod ingest;
+mod init;
+pub mod input;
+mod join;
+pub mod local;
+pub mod matching;
+mod predict;
+mod replay;
+mod status;
+mod trips;
+mod zones;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::client::Remote;
+use crate::settings::{Flags, Settings};
+
+/// A peer-to-peer cluster that learns where vehicles go
+#[derive(Parser)]
+#[command(name = "wayahead", version)]
+enum Command {
+    /// Start three nodes, learn a synthetic city or your files, and serve the web page
+    Demo(demo::Args),
+    /// Write a lab config with a fresh cluster key and tokens, to copy to each machine
+    Init(init::Args),
+    /// Run a node
+    Node {
+        #[command(flatten)]
+        flags: Flags,
+        /// Stop when standard input closes, and so with the process that started this one
+        #[arg(long)]
+        with_parent: bool,
+    },
+    /// Show the nodes, their shares and what is pending
+    Status(status::Args),
+    /// Manage the road map
+    #[command(subcommand)]
+    Roads(admin::Roads),
+    /// Store traces or trips, and wait until the model reflects them
+    Ingest(ingest::Args),
+    /// Ask for the next road, the route or the destination
+    Predict(predict::Args),
+    /// Write out the model
+    #[command(subcommand)]
+    Export(Export),
+    /// Change the cluster's settings
+    #[command(subcommand)]
+    Cluster(admin::Cluster),
+    /// Have the node at --node hand off what it holds, and stop
+    Leave(Remote),
+    /// Remove a member that is gone, or have one that is up leave
+    Remove(admin::Remove),
+    /// Erase a vehicle's fixes, trips and counts on every node
+    Forget(admin::Forget),
+    /// Play recorded traces to the cluster as a live feed
+    Replay(replay::Args),
+    /// Split traces into trips, as CSV
+    Trips(trips::Args),
+    /// Match traces to roads
+    Match(matching::Args),
+    /// Train on each vehicle's earlier trips, and score predictions on its later ones
+    Evaluate(evaluate::Args),
+    /// Join points to polygons
+    #[command(subcommand)]
+    Zones(zones::Command),
+    /// Report on pickups, distance, occupancy, fares and shifts
+    #[command(subcommand)]
+    Fleet(fleet::Command),
+    /// Write a synthetic city: roads, zones, traces and the true routes
+    City(city::Args),
+    /// Run experiments
+    #[command(subcommand)]
+    Bench(Bench),
+    /// Print a completion script
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: PathBuf },
+}
+
+#[derive(Subcommand)]
+enum Export {
+    /// The all-vehicle counts, as JSON Lines
+    Counts(Remote),
+}
+
+#[derive(Subcommand)]
+enum Bench {
+    /// Measure how the time to build the model falls as nodes are added
+    ScaleOut(crate::bench::Args),
+}
+
+pub fn run() -> Result<()> {
+    match Command::parse() {
+        Command::Demo(args) => demo::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Node { flags, with_parent } => {
+            if with_parent {
+                local::stop_with_parent();
+            }
+            crate::run::run(Settings::load(&flags)?)
+        }
+        Command::Status(args) => status::run(args),
+        Command::Roads(command) => command.run(),
+        Command::Ingest(args) => ingest::run(args),
+        Command::Predict(args) => predict::run(args),
+        Command::Export(Export::Counts(remote)) => remote.client()?.patient().print("/v1/counts"),
+        Command::Cluster(command) => command.run(),
+        Command::Leave(remote) => admin::leave(&remote.client()?),
+        Command::Remove(args) => args.run(),
+        Command::Forget(args) => args.run(),
+        Command::Replay(args) => replay::run(args),
+        Command::Trips(args) => trips::run(args),
+        Command::Match(args) => matching::run(args),
+        Command::Evaluate(args) => evaluate::run(args),
+        Command::Zones(command) => command.run(),
+        Command::Fleet(command) => command.run(),
+        Command::City(args) => city::run(args),
+        Command::Bench(Bench::ScaleOut(args)) => crate::bench::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "wayahead", &mut script);
+            print(script)
+        }
+        Command::Man { folder } => {
+            Ok(std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Command::command(), folder))?)
+        }
+    }
+}
+
+/// Unlike `print!`, does not panic when the reader has gone.
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    Ok(stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush())?)
+}
+
+/// Columns with no borders. Control characters, which a terminal would obey, are replaced.
+pub fn table(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header.split(','));
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| cell.replace(char::is_control, "\u{fffd}"))));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt() + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_flags_clash() {
+        Command::command().debug_assert();
+    }
+}

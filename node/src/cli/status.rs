@@ -1,0 +1,50 @@
+//! `wayahead status`
+
+use anyhow::Result;
+use indicatif::{HumanBytes, HumanCount};
+
+use super::client::Remote;
+use super::{print, table};
+use crate::http::{NodeStatus, Status};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let status = args.remote.client()?.status()?;
+    print(if args.json { serde_json::to_string_pretty(&status)? + "\n" } else { describe(&status) })
+}
+
+pub fn describe(status: &Status) -> String {
+    let Status { replicas, order, model, nodes, .. } = status;
+    let up = nodes.iter().filter(|node| node.state != "down").count();
+    let state = match () {
+        () if !status.formed => "waiting for the expected nodes to meet",
+        () if 2 * up <= nodes.len() => "no majority",
+        () if status.settled => "settled",
+        () => "working",
+    };
+    let roads = status.roads_version.as_ref().map_or("no roads".into(), |version| format!("roads {version:.8}"));
+    let row = |node: &NodeStatus| {
+        let share = format!("{:.0}%", 100.0 * node.partitions as f64 / protocol::PARTITIONS as f64);
+        let sizes = [
+            HumanCount(node.fixes).to_string(),
+            HumanCount(node.entries).to_string(),
+            HumanBytes(node.stored_bytes).to_string(),
+        ];
+        let mut row = vec![node.name.clone(), node.address.clone(), node.state.clone(), share];
+        row.extend(sizes.map(|size| if node.state == "down" { "-".into() } else { size }));
+        row.push(node.pending.iter().chain(&node.trouble).cloned().collect::<Vec<_>>().join("; "));
+        row
+    };
+    let members = table("NAME,ADDRESS,STATE,SHARE,FIXES,COUNTS,DISK,PENDING", nodes.iter().map(row));
+    format!(
+        "{state}: {up} of {} nodes up, replicas {replicas}, {model} of order {order}, {roads}\n\n{members}",
+        nodes.len()
+    )
+}

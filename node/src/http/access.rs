@@ -1,0 +1,117 @@
+//! Who may do what. A handler that takes a [`Can`] runs only for a caller with that role or a stronger one.
+
+use std::future::{Ready, ready};
+use std::net::IpAddr;
+
+use actix_web::dev::Payload;
+use actix_web::http::Uri;
+use actix_web::http::header::{AUTHORIZATION, AsHeaderName, HOST, ORIGIN};
+use actix_web::{FromRequest, HttpRequest};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use subtle::ConstantTimeEq;
+
+use super::Shared;
+use crate::problem::{Outcome, Problem};
+use crate::settings::Settings;
+
+pub const PREDICT: usize = 0;
+pub const READ: usize = 1;
+pub const WRITE: usize = 2;
+pub const ADMIN: usize = 3;
+const ROLES: [&str; 4] = ["predict", "read", "write", "admin"];
+
+/// Holds the caller's role.
+#[derive(Clone, Copy)]
+pub struct Can<const ROLE: usize>(usize);
+
+impl<const ROLE: usize> Can<ROLE> {
+    pub fn need(self, role: usize) -> Outcome<()> {
+        let weak = || {
+            Problem::new(
+                403,
+                "forbidden",
+                format!("this needs a token with the role {}, not {}", ROLES[role], ROLES[self.0]),
+            )
+        };
+        (self.0 >= role).then_some(()).ok_or_else(weak)
+    }
+}
+
+impl<const ROLE: usize> FromRequest for Can<ROLE> {
+    type Error = Problem;
+    type Future = Ready<Outcome<Self>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let settings = &request.app_data::<Shared>().expect("the server is given its node").settings;
+        let role = if settings.tokens.is_empty() {
+            check_local(request, settings).map(|()| ADMIN)
+        } else {
+            role_of_token(request, settings)
+        };
+        ready(role.map(Self).and_then(|caller| caller.need(ROLE).map(|()| caller)))
+    }
+}
+
+pub fn header(request: &HttpRequest, name: impl AsHeaderName) -> Option<&str> {
+    request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+/// With no tokens, any program on the machine may call, but no web page from elsewhere may.
+fn check_local(request: &HttpRequest, settings: &Settings) -> Outcome<()> {
+    let host = header(request, HOST).unwrap_or("localhost");
+    let is_loopback = |name: &str| {
+        name == "localhost" || name.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    };
+    if !host.starts_with("127.0.0.1:") && !host.parse::<Uri>().is_ok_and(|uri| uri.host().is_some_and(is_loopback)) {
+        return Err(Problem::new(
+            403,
+            "foreign_host",
+            "a node with no tokens answers only as localhost; set tokens to use another name",
+        ));
+    }
+    let foreign = match header(request, ORIGIN) {
+        Some(origin) => {
+            origin.strip_prefix("http://") != Some(host)
+                && !settings.cors_origins.iter().any(|allowed| allowed == origin)
+        }
+        None => matches!(header(request, "sec-fetch-site"), Some("cross-site" | "same-site")),
+    };
+    (!foreign)
+        .then_some(())
+        .ok_or_else(|| Problem::new(403, "foreign_origin", "pages on other origins are let in only by cors_origins"))
+}
+
+/// The user and the password of Basic authentication.
+pub fn basic(request: &HttpRequest) -> Option<(String, String)> {
+    let pair = String::from_utf8(BASE64_STANDARD.decode(credentials(request, "Basic")?).ok()?).ok()?;
+    pair.split_once(':').map(|(user, password)| (user.into(), password.into()))
+}
+
+fn credentials<'a>(request: &'a HttpRequest, scheme: &str) -> Option<&'a str> {
+    let (given, credentials) = header(request, AUTHORIZATION)?.split_once(' ')?;
+    given.eq_ignore_ascii_case(scheme).then_some(credentials.trim())
+}
+
+fn role_of_token(request: &HttpRequest, settings: &Settings) -> Outcome<usize> {
+    #[derive(Deserialize)]
+    struct InQuery {
+        token: String,
+    }
+    let in_query = || serde_urlencoded::from_str(request.query_string()).ok().map(|InQuery { token }| token);
+    // Some OSRM clients let only the profile be set.
+    let as_profile = || request.match_info().get("profile").map(Into::into);
+    let token = credentials(request, "Bearer")
+        .map(String::from)
+        .or_else(in_query)
+        .or_else(|| Some(basic(request)?.1))
+        .or_else(as_profile);
+    let token = token.ok_or_else(|| {
+        Problem::new(401, "unauthorized", "a token is needed: pass --token, or Authorization: Bearer")
+    })?;
+    let known = |tokens: &[String]| {
+        tokens.iter().fold(false, |found, known| found | bool::from(known.as_bytes().ct_eq(token.as_bytes())))
+    };
+    let role = settings.tokens.by_role().map(known).iter().rposition(|&found| found);
+    role.ok_or_else(|| Problem::new(401, "unauthorized", "the token is not one of this node's"))
+}

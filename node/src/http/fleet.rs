@@ -1,0 +1,125 @@
+//! The fleet's history. Each node sums the vehicles that it leads.
+
+use std::sync::Arc;
+
+use actix_web::web::{Path, Query};
+use actix_web::{HttpResponse, get};
+use fleet::{ALWAYS, By, Limits, Report};
+use protocol::{Partition, PartitionSet, decode};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use utoipa::IntoParams;
+
+use super::access::{Can, READ};
+use super::{Response, Shared};
+use crate::problem::{Outcome, Problem};
+use crate::query::{FleetQuery, Listing, Question, Unit, listing_sheet, parse_bound, report_sheet};
+use crate::sheet::Format;
+
+/// These are also the flags of `wayahead fleet`.
+#[derive(Default, Serialize, Deserialize, IntoParams, clap::Args)]
+pub struct FleetParameters {
+    /// For a report: total (the default), hour, weekday, weekday-hour, day, vehicle or zone
+    #[arg(long)]
+    #[param(value_type = Option<String>)]
+    pub by: Option<By>,
+    /// The time zone of hours and days, such as America/Los_Angeles; UTC by default
+    #[arg(skip)]
+    pub timezone: Option<String>,
+    /// The first day (2008-05-17) or instant
+    #[arg(long)]
+    pub from: Option<String>,
+    /// The last day, which is included, or the instant at which to stop
+    #[arg(long)]
+    pub to: Option<String>,
+    /// Only this vehicle
+    #[arg(id = "only", long, value_name = "VEHICLE")]
+    pub vehicle: Option<String>,
+    /// The zones to group by: the name of a set on the cluster, or with PATH a file
+    #[arg(long)]
+    pub zones: Option<String>,
+    /// Of distances; km by default
+    #[arg(long)]
+    pub unit: Option<Unit>,
+    /// By default csv for the command, and json over HTTP
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// Longer steps add no distance and no time; 600 seconds by default
+    #[arg(long, value_name = "SECONDS")]
+    pub max_step: Option<f64>,
+    /// Faster steps add no distance; 55 metres a second by default
+    #[arg(long, value_name = "M/S")]
+    pub max_speed: Option<f64>,
+    /// Longer idle time ends a shift; 10800 seconds by default
+    #[arg(long, value_name = "SECONDS")]
+    pub max_idle: Option<f64>,
+}
+
+impl FleetParameters {
+    pub fn checked(self) -> Outcome<FleetQuery> {
+        let (usual, by) = (Limits::default(), self.by.unwrap_or(By::Total));
+        let limits = Limits {
+            max_step: self.max_step.unwrap_or(usual.max_step),
+            max_speed: self.max_speed.unwrap_or(usual.max_speed),
+            max_idle: self.max_idle.unwrap_or(usual.max_idle),
+        };
+        limits.check().map_err(Problem::invalid)?;
+        if (by == By::Zone) != self.zones.is_some() {
+            return Err(Problem::invalid("zones are for a report by zone, and such a report needs them"));
+        }
+        let (timezone, unit, format) =
+            (self.timezone.unwrap_or("UTC".into()), self.unit.unwrap_or_default(), self.format.unwrap_or_default());
+        let mut query =
+            FleetQuery { by, timezone, period: ALWAYS, vehicle: self.vehicle, zones: self.zones, limits, unit, format };
+        let timezone = query.timezone()?;
+        let bound =
+            |text: Option<String>, upper, open| text.map_or(Ok(open), |text| parse_bound(&text, &timezone, upper));
+        query.period = bound(self.from, false, ALWAYS.start)?..bound(self.to, true, ALWAYS.end)?;
+        if query.period.start > query.period.end {
+            return Err(Problem::invalid("from is after to"));
+        }
+        Ok(query)
+    }
+}
+
+fn partitions(query: &FleetQuery) -> PartitionSet {
+    query
+        .vehicle
+        .as_deref()
+        .map_or_else(|| Partition::all().collect(), |vehicle| [Partition::of(vehicle)].into_iter().collect())
+}
+
+fn table(format: Format, body: Vec<u8>) -> HttpResponse {
+    HttpResponse::Ok()
+        .content_type(if format == Format::Csv { "text/csv; charset=utf-8" } else { "application/json" })
+        .body(body)
+}
+
+/// Pickups, dropoffs, distance and occupancy by group
+#[utoipa::path(params(FleetParameters), responses((status = 200, content((Vec<Object> = "application/json"), (String = "text/csv")))))]
+#[get("/v1/fleet/report")]
+pub async fn report(_: Can<READ>, node: Shared, parameters: Query<FleetParameters>) -> Response {
+    let query = parameters.0.checked()?;
+    let parts = node.ask_all(partitions(&query), |share| Question::Report(query.clone(), share)).await?;
+    let sum = parts.iter().try_fold(Report::default(), |sum, part| decode(part).map(|part| sum.merged(part)))?;
+    Ok(table(query.format, report_sheet(&sum, &query)))
+}
+
+/// Every fare, every shift, or each vehicle's idle time by day
+#[utoipa::path(params(FleetParameters), responses((status = 200, content((Vec<Object> = "application/json"), (String = "text/csv")))))]
+#[get("/v1/fleet/{listing}")]
+pub async fn listing(_: Can<READ>, node: Shared, path: Path<Listing>, parameters: Query<FleetParameters>) -> Response {
+    let (query, mut parts) = (parameters.0.checked()?, Vec::<(Arc<str>, ByteBuf)>::new());
+    for some in partitions(&query).iter().collect::<Vec<_>>().chunks(128) {
+        for answer in
+            node.ask_all(some.iter().copied().collect(), |share| Question::Listing(*path, query.clone(), share)).await?
+        {
+            parts.extend(decode::<Vec<_>>(&answer)?);
+        }
+    }
+    parts.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(table(
+        query.format,
+        listing_sheet(*path, &query).whole(parts.into_iter().map(|(_, part)| part.into_vec()).collect()),
+    ))
+}

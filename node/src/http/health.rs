@@ -1,0 +1,96 @@
+//! For supervisors and for Prometheus.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use actix_web::dev::ServiceResponse;
+use actix_web::web::Data;
+use actix_web::{HttpResponse, get};
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
+
+use super::access::{Can, READ};
+use super::{Response, Shared};
+use crate::node::Node;
+use crate::problem::Problem;
+
+/// Responses by the first digit of their status.
+#[derive(Default)]
+pub struct Traffic([AtomicU64; 6]);
+
+pub async fn counted<B>(
+    response: impl Future<Output = actix_web::Result<ServiceResponse<B>>>,
+    traffic: Data<Traffic>,
+) -> actix_web::Result<ServiceResponse<B>> {
+    let response = response.await?;
+    traffic.0[usize::from(response.status().as_u16() / 100).min(5)].fetch_add(1, Ordering::Relaxed);
+    Ok(response)
+}
+
+/// Whether the process is alive
+#[utoipa::path(responses((status = 200, body = String)))]
+#[get("/healthz")]
+pub async fn healthz() -> &'static str {
+    "ok\n"
+}
+
+/// Whether this node has caught up on its share
+#[utoipa::path(responses((status = 200, body = String)))]
+#[get("/readyz")]
+pub async fn readyz(node: Shared) -> Result<&'static str, Problem> {
+    let ready = node.replica.view().formed && node.replica.is_serving() && !node.draining.load(Ordering::Relaxed);
+    ready
+        .then_some("ready\n")
+        .ok_or_else(|| Problem::unavailable("the node is waiting for its peers, catching up or stopping"))
+}
+
+/// This node's figures, for Prometheus
+#[utoipa::path(responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
+#[get("/metrics")]
+pub async fn metrics(_: Can<READ>, node: Shared, traffic: Data<Traffic>) -> Response {
+    let text = node.compute(move |node| {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry(node, &traffic)).map_err(Problem::invalid)?;
+        Ok(text)
+    });
+    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text.await?))
+}
+
+fn registry(node: &Node, traffic: &Traffic) -> Registry {
+    let (mut registry, report, view, usage) =
+        (Registry::with_prefix("wayahead"), node.replica.report(), node.replica.view(), node.meter.usage());
+    let up = node.replica.up();
+    let gauges = [
+        ("members", "Members of the cluster", view.present().count() as u64),
+        ("members_up", "Members that this node sees up", view.present().filter(|id| up.contains(*id)).count() as u64),
+        ("partitions", "Partitions that this node holds", view.share.len() as u64),
+        ("partitions_behind", "Partitions that it has to catch up on", report.backlog.partitions_to_fetch as u64),
+        ("partitions_to_hand_off", "Partitions that it has to hand off", report.backlog.partitions_to_hand_off as u64),
+        ("vehicles_to_learn", "Vehicles with fixes that are not yet learned", report.backlog.vehicles_to_learn as u64),
+        ("vehicles", "Vehicles stored here", report.vehicles),
+        ("fixes", "Fixes stored here", report.fixes),
+        ("model_entries", "Counts in this node's part of the model", report.entries),
+        ("model_bytes", "Memory of that part", report.model_bytes),
+        ("stored_bytes", "Size of the store", report.stored_bytes),
+        ("peak_memory_bytes", "The most memory that the process has held", usage.peak_memory_bytes),
+    ];
+    gauges.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstGauge::new(value as i64)));
+    registry.register(
+        "repaired_bytes",
+        "Rows fetched by repair and hand-off",
+        ConstCounter::new(report.repaired_bytes),
+    );
+    registry.register("shuffled_bytes", "Counts fetched from other nodes", ConstCounter::new(report.shuffled_bytes));
+    let cpu = usage.cpu_seconds.into_iter().collect();
+    let responses =
+        (2..6).map(|class| (format!("{class}xx"), traffic.0[class].load(Ordering::Relaxed) as f64)).collect();
+    let families: [(_, _, _, Vec<_>); 2] =
+        [("cpu_seconds", "CPU time", "stage", cpu), ("http_responses", "HTTP responses", "status", responses)];
+    for (name, help, label, values) in families {
+        let family = Family::<Vec<(&str, String)>, Counter<f64, AtomicU64>>::default();
+        values.into_iter().for_each(|(kind, value)| _ = family.get_or_create(&vec![(label, kind)]).inc_by(value));
+        registry.register(name, help, family);
+    }
+    registry
+}

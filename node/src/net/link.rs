@@ -1,0 +1,187 @@
+//! One long-lived stream to each peer for each lane, with many requests in flight on it.
+//!
+//! A frame is a four-byte length, an eight-byte number and a body; a reply has its request's number.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::FuturesUnordered;
+use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt};
+use libp2p::{Stream, StreamProtocol};
+use libp2p_stream::Control;
+use parking_lot::{Mutex, RwLock};
+use protocol::{MAX_FRAME, NodeId, Refusal};
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::AbortHandle;
+use tokio::time::timeout;
+use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
+use tokio_util::compat::FuturesAsyncReadCompatExt;
+
+use crate::actors::Vital;
+
+/// Requests that may wait to be sent on one link, and that may be served at once from one.
+const QUEUE: usize = 1024;
+/// Frames are gathered into writes of about this many bytes.
+const WRITE_BYTES: usize = 64 << 10;
+
+/// Apart, so that bulk transfers delay neither queries nor failure detection.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Lane {
+    Store,
+    Query,
+    Swim,
+}
+
+impl Lane {
+    fn protocol(self) -> StreamProtocol {
+        StreamProtocol::new(["/wayahead/store/1", "/wayahead/query/1", "/wayahead/swim/1"][self as usize])
+    }
+}
+
+type Waiter = oneshot::Sender<Vec<u8>>;
+type Letter = (Vec<u8>, Option<Waiter>);
+type Links = HashMap<(NodeId, Lane), (mpsc::Sender<Letter>, AbortHandle)>;
+
+#[derive(Clone)]
+pub struct Peers {
+    control: Arc<Control>,
+    runtime: Handle,
+    links: Arc<RwLock<Links>>,
+}
+
+impl Peers {
+    pub fn new(control: Control, runtime: Handle) -> Self {
+        Self { control: control.into(), runtime, links: Arc::default() }
+    }
+
+    pub fn runtime(&self) -> &Handle {
+        &self.runtime
+    }
+
+    pub async fn call(&self, peer: &NodeId, lane: Lane, body: Vec<u8>, patience: Duration) -> Result<Vec<u8>, Refusal> {
+        let (waiter, reply) = oneshot::channel();
+        self.post(peer, lane, (body, Some(waiter)))?;
+        let reply =
+            timeout(patience, reply).await.map_err(|_| Refusal::Unavailable(format!("no answer in {patience:?}")))?;
+        reply.map_err(|_| Refusal::Unavailable("it cannot be reached".into()))
+    }
+
+    /// The message may be lost.
+    pub fn send(&self, peer: &NodeId, lane: Lane, body: Vec<u8>) {
+        let _ = self.post(peer, lane, (body, None));
+    }
+
+    fn post(&self, peer: &NodeId, lane: Lane, letter: Letter) -> Result<(), Refusal> {
+        let key = (peer.clone(), lane);
+        let open = self.links.read().get(&key).map(|link| link.0.clone()).filter(|queue| !queue.is_closed());
+        let queue = open.unwrap_or_else(|| {
+            let (queue, letters) = mpsc::channel(QUEUE);
+            let task = self.runtime.spawn(carry(Control::clone(&self.control), peer.clone(), lane, letters));
+            self.links.write().insert(key, (queue.clone(), task.abort_handle()));
+            queue
+        });
+        queue.try_send(letter).map_err(|_| Refusal::Busy)
+    }
+
+    /// Fails all that waits for a peer.
+    pub fn cut(&self, peer: &NodeId) {
+        self.links.write().extract_if(|key, _| key.0 == *peer).for_each(|(_, (_, task))| task.abort());
+    }
+
+    /// Serves a lane's requests. An empty reply is not sent.
+    pub fn accept<F>(&self, lane: Lane, serve: impl Fn(Vec<u8>) -> F + Clone + Send + 'static)
+    where
+        F: Future<Output = Vec<u8>> + Send + 'static,
+    {
+        let mut streams = Control::clone(&self.control).accept(lane.protocol()).expect("each lane is accepted once");
+        self.runtime.spawn(async move {
+            let _vital = Vital;
+            while let Some((_, stream)) = streams.next().await {
+                tokio::spawn(answer(stream, serve.clone()));
+            }
+        });
+    }
+}
+
+fn frames(stream: impl futures::AsyncRead + Unpin) -> impl futures::Stream<Item = io::Result<(u64, Vec<u8>)>> + Unpin {
+    let codec = LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME).new_codec();
+    FramedRead::with_capacity(stream.compat(), codec, WRITE_BYTES).map(|frame| {
+        let frame = frame?;
+        let (number, body) = frame.split_first_chunk().ok_or(io::ErrorKind::InvalidData)?;
+        Ok((u64::from_be_bytes(*number), body.to_vec()))
+    })
+}
+
+fn push_frame(buffer: &mut Vec<u8>, number: u64, body: &[u8]) {
+    buffer.extend((8 + body.len() as u32).to_be_bytes());
+    buffer.extend(number.to_be_bytes());
+    buffer.extend_from_slice(body);
+}
+
+/// libp2p-stream drops a stream that arrives while another is being accepted, so the far side confirms with a byte.
+async fn open(control: &mut Control, peer: &NodeId, lane: Lane) -> Option<Stream> {
+    for _ in 0..4 {
+        let mut stream = control.open_stream(peer.parse().ok()?, lane.protocol()).await.ok()?;
+        if stream.read_exact(&mut [0]).await.is_ok() {
+            return Some(stream);
+        }
+    }
+    None
+}
+
+async fn carry(mut control: Control, peer: NodeId, lane: Lane, mut letters: mpsc::Receiver<Letter>) -> Option<()> {
+    let (reading, mut writing) = timeout(Duration::from_secs(5), open(&mut control, &peer, lane)).await.ok()??.split();
+    let waiters = Mutex::new(foldhash::HashMap::<u64, Waiter>::default());
+    let send = async {
+        let mut number = 0;
+        loop {
+            let (mut next, mut buffer) = (Some(letters.recv().await?), Vec::new());
+            while let Some((body, waiter)) = next {
+                number += 1;
+                push_frame(&mut buffer, number, &body);
+                let mut waiters = waiters.lock();
+                waiters.extend(waiter.map(|waiter| (number, waiter)));
+                if number.is_multiple_of(4096) {
+                    waiters.retain(|_, waiter| !waiter.is_closed());
+                }
+                next = (buffer.len() < WRITE_BYTES).then(|| letters.try_recv().ok()).flatten();
+            }
+            writing.write_all(&buffer).await.and(writing.flush().await).ok()?;
+        }
+    };
+    let receive = async {
+        let mut replies = frames(reading);
+        loop {
+            let (number, body) = replies.next().await?.ok()?;
+            waiters.lock().remove(&number).map(|waiter| waiter.send(body));
+        }
+    };
+    tokio::select! { ended = send => ended, ended = receive => ended }
+}
+
+async fn answer<F: Future<Output = Vec<u8>>>(stream: Stream, serve: impl Fn(Vec<u8>) -> F) -> Option<()> {
+    let (reading, mut writing) = stream.split();
+    let (mut requests, mut serving, mut buffer) = (frames(reading), FuturesUnordered::new(), vec![1]);
+    loop {
+        // All that is ready is gathered before one write.
+        tokio::select! {
+            biased;
+            Some((number, reply)) = serving.next(), if buffer.len() < WRITE_BYTES => {
+                let reply: Vec<u8> = reply;
+                if !reply.is_empty() {
+                    push_frame(&mut buffer, number, &reply);
+                }
+            }
+            request = requests.next(), if serving.len() < QUEUE && buffer.len() < WRITE_BYTES => {
+                let (number, body) = request?.ok()?;
+                serving.push(serve(body).map(move |reply| (number, reply)));
+            }
+            () = std::future::ready(()), if !buffer.is_empty() => {
+                writing.write_all(&std::mem::take(&mut buffer)).await.and(writing.flush().await).ok()?;
+            }
+        }
+    }
+}

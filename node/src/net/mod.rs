@@ -1,0 +1,116 @@
+//! libp2p, on one thread of its own: finding peers, keeping streams to them, and telling who is up.
+
+mod address;
+mod dialer;
+mod link;
+mod swim;
+mod transport;
+mod wire;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use futures::StreamExt;
+use libp2p::identity::Keypair;
+use libp2p::swarm::{DialError, SwarmEvent};
+use libp2p::{Multiaddr, Swarm};
+use protocol::NodeId;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+pub use address::Address;
+pub use link::{Lane, Peers};
+pub use wire::Wire;
+
+use self::dialer::Dialer;
+use self::transport::Behaviour;
+use crate::actors::{Storekeepers, Vital};
+use crate::node::Node;
+use crate::settings::Settings;
+use crate::store::Remembered;
+
+pub struct Network {
+    pub id: NodeId,
+    pub addresses: Vec<Multiaddr>,
+    pub peers: Peers,
+    swarm: Swarm<Behaviour>,
+    join: Vec<Address>,
+    remembered: Remembered,
+}
+
+impl Network {
+    /// Listens, but answers nobody until [`Self::serve`].
+    pub fn start(settings: &Settings, identity: Keypair, remembered: Remembered) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (id, listen): (NodeId, _) = (identity.public().to_peer_id().to_string().into(), settings.listen()?);
+        let (swarm, addresses) = runtime.block_on(async {
+            let mut swarm = transport::swarm(&identity, settings)?;
+            refuse_twin(&mut swarm, remembered.get(&*id).map_or(&[], Vec::as_slice)).await?;
+            // libp2p would share a port that is in use without a word.
+            let in_use = |cause| {
+                anyhow!("cannot listen on {listen}: {cause}; stop what uses the port, or pass another --listen")
+            };
+            let port = std::net::TcpListener::bind(listen).map_err(in_use)?.local_addr()?;
+            swarm.listen_on(address::multiaddr(port))?;
+            let mut addresses = Vec::new();
+            let patience = |found: &[Multiaddr]| Duration::from_millis(if found.is_empty() { 5000 } else { 100 });
+            while let Ok(Some(event)) = timeout(patience(&addresses), swarm.next()).await {
+                if let SwarmEvent::NewListenAddr { address, .. } = event {
+                    addresses.push(address);
+                    if !listen.ip().is_unspecified() {
+                        break;
+                    }
+                }
+            }
+            Ok::<_, anyhow::Error>((swarm, address::for_others(addresses)))
+        })?;
+        let peers = Peers::new(swarm.behaviour().streams.new_control(), runtime.handle().clone());
+        std::thread::Builder::new()
+            .name("network".into())
+            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+        Ok(Self { id, addresses, peers, swarm, join: settings.join()?, remembered })
+    }
+
+    /// The receiver gets the reason, should the node have to stop.
+    pub fn serve(self, node: Arc<Node>, storekeepers: Storekeepers) -> oneshot::Receiver<anyhow::Error> {
+        let (failed, failure) = oneshot::channel();
+        self.peers.runtime().clone().spawn(async move {
+            let _vital = Vital;
+            let (swim, signals) = swim::Swim::new(node.clone());
+            let (asked, told) = (node.clone(), signals.clone());
+            self.peers.accept(Lane::Store, move |request| {
+                let storekeepers = storekeepers.clone();
+                async move { storekeepers.serve(&request).await }
+            });
+            self.peers.accept(Lane::Query, move |question| asked.clone().answer_peer(question));
+            self.peers.accept(Lane::Swim, move |packet| {
+                // SWIM expects packets to be lost.
+                let _ = told.try_send(swim::Signal::Packet(packet));
+                std::future::ready(Vec::new())
+            });
+            let dialer = Dialer::new(self.swarm, node, self.join, self.remembered, signals);
+            let cause =
+                tokio::select! { cause = dialer.run() => cause, () = swim.run() => anyhow!("failure detection ended") };
+            let _ = failed.send(cause);
+        });
+        failure
+    }
+}
+
+/// Whoever answers with this identity where it last listened runs from a copy of this data folder.
+async fn refuse_twin(swarm: &mut Swarm<Behaviour>, last_addresses: &[String]) -> Result<()> {
+    let addresses = last_addresses.iter().filter_map(|address| address.parse::<Multiaddr>().ok());
+    let mut dials = addresses.filter(|address| swarm.dial(dialer::unknown_peer(address.clone())).is_ok()).count();
+    while dials > 0 {
+        match timeout(Duration::from_secs(1), swarm.select_next_some()).await {
+            Ok(SwarmEvent::OutgoingConnectionError { error: DialError::LocalPeerId { address }, .. }) => {
+                bail!(dialer::twin(&address))
+            }
+            Ok(SwarmEvent::OutgoingConnectionError { .. } | SwarmEvent::ConnectionEstablished { .. }) => dials -= 1,
+            Ok(_) => {}
+            Err(_) => break,
+        }
+    }
+    Ok(())
+}
