@@ -13,8 +13,8 @@ pub fn wide_radius() -> f32 {
     tune(1, 100.0)
 }
 /// States this many nats behind the best are dropped.
-pub fn beam() -> f32 {
-    tune(2, 8.0)
+pub fn beam(seconds: f32) -> f32 {
+    tune(2, 5.0) + tune(20, 25.0) / (1.0 + (seconds / 15.0).powi(2))
 }
 /// The score of calling a fix an outlier.
 pub fn skip() -> f32 {

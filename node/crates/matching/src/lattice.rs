@@ -84,13 +84,14 @@ impl<'a> Lattice<'a> {
         self.sources.clear();
         let (mut used, mut best) = (1, None);
         for (step, &fix) in kept.iter().enumerate() {
+            let beam = costs::beam(fixes[fix].seconds_since(&fixes[kept[step.saturating_sub(1)]]));
             self.find_targets(&fixes[fix], noise);
             if step == 0 {
                 self.targets.iter_mut().for_each(|target| target.score = target.emission);
             } else if !self.targets.is_empty() {
-                self.connect(fixes, &fixes[fix], noise);
+                self.connect(fixes, &fixes[fix], noise, beam);
             }
-            let placed = self.advance(fix);
+            let placed = self.advance(fix, beam);
             let Some(leader) = self.sources.iter().min_by(|a, b| a.score.total_cmp(&b.score)) else { break };
             if !placed.is_empty() {
                 (used, best) = (step + 1, Some(leader.state));
@@ -121,7 +122,7 @@ impl<'a> Lattice<'a> {
     }
 
     /// Scores each target by its best way from any source.
-    fn connect(&mut self, fixes: &[Fix], fix: &Fix, noise: f32) {
+    fn connect(&mut self, fixes: &[Fix], fix: &Fix, noise: f32, beam: f32) {
         let plane = Plane::at(fix.at);
         let step_from = |source: &Source| {
             let from = &fixes[self.states[source.state as usize].fix];
@@ -173,8 +174,7 @@ impl<'a> Lattice<'a> {
             .map(|s| s.score + costs::skip())
             .fold(f32::INFINITY, f32::min);
         let limit = |targets: &[Target]| {
-            let bar =
-                targets.iter().map(|target| target.score).fold(skipping + tune(17, 30.0), f32::min) + costs::beam();
+            let bar = targets.iter().map(|target| target.score).fold(skipping + tune(17, 30.0), f32::min) + beam;
             let room = targets.iter().map(|target| target.score.min(bar) - target.emission).fold(f32::MIN, f32::max);
             room * scale + head_start
         };
@@ -198,10 +198,10 @@ impl<'a> Lattice<'a> {
     }
 
     /// Turns the targets within the beam into states. The best old sources stay on, in case this fix is an outlier.
-    fn advance(&mut self, fix: usize) -> Range<usize> {
+    fn advance(&mut self, fix: usize, beam: f32) -> Range<usize> {
         let best = self.targets.iter().map(|target| target.score).fold(f32::INFINITY, f32::min);
         let first = self.states.len();
-        for target in self.targets.iter().filter(|target| target.score < best + costs::beam()) {
+        for target in self.targets.iter().filter(|target| target.score < best + beam) {
             let start = self.entered.len() as u32;
             let parent = target.way.map(|(source, _)| self.sources[source].state);
             match target.way {

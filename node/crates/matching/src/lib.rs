@@ -34,7 +34,11 @@ pub fn pieces(roads: &Roads, fixes: &[Fix]) -> Vec<Piece> {
         let (mut lattice, mut pieces, mut rest) = (Lattice::new(roads, labels), Vec::new(), &kept[..]);
         while !rest.is_empty() {
             let (used, path) = lattice.best_path(fixes, rest, noise);
-            pieces.extend(Piece::new(roads, fixes, path));
+            // Between two breaks, a few fixes that are near no road are a guess: the trace has left the map.
+            let is_guess = used < kept.len()
+                && path.len() < 6
+                && path.iter().filter(|step| step.snap.distance > 2.0 * noise).count() * 2 > path.len();
+            pieces.extend((!is_guess).then(|| Piece::new(roads, fixes, path)).flatten());
             rest = &rest[used..];
         }
         pieces

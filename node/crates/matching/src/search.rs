@@ -75,7 +75,9 @@ impl<'a> Search<'a> {
             let (cost, label) = (from.cost + costs::turn(turn), &mut self.labels[turn.to as usize]);
             if label.round != self.round || (cost < label.cost && !label.settled) {
                 *label = Label { cost, ..from };
-                self.queue.push(Reverse(u64::from((cost + to_go).to_bits()) << 32 | u64::from(turn.to)));
+                self.queue.push(Reverse(
+                    u64::from((cost + to_go * crate::tune(21, 1.0)).to_bits()) << 32 | u64::from(turn.to),
+                ));
             }
         }
     }

@@ -78,10 +78,13 @@ impl Roads {
 
     /// `first_last` for a straight edge and `first_second_last` for any other, in OSM node ids.
     pub fn id(&self, edge: EdgeIndex) -> String {
-        match self.keys[edge as usize] {
-            [first, 0, last] => format!("{first}_{last}"),
-            [first, second, last] => format!("{first}_{second}_{last}"),
+        let ([first, second, last], mut id, mut digits) =
+            (self.keys[edge as usize], String::with_capacity(36), itoa::Buffer::new());
+        for node in [first].into_iter().chain((second != 0).then_some(second)) {
+            id.push_str(digits.format(node));
+            id.push('_');
         }
+        id + digits.format(last)
     }
 
     pub fn find(&self, id: &str) -> Option<EdgeIndex> {

@@ -73,7 +73,7 @@ impl Index {
             edges
                 .clone()
                 .enumerate()
-                .any(|(at, one)| edges.clone().skip(at + 2).take(NEIGHBOURS).any(|other| crossing::cross(one, other)))
+                .any(|(at, one)| edges.clone().skip(at + 1).take(NEIGHBOURS).any(|other| crossing::cross(one, other)))
         };
         let zones: std::collections::BTreeSet<_> = self.clips.iter().filter(crossed).map(|clip| clip.zone).collect();
         zones.into_iter().collect()

@@ -1,0 +1,161 @@
+//! The trie and its predictors against slow, obvious versions and against values worked by hand.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wayahead_ppm::{Frame, Method, Model, Prediction, Query, Shape, Staged, Symbols, TripsBuilder, Walk};
+
+type Trip = Vec<String>;
+/// By context and next edge; an empty id is the boundary.
+type Counts = BTreeMap<(Trip, String), i64>;
+
+fn words(text: &str) -> Trip {
+    text.split_whitespace().map(Into::into).collect()
+}
+
+fn frame(trips: &[Trip], weight: i32, shape: Shape, owned: impl Fn(&str) -> bool) -> Frame {
+    let mut builder = TripsBuilder::new(Some("driver".into()));
+    trips.iter().for_each(|trip| builder.add(trip, vec![20; trip.len()], weight));
+    builder.finish().cut(shape, owned)
+}
+
+fn model(trips: &[Trip], order: usize) -> Model {
+    let shape = Shape { order, paper: false };
+    let mut model = Model::new(shape, Symbols::default());
+    model.learn([frame(trips, 1, shape, |_| true)]);
+    model
+}
+
+fn random_trips(rng: &mut fastrand::Rng, edges: u8) -> Vec<Trip> {
+    (0..rng.usize(1..12)).map(|_| (0..rng.usize(1..14)).map(|_| format!("e{}", rng.u8(..edges))).collect()).collect()
+}
+
+fn slow_counts(trips: &[Trip], shape: Shape) -> Counts {
+    let mut counts = Counts::new();
+    for trip in trips {
+        let padded = [&[String::new()], &trip[..], &[String::new()]].concat();
+        let windows: Vec<&[String]> = match shape.paper {
+            true => trip.windows(shape.order + 1).flat_map(|full| (1..=full.len()).map(|end| &full[..end])).collect(),
+            false => {
+                padded[1..].windows(1).chain((2..=shape.order + 1).flat_map(|size| padded.windows(size))).collect()
+            }
+        };
+        for (next, context) in windows.iter().filter_map(|window| window.split_last()) {
+            *counts.entry((context.to_vec(), next.clone())).or_default() += 1;
+        }
+    }
+    counts
+}
+
+/// The probabilities of the next edges given that the trip goes on, and that of its end.
+fn predicted(model: &Model, history: &[String], from_start: bool, method: Method) -> (BTreeMap<String, f64>, f64) {
+    let history: Vec<_> = history.iter().map(|edge| model.symbols().find(edge)).collect();
+    let (mut prediction, mut best) = (Prediction::default(), Vec::new());
+    model.predict(&Query { history: &history, from_start, vehicle: Some("driver") }, method, &mut prediction);
+    prediction.top(model, 100, &mut best);
+    (best.into_iter().map(|(edge, share)| (model.symbols().name(edge).into(), share)).collect(), prediction.end)
+}
+
+fn assert_close(found: (BTreeMap<String, f64>, f64), mut joint: BTreeMap<String, f64>) {
+    let end = joint.remove("").unwrap_or_default();
+    assert!((found.1 - end).abs() < 1e-9, "{found:?} has not the end {end}");
+    assert!(found.0.keys().eq(joint.keys()), "{found:?} has not the edges of {joint:?}");
+    assert!(
+        found.0.values().zip(joint.values()).all(|(a, b)| (a - b / (1.0 - end)).abs() < 1e-9),
+        "{found:?}, {joint:?}"
+    );
+}
+
+#[test]
+fn counts_equal_brute_force_for_any_share_and_any_order_of_taking_back() {
+    for seed in 0..400 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (shape, share) = (Shape { order: rng.usize(1..7), paper: rng.bool() }, rng.u16(..));
+        let owned = |edge: &str| edge.is_empty() || share >> edge[1..].parse::<u8>().unwrap() & 1 == 1;
+        let (kept, withdrawn) = (random_trips(&mut rng, 12), random_trips(&mut rng, 12));
+        let mut frames =
+            [(&kept, 1), (&withdrawn, 1), (&withdrawn, -1)].map(|(trips, weight)| frame(trips, weight, shape, owned));
+        rng.shuffle(&mut frames);
+        let (mut model, mut counts) = (Model::new(shape, Symbols::default()), Counts::new());
+        for frame in frames {
+            let mut staged = Staged::default();
+            model.stage(&frame, owned, &mut staged);
+            let subtrees = model.count(&staged);
+            model.commit(staged, subtrees);
+        }
+        let name = |symbol: &u32| model.symbols().name(*symbol).into_owned();
+        for key in model.keys() {
+            model.counts(key, &mut |context, next, count| {
+                _ = counts.insert((context.iter().map(name).collect(), name(&next)), count)
+            });
+        }
+        let mut expected = slow_counts(&kept, shape);
+        expected.retain(|(context, _), _| context.last().is_none_or(|edge| owned(edge)));
+        assert_eq!(counts, expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn ppm_c_equals_values_worked_by_hand() {
+    let model = model(&["a b c", "a b c", "a b d", "x b e"].map(words), 2);
+    // After "a b": c 2, d 1, and 2 escapes, of 5. After "b", without c and d: e 1 and 1 escape, of 2.
+    // The remaining fifth goes to a 3, b 4, x 1 and the end 4, of 12.
+    let joint =
+        [("c", 0.4), ("d", 0.2), ("e", 0.2), ("a", 3.0 / 60.0), ("b", 4.0 / 60.0), ("x", 1.0 / 60.0), ("", 4.0 / 60.0)];
+    assert_close(
+        predicted(&model, &words("a b"), false, Method::PpmC(2)),
+        joint.map(|(edge, p)| (edge.into(), p)).into(),
+    );
+}
+
+#[test]
+fn ppm_c_equals_a_slow_reference_and_all_methods_sum_to_one() {
+    for seed in 0..400 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (trips, order, from_start) = (random_trips(&mut rng, 5), rng.usize(1..6), rng.bool());
+        let history: Trip = (0..rng.usize(..7)).map(|_| format!("e{}", rng.u8(..6))).collect();
+        let (model, counts) = (model(&trips, order), slow_counts(&trips, Shape { order, paper: false }));
+        let context: Trip = from_start.then(String::new).into_iter().chain(history.clone()).collect();
+        let alphabet: BTreeSet<_> = counts.keys().map(|(_, next)| next).collect();
+        let (mut joint, mut left) = (BTreeMap::new(), 1.0);
+        for length in (0..=order.min(context.len())).rev() {
+            let seen = counts
+                .iter()
+                .filter(|((of, next), _)| *of == context[context.len() - length..] && !joint.contains_key(next));
+            let seen: Vec<_> = seen.map(|((_, next), count)| (next.clone(), *count as f64)).collect();
+            let escapes = if joint.len() + seen.len() < alphabet.len() { seen.len() as f64 } else { 0.0 };
+            let total = seen.iter().map(|(_, count)| count).sum::<f64>() + escapes;
+            joint.extend(seen.into_iter().map(|(next, count)| (next, left * count / total)));
+            left *= if total > 0.0 { escapes / total } else { 1.0 };
+        }
+        assert_close(predicted(&model, &history, from_start, Method::PpmC(order)), joint);
+        for method in [Method::PpmC(order), Method::Blend] {
+            let (next, end) = predicted(&model, &history, from_start, method);
+            assert!(
+                (next.values().sum::<f64>() - 1.0).abs() < 1e-9 && (0.0..1.0).contains(&end),
+                "seed {seed}: {next:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_route_ends_where_trips_end_and_does_not_circle() {
+    let route = |trip: &str| {
+        let mut walk = Walk::new(&words("a"), true, None, Method::Blend, 50, 1);
+        walk.advance(&model(&vec![words(trip); 20], 3), |_| true);
+        walk.routes().remove(0)
+    };
+    assert_eq!(route("a b c d").edges, words("b c d"));
+    assert_eq!(route("a b c d b c d b c").edges, words("b c d"));
+}
+
+#[test]
+fn the_origin_tells_destinations_apart() {
+    let model = model(&[vec![words("home m work"); 5], vec![words("gym m shop"); 9]].concat(), 2);
+    let first = |history: &str, from_start| {
+        let history: Vec<_> = words(history).iter().map(|edge| model.symbols().find(edge)).collect();
+        let ending = model.endings(&Query { history: &history, from_start, vehicle: None })[0];
+        (model.symbols().name(ending.edge).into_owned(), ending.seconds)
+    };
+    assert_eq!([first("home m", true), first("m", false)], [("work".into(), Some(2.0)), ("shop".into(), Some(2.0))]);
+}

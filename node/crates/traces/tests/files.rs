@@ -1,0 +1,194 @@
+//! Files as people have them give the clean file's fixes, or an error that names the cause.
+
+use std::io::Write;
+
+use wayahead_traces::{Account, Fix, GivenTrip, ReadOptions, Sink, Sorter, TripRules, chunk, files, read_file, split};
+
+#[derive(Default)]
+struct Read {
+    fixes: Vec<(String, i64, [f64; 2])>,
+    trips: Vec<GivenTrip>,
+}
+
+impl Sink for Read {
+    fn fix(&mut self, vehicle: &str, fix: Fix) -> std::io::Result<()> {
+        self.fixes.push((vehicle.into(), fix.time, fix.at.lon_lat()));
+        Ok(())
+    }
+
+    fn trip(&mut self, trip: GivenTrip) -> std::io::Result<()> {
+        self.trips.push(trip);
+        Ok(())
+    }
+}
+
+/// A name with a slash is read through its top folder.
+fn read_with(name: &str, content: impl AsRef<[u8]>, options: &ReadOptions) -> Result<(Read, Account), String> {
+    let (folder, mut read, mut account) = (tempfile::tempdir().unwrap(), Read::default(), Account::default());
+    std::fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
+    std::fs::write(folder.path().join(name), content).unwrap();
+    for (path, in_folder) in files(&[folder.path().join(name.split('/').next().unwrap())]).unwrap() {
+        read_file(&path, in_folder, options, &mut read, &mut account).map_err(|error| error.to_string())?;
+    }
+    Ok((read, account))
+}
+
+fn read(name: &str, content: impl AsRef<[u8]>) -> Result<(Read, Account), String> {
+    read_with(name, content, &ReadOptions::default())
+}
+
+fn clean() -> Vec<(String, i64, [f64; 2])> {
+    vec![("a".into(), 1_211_036_400_000, [-122.4, 37.75]), ("a".into(), 1_211_036_415_000, [-122.41, 37.76])]
+}
+
+const SAMPLES: [(&str, &str); 10] = [
+    ("x.csv", "vehicle,time,lat,lon\na,1211036400,37.75,-122.4\na,1211036415,37.76,-122.41\n"),
+    (
+        "x.csv",
+        "\u{feff}Fleet export\r\n\r\nTaxi ID;Longitude;LATITUDE;Timestamp\r\na;-122,4;37,75;17.05.2008 15:00:00\r\n;;;\r\na;-122,41;37,76;17.05.2008 15:00:15\r\n",
+    ),
+    ("a.tsv", "Date\tTime\tLat\tLng\n5/17/2008\t3:00:00 PM\t37.75\t-122.4\n5/17/2008\t3:00:15 PM\t37.76\t-122.41"),
+    ("new_a.txt", "37.75 -122.4 0 1211036400\n37.76 -122.41 1 1211036415\n"),
+    (
+        "porto.csv",
+        "\"TRIP_ID\",\"TAXI_ID\",\"TIMESTAMP\",\"POLYLINE\"\n\"1\",\"a\",\"1211036400\",\"[[-122.4,37.75],[-122.41,37.76]]\"\n",
+    ),
+    (
+        "Data/a/Trajectory/1.plt",
+        "Geolife trajectory\r\nWGS 84\r\nAltitude is in Feet\r\nReserved 3\r\n0,2,255,My Track,0,0,2,8421376\r\n0\r\n\
+         37.75,-122.4,0,492,39585.625,2008-05-17,15:00:00\r\n37.76,-122.41,0,492,39585.62517,2008-05-17,15:00:15\r\n",
+    ),
+    (
+        "a.gpx",
+        r#"<?xml version="1.0"?><gpx><trk><trkseg><trkpt lat="37.75" lon="-122.4"><time>2008-05-17T15:00:00Z</time></trkpt></trkseg></trk>
+        <trk><trkseg><trkpt lon="-122.41" lat="37.76"><time>2008-05-17T17:00:15+02:00</time></trkpt></trkseg></trk></gpx>"#,
+    ),
+    (
+        "a.geojson",
+        r#"{"type":"Feature","properties":{"coordTimes":["2008-05-17T15:00:00Z","2008-05-17T15:00:15Z"]},
+        "geometry":{"type":"LineString","coordinates":[[-122.4,37.75],[-122.41,37.76,12]]}}"#,
+    ),
+    ("x.trips", "e1 e2,e3\n\ne1 e2 e3\n"),
+    (
+        "x.jsonl",
+        "{\"vehicle\":\"a\",\"start\":\"2008-05-17T15:00:00Z\",\"edges\":[\"e1\",\"e2\"],\"edge_seconds\":[1,2]}\n",
+    ),
+];
+
+#[test]
+fn every_format_gives_the_same_fixes_zipped_or_not() {
+    for (name, content) in &SAMPLES[..8] {
+        let mut zipped = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        zipped.write_all(content.as_bytes()).unwrap();
+        for (found, account) in
+            [read(name, content), read(&format!("{name}.gz"), zipped.finish().unwrap())].map(Result::unwrap)
+        {
+            assert_eq!((found.fixes, account.skipped.len()), (clean(), 0), "{name}");
+        }
+    }
+}
+
+#[test]
+fn columns_and_a_time_zone_can_be_given() {
+    let columns = Some(["lon", "lat", "time"].map(String::from).to_vec());
+    let options = ReadOptions {
+        columns,
+        timezone: jiff::tz::TimeZone::get("America/Los_Angeles").ok(),
+        ..ReadOptions::default()
+    };
+    let rows = "-122.4,37.75,2008-05-17 08:00:00\n-122.41,37.76,2008-05-17 08:00:15\n";
+    assert_eq!(read_with("a.csv", rows, &options).unwrap().0.fixes, clean());
+    assert!(read("a.csv", rows).err().unwrap().contains("--columns"));
+}
+
+#[test]
+fn bad_rows_are_counted_by_cause_and_placed() {
+    let content =
+        format!("{}a,soon,37.7,-122.4\na,1211036430,400,-122.4\na,1211036430,0,0\na,later,37.7,-122.4\n", SAMPLES[0].1);
+    let (found, account) = read("x.csv", &content).unwrap();
+    assert_eq!((found.fixes, account.skipped["unreadable time"], account.skipped.len()), (clean(), 2, 3));
+    assert!(account.to_string().contains("x.csv:4: unreadable time"), "{account}");
+    let strict = read_with("x.csv", content, &ReadOptions { strict: true, ..ReadOptions::default() });
+    assert!(strict.err().unwrap().contains("x.csv:4"));
+}
+
+#[test]
+fn gpx_points_with_no_time_are_accounted_for() {
+    let (found, account) =
+        read("a.gpx", SAMPLES[6].1.replacen("</trkseg>", r#"<trkpt lat="37.755" lon="-122.405"/></trkseg>"#, 1))
+            .unwrap();
+    assert_eq!((found.fixes, account.skipped["no time"]), (clean(), 1));
+    let (found, _) =
+        read("a.gpx", r#"<gpx><trk><trkseg><trkpt lat="2" lon="2"/><trkpt lat="1.999" lon="2"/></trkseg></trk></gpx>"#)
+            .unwrap();
+    assert!(found.fixes[0].1 < found.fixes[1].1 && found.fixes[1].1 < 0);
+}
+
+#[test]
+fn other_files_are_passed_over_in_a_folder_and_refused_by_name() {
+    assert!(read("data/README", "About these data\n").unwrap().1.passed_over[0].contains("README"));
+    assert!(read("README", "About these data\n").err().unwrap().contains("is not a trace"));
+}
+
+#[test]
+fn equal_lines_are_two_trips_and_a_grown_file_keeps_its_ids() {
+    let (short, long) = (
+        read("x.trips", SAMPLES[8].1).unwrap().0.trips,
+        read("x.trips", format!("{}e9\n", SAMPLES[8].1)).unwrap().0.trips,
+    );
+    assert!(short[0].edges == short[1].edges && short[0].id != short[1].id);
+    assert_eq!(short, long[..2]);
+}
+
+#[test]
+fn damaged_files_never_panic() {
+    let pieces: [&[u8]; 12] =
+        [b"", b"\n", b",", b"\"", b"-", b"1e999", b"99999999999999999999", b"\xff", b"<", b"[", b"NaN", "é".as_bytes()];
+    let (mut rng, mut refused) = (fastrand::Rng::with_seed(1), 0);
+    for (name, content) in SAMPLES.iter().cycle().take(5000) {
+        let mut bytes = content.as_bytes().to_vec();
+        for _ in 0..rng.usize(1..4) {
+            let at = rng.usize(..bytes.len());
+            bytes.splice(at..bytes.len().min(at + rng.usize(..4)), rng.choice(pieces).unwrap().iter().copied());
+        }
+        refused += usize::from(read(name, bytes).is_err());
+    }
+    assert!((100..4900).contains(&refused));
+}
+
+fn random_fixes(rng: &mut fastrand::Rng, count: usize) -> Vec<Fix> {
+    let (mut time, mut lat) = (0, 0);
+    let fix = |_| {
+        time += rng.i64(..400_000).rem_euclid([1, 20_000, 400_000][rng.usize(..3)]);
+        lat = (lat + rng.i32(-900_000..900_000) / [1, 50, 1000][rng.usize(..3)]).clamp(-800_000_000, 800_000_000);
+        Fix {
+            time,
+            at: roads::Point { lat, lon: rng.i32(..500).rem_euclid(500) },
+            occupied: [None, Some(true), Some(true), Some(false)][rng.usize(..4)],
+        }
+    };
+    let mut fixes: Vec<_> = (0..count).map(fix).collect();
+    fixes.sort();
+    fixes.dedup();
+    fixes
+}
+
+#[test]
+fn packing_and_splitting_lose_no_fix() {
+    for seed in 0..300 {
+        let (fixes, mut unpacked) = (random_fixes(&mut fastrand::Rng::with_seed(seed), seed as usize), Vec::new());
+        chunk::decode(&chunk::encode(&fixes), &mut unpacked).unwrap();
+        let mut in_trips: Vec<_> =
+            split(&fixes, &TripRules::default()).into_iter().flat_map(|trip| trip.fixes).collect();
+        in_trips.sort();
+        assert_eq!((&unpacked, &in_trips), (&fixes, &fixes), "seed {seed}");
+    }
+}
+
+#[test]
+fn the_sorter_gives_back_what_it_spilled() {
+    let (fixes, mut sorter) = (random_fixes(&mut fastrand::Rng::with_seed(1), 600_000), Sorter::default());
+    fixes.iter().rev().for_each(|fix| ["b", "a"].into_iter().for_each(|vehicle| sorter.push(vehicle, *fix).unwrap()));
+    let sorted = sorter.finish();
+    assert!(sorted.name(0) == "a" && (0..2).all(|vehicle| sorted.fixes(vehicle).unwrap() == fixes));
+}
