@@ -52,7 +52,7 @@ pub fn drives(fixes: &[Fix], only_fares: bool) -> Vec<Vec<Fix>> {
 
 /// One trip's output, and its numbers of pieces, fixes and matched fixes.
 fn written(vehicle: &str, fixes: &[Fix], roads: &Roads, format: Format) -> Result<(Vec<u8>, [u64; 3])> {
-    let (pieces, mut text, mut matched) = (matching::pieces(roads, fixes), Vec::new(), 0);
+    let (pieces, mut text, mut matched) = (matching::pieces(roads, fixes), Vec::with_capacity(4096), 0);
     let feature = |text: &mut Vec<u8>, kind: &str, mut properties: serde_json::Value, line| {
         (properties["kind"], properties["stroke"]) =
             (kind.into(), if kind == "trace" { "#d55e00" } else { "#0072b2" }.into());

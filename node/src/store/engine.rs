@@ -1,6 +1,7 @@
 //! The key-value store, on fjall.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use cluster::{Change, Disk, Fallible, Space, Visitor};
@@ -119,6 +120,9 @@ impl Disk for Engine {
     }
 
     fn bytes(&self) -> u64 {
-        self.with(|open| open.database.disk_space().map_err(failed)).unwrap_or_default()
+        // The journal is a sparse file, so its length says little.
+        let files =
+            walkdir::WalkDir::new(&self.path).into_iter().filter_map(|entry| entry.ok()?.path().metadata().ok());
+        files.map(|file| file.blocks() * 512).sum()
     }
 }
