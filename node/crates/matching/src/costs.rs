@@ -1,53 +1,53 @@
 //! What the matcher believes. Route costs are in metres of the best kind of road; scores are in nats.
+//!
+//! docs/matching.md says how the numbers were chosen. A change to any needs a new [`crate::VERSION`].
 
 use roads::{Edge, Turn};
 
-use crate::tune;
-
-/// Roads further from a fix than this many metres are not candidates.
-pub fn radius() -> f32 {
-    tune(0, 50.0)
-}
-/// The radius for a fix that has no road within the first.
-pub fn wide_radius() -> f32 {
-    tune(1, 100.0)
-}
-/// States this many nats behind the best are dropped.
-pub fn beam(seconds: f32) -> f32 {
-    tune(2, 5.0) + tune(20, 25.0) / (1.0 + (seconds / 15.0).powi(2))
-}
+/// Roads further from a fix than this many metres are not candidates, unless none is nearer.
+pub const RADIUS: f32 = 50.0;
+pub const WIDE_RADIUS: f32 = 150.0;
+/// Nor are roads that score this much worse than the nearest.
+pub const WORST_CANDIDATE: f32 = 9.0;
+/// The most that a fix's nearest road scores: far from every road, the map is as likely wrong as the fix.
+pub const OFF_ROAD: f32 = 7.0;
 /// The score of calling a fix an outlier.
-pub fn skip() -> f32 {
-    tune(3, 10.0)
-}
-/// Turning round, at a junction or between two.
-pub fn u_turn() -> f32 {
-    tune(4, 100.0)
+pub const SKIP: f32 = 11.0;
+/// Turning round at a junction, and between two.
+pub const U_TURN: f32 = 90.0;
+pub const MID_EDGE_U_TURN: f32 = 135.0;
+/// What the search expects a metre of straight line to cost. Above one it is quicker, and hardly ever wrong.
+pub const EXPECTED_PER_METRE: f32 = 1.15;
+
+/// States this many nats behind the best are dropped. Close fixes share their
+/// error, so a dense trace may favour the wrong one of two roads for a long time.
+pub fn beam(seconds: f32) -> f32 {
+    2.0 + 17.0 / (1.0 + (seconds / 15.0).powi(2))
 }
 
-/// Never below one, so that the straight line is a lower bound for the search.
 pub fn per_metre(edge: &Edge) -> f32 {
-    1.0 + tune(5, 0.04) * f32::from(edge.class as u8)
+    1.0 + 0.04 * f32::from(edge.class as u8)
 }
 
 pub fn turn(turn: &Turn) -> f32 {
-    let sharpness = f32::from(turn.angle) / 90.0;
-    if turn.reverses { u_turn() } else { tune(6, 10.0) * sharpness * sharpness }
+    const RIGHT_ANGLE: f32 = 25.0;
+    if turn.reverses { U_TURN } else { RIGHT_ANGLE / (90.0 * 90.0) * f32::from(turn.angle).powi(2) }
 }
 
 /// The score of a fix `distance` metres from its road: Gaussian near it, with a heavier tail.
 pub fn emission(distance: f32, noise: f32) -> f32 {
-    let (z, knee) = (distance / noise, tune(7, 2.0));
-    if z < knee { 0.5 * z * z } else { knee * (z - 0.5 * knee) }
+    const KNEE: f32 = 2.5;
+    let z = distance / noise;
+    if z < KNEE { 0.5 * z * z } else { KNEE * (z - 0.5 * KNEE) }
 }
 
 /// The metres of detour that cost one nat. The longer a step, the less direct it tends to be.
 pub fn metres_per_nat(seconds: f32, straight: f32) -> f32 {
-    tune(8, 8.0) + tune(9, 0.2) * seconds.min(120.0) + tune(10, 0.02) * straight
+    10.0 + 0.2 * seconds.min(120.0) + 0.05 * straight
 }
 
 /// The longest route that a step may take, in metres.
 pub fn reach(seconds: f32, straight: f32) -> f32 {
-    let in_time = (tune(11, 40.0) * seconds).min(tune(12, 3.0) * straight + 1000.0);
-    in_time.max(1.5 * straight) + 100.0
+    const TOP_SPEED: f32 = 40.0;
+    (TOP_SPEED * seconds).min(3.0 * straight + 1000.0).max(1.5 * straight) + 100.0
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use roads::{EdgeIndex, Plane, Roads, Snap};
 use traces::Fix;
 
+use crate::costs;
 use crate::search::{Labels, Search};
-use crate::{costs, tune};
 
 /// More outliers in a row than this break the match.
 const MOST_SKIPS: u8 = 2;
@@ -101,20 +101,19 @@ impl<'a> Lattice<'a> {
     }
 
     fn find_targets(&mut self, fix: &Fix, noise: f32) {
-        self.roads.snap(fix.at, costs::radius().max(4.0 * noise), &mut self.snaps);
+        self.roads.snap(fix.at, costs::RADIUS.max(4.0 * noise), &mut self.snaps);
         if self.snaps.is_empty() {
-            self.roads.snap(fix.at, costs::wide_radius(), &mut self.snaps);
+            self.roads.snap(fix.at, costs::WIDE_RADIUS, &mut self.snaps);
         }
         self.snaps.sort_unstable_by_key(|snap| (snap.distance.to_bits(), snap.edge));
         self.targets.clear();
         let Some(nearest) = self.snaps.first().map(|snap| costs::emission(snap.distance, noise)) else { return };
         for &snap in self.snaps.iter().take(MOST_ROADS) {
             let (edge, emission) = (self.roads.edge(snap.edge), costs::emission(snap.distance, noise));
-            if emission > nearest + tune(15, 9.0) {
+            if emission > nearest + costs::WORST_CANDIDATE {
                 break;
             }
-            // Far from every road, the map is as likely wrong as the fix.
-            let emission = emission - (nearest - tune(16, 3.0)).max(0.0);
+            let emission = emission - (nearest - costs::OFF_ROAD).max(0.0);
             let backward = edge.twin.map(|twin| Snap { edge: twin, offset: edge.length - snap.offset, ..snap });
             let target = |snap| Target { snap, emission, score: f32::INFINITY, way: None };
             self.targets.extend([snap].into_iter().chain(backward).map(target));
@@ -145,7 +144,7 @@ impl<'a> Lattice<'a> {
                 self.search.leave(
                     twin,
                     index as u16,
-                    start + 1.5 * costs::u_turn() + from.offset * rate,
+                    start + costs::MID_EDGE_U_TURN + from.offset * rate,
                     reach - from.offset,
                 );
             }
@@ -155,7 +154,7 @@ impl<'a> Lattice<'a> {
                     // A fix that falls behind is noise: the vehicle stood.
                     (Way::Along, metres.abs(), costs::emission((-metres).max(0.0), 1.5 * noise) * scale)
                 } else if Some(target.snap.edge) == edge.twin {
-                    (Way::Back, (target.snap.offset - ahead).abs(), 1.5 * costs::u_turn())
+                    (Way::Back, (target.snap.offset - ahead).abs(), costs::MID_EDGE_U_TURN)
                 } else {
                     continue;
                 };
@@ -171,10 +170,10 @@ impl<'a> Lattice<'a> {
             .sources
             .iter()
             .filter(|s| s.skips < MOST_SKIPS)
-            .map(|s| s.score + costs::skip())
+            .map(|s| s.score + costs::SKIP)
             .fold(f32::INFINITY, f32::min);
         let limit = |targets: &[Target]| {
-            let bar = targets.iter().map(|target| target.score).fold(skipping + tune(17, 30.0), f32::min) + beam;
+            let bar = targets.iter().map(|target| target.score).fold(skipping + 2.0 * costs::SKIP, f32::min) + beam;
             let room = targets.iter().map(|target| target.score.min(bar) - target.emission).fold(f32::MIN, f32::max);
             room * scale + head_start
         };
@@ -221,8 +220,8 @@ impl<'a> Lattice<'a> {
         }
         let placed = first..self.states.len();
         self.sources.retain_mut(|source| {
-            (source.score, source.skips) = (source.score + costs::skip(), source.skips + 1);
-            source.skips <= MOST_SKIPS && source.score < best + costs::skip() + tune(18, 2.0)
+            (source.score, source.skips) = (source.score + costs::SKIP, source.skips + 1);
+            source.skips <= MOST_SKIPS && source.score < best + costs::SKIP + 2.0
         });
         let fresh =
             placed.clone().map(|state| Source { state: state as u32, score: self.states[state].score, skips: 0 });

@@ -44,10 +44,3 @@ pub fn pieces(roads: &Roads, fixes: &[Fix]) -> Vec<Piece> {
         pieces
     })
 }
-
-pub(crate) fn tune(index: usize, default: f32) -> f32 {
-    static VALUES: std::sync::LazyLock<Vec<f32>> = std::sync::LazyLock::new(|| {
-        (0..40).map(|i| std::env::var(format!("T{i}")).ok().and_then(|v| v.parse().ok()).unwrap_or(f32::NAN)).collect()
-    });
-    if VALUES[index].is_nan() { default } else { VALUES[index] }
-}

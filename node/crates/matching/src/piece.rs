@@ -6,7 +6,6 @@ use roads::{EdgeIndex, Plane, Point, Roads};
 use traces::Fix;
 
 use crate::lattice::Step;
-use crate::tune;
 
 /// A fix within this many metres of its piece counts as matched.
 pub const MATCHED_METRES: f32 = 50.0;
@@ -92,7 +91,7 @@ impl Piece {
 
     /// Drops an end edge of which only a few metres were driven: noise at a junction explains it as well.
     fn trim(&mut self) {
-        let slight = |visit: &Visit| visit.to - visit.from < tune(19, 3.0);
+        let slight = |visit: &Visit| visit.to - visit.from < 3.0;
         if self.visits.len() > 1 && self.visits.pop_if(|visit| slight(visit)).is_some() {
             let (visit, offset) = (self.visits.len() - 1, self.visits[self.visits.len() - 1].to);
             let beyond = self.anchors.iter_mut().filter(|(_, place)| place.visit > visit);

@@ -76,7 +76,7 @@ impl<'a> Search<'a> {
             if label.round != self.round || (cost < label.cost && !label.settled) {
                 *label = Label { cost, ..from };
                 self.queue.push(Reverse(
-                    u64::from((cost + to_go * crate::tune(21, 1.0)).to_bits()) << 32 | u64::from(turn.to),
+                    u64::from((cost + to_go * costs::EXPECTED_PER_METRE).to_bits()) << 32 | u64::from(turn.to),
                 ));
             }
         }
