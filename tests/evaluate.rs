@@ -1,0 +1,75 @@
+//! `evaluate` is honest, and scores what a cluster serves.
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, json_lines};
+
+fn evaluate(lab: &Lab, words: &str) -> Value {
+    serde_json::from_str(&lab.run(&format!("evaluate --json {words}"))).unwrap()
+}
+
+fn figure(evaluation: &Value, method: &str, name: &str, part: &str) -> f64 {
+    evaluation["methods"].as_array().unwrap().iter().find(|scores| scores["method"] == method).unwrap()[name][part]
+        .as_f64()
+        .unwrap()
+}
+
+#[test]
+fn data_with_no_signal_shows_none() {
+    let (lab, mut rng) = (Lab::new(""), fastrand::Rng::with_seed(1));
+    // From each of 40 edges there are four ways on, taken at random.
+    let trip = |number: usize| {
+        let edges: Vec<_> = std::iter::successors(Some(rng.u8(..40)), |edge| Some((edge * 4 + rng.u8(..4)) % 40))
+            .take(20)
+            .map(|edge| format!("e{edge}"))
+            .collect();
+        json!({"vehicle": format!("v{}", number % 20), "edges": edges}).to_string() + "\n"
+    };
+    lab.write("noise.jsonl", (0..3000).map(trip).collect::<String>());
+    let evaluation = evaluate(&lab, "noise.jsonl noise.jsonl");
+    for method in ["markov", "paper", "ppm-c", "blend"] {
+        assert!((figure(&evaluation, method, "top1", "value") - 0.25).abs() < 0.015, "{method}");
+        assert!(figure(&evaluation, method, "log_loss", "high") > 4f64.ln(), "{method}");
+    }
+    assert!(figure(&evaluation, "blend", "log_loss", "value") < 4f64.ln() + 0.01);
+}
+
+#[test]
+fn the_vehicle_gains_on_commuters_with_or_without_roads() {
+    let lab = Lab::new("");
+    lab.run("city . --side 20 --taxis 0 --commuters 80 --drives 30");
+    for words in ["truth.jsonl", "--roads roads.osm traces.csv --report report"] {
+        let evaluation = evaluate(&lab, words);
+        let [blend, anonymous, ppm_c] = ["blend", "blend-without-vehicle", "ppm-c"]
+            .map(|method| ["low", "high"].map(|end| figure(&evaluation, method, "top1_forks", end)));
+        assert!(blend[0] > anonymous[1] && blend[0] > ppm_c[1], "{words}: {blend:?} {anonymous:?} {ppm_c:?}");
+    }
+    assert_eq!(lab.read("report/index.html").matches("<svg").count(), 3);
+}
+
+#[test]
+fn a_cluster_fits_the_same_weights_and_gives_the_same_probabilities() {
+    let lab = Lab::in_city(3, "--replicas 1");
+    let trips = json_lines(&lab.read("truth.jsonl"));
+    let (training, test): (Vec<_>, Vec<_>) = trips.chunks(24).map(|of_vehicle| of_vehicle.split_at(18)).unzip();
+    lab.write("training.jsonl", training.concat().iter().map(|trip| format!("{trip}\n")).collect::<String>());
+    lab.ask(0, "ingest training.jsonl");
+    let evaluation = evaluate(&lab, "--roads roads.osm truth.jsonl --test-share 0.25");
+    assert_eq!(lab.get(1, "/v1/model")["weights"], evaluation["weights"]);
+    let test = test.concat();
+    let steps = test.iter().flat_map(|trip| {
+        let edges = trip["edges"].as_array().unwrap();
+        (1..edges.len()).map(move |at| {
+            (json!({"edges": edges[..at], "vehicle": trip["vehicle"], "from_start": true, "top": 9}), &edges[at])
+        })
+    });
+    let (queries, truths): (Vec<_>, Vec<_>) = steps.unzip();
+    let answers = lab.post(2, "/v1/predict/batch", json!({"queries": queries}));
+    let loss = |(answer, truth): (&Value, &&Value)| {
+        let given = answer["next"].as_array().unwrap().iter().find(|next| next["edge"] == **truth).unwrap();
+        -given["probability"].as_f64().unwrap().max(1e-6).ln()
+    };
+    let log_loss =
+        answers["results"].as_array().unwrap().iter().zip(&truths).map(loss).sum::<f64>() / truths.len() as f64;
+    assert!((log_loss - figure(&evaluation, "blend", "log_loss", "value")).abs() < 1e-9);
+}

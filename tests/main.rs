@@ -1,0 +1,16 @@
+//! Tests that run the binary, most of them as a cluster of real processes.
+
+mod access;
+mod counting;
+mod evaluate;
+mod failures;
+mod fleet;
+mod lab;
+mod limits;
+mod namespaces;
+mod paper;
+mod readme;
+mod real;
+mod refusals;
+mod stored;
+mod zones;
