@@ -24,7 +24,7 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
 /// Says so past the harness's capture. CI sets RUN_EVERY_TEST, so that nothing is skipped there.
 pub fn skip(reason: &str) {
     assert!(std::env::var_os("RUN_EVERY_TEST").is_none(), "this test must run, but {reason}");
-    writeln!(std::io::stderr(), "SKIPPED {}: {reason}", std::thread::current().name().unwrap()).unwrap();
+    let _ = writeln!(std::io::stderr(), "SKIPPED {}: {reason}", std::thread::current().name().unwrap());
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("BINARY", ROOT / "target/release/wayahead"))
 SIMULATE = BINARY.with_name("simulate")
@@ -47,7 +48,7 @@ def printed(*words: object) -> str:
     return (WORK / "stdout").read_text()
 
 
-def cpu_of[T](work: Callable[[], T]) -> tuple[T, float]:
+def cpu_of(work: Callable[[], T]) -> tuple[T, float]:
     start = time.process_time()
     return work(), time.process_time() - start
 

@@ -94,7 +94,7 @@ def dense() -> None:
         config["service_limits"]["trace"].update(max_shape=10**6, max_distance=10**7)
         (WORK / "valhalla.json").write_text(json.dumps(config))
         if not any(tiles.iterdir()):
-            builder = Path(sys.executable).with_name("valhalla_build_tiles")
+            builder = Path(valhalla.__file__).parent / "bin/valhalla_build_tiles"
             run(builder, "-c", WORK / "valhalla.json", folder / "roads.osm.pbf")
         shape = [{"time": t, "lon": x, "lat": y} for t, x, y in track(folder)]
         wanted = {"attributes": ["edge.way_id"], "action": "include"}

@@ -34,6 +34,9 @@ pub struct Plan {
     /// For each vehicle
     #[arg(long, default_value_t = Plan::default().drives)]
     pub drives: usize,
+    /// Stop after so many days, though there be drives left
+    #[arg(long)]
+    pub days: Option<u16>,
     /// Seconds between fixes
     #[arg(long, default_value_t = Plan::default().interval, value_parser = clap::value_parser!(u16).range(1..))]
     pub interval: u16,
@@ -43,7 +46,7 @@ pub struct Plan {
 
 impl Default for Plan {
     fn default() -> Self {
-        Self { side: 30, taxis: 40, commuters: 20, drives: 40, interval: 15, seed: 1 }
+        Self { side: 30, taxis: 40, commuters: 20, drives: 40, days: None, interval: 15, seed: 1 }
     }
 }
 
@@ -73,7 +76,14 @@ impl Plan {
         let city = City::new(&streets, self.seed);
         for (number, vehicle, habits) in self.vehicles() {
             let start = FIRST_MORNING + (number as i64 * 7919 % 10_800) * 1000;
-            for drive in city.driver(number, habits, start, i64::from(self.interval) * 1000).take(self.drives) {
+            let in_time = |drive: &city::Drive| {
+                self.days.is_none_or(|days| drive.fixes[0].time < start + i64::from(days) * traces::time::DAY)
+            };
+            for drive in city
+                .driver(number, habits, start, i64::from(self.interval) * 1000)
+                .take(self.drives)
+                .take_while(in_time)
+            {
                 for fix in &drive.fixes {
                     let ([lon, lat], occupied) =
                         (fix.at.lon_lat(), fix.occupied.map_or("", |occupied| if occupied { "1" } else { "0" }));

@@ -39,7 +39,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     until_interrupted(|| {
-        let (folder, plan) = (tempfile::tempdir()?, Plan { drives: 300, interval: 20, ..Plan::default() });
+        let (folder, plan) =
+            (tempfile::tempdir()?, Plan { drives: usize::MAX, days: Some(7), interval: 30, ..Plan::default() });
         let synthetic = args.roads.is_none().then(|| plan.write(folder.path())).transpose()?;
         let generated = |name: &str| synthetic.as_ref().map(|_| folder.path().join(name));
         let traces: Vec<_> = args.traces.iter().cloned().chain(generated(city::TRACES)).collect();

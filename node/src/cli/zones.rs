@@ -90,8 +90,11 @@ pub fn load(path: &Path, id: Option<&str>) -> Result<(ZoneSet, Index)> {
 }
 
 pub fn warn(set: &ZoneSet, index: &Index) {
-    for zone in index.self_intersecting() {
-        eprintln!("warning: zone {:?} intersects itself, and is read even-odd", set.zones[zone as usize].id);
+    let crossing = index.self_intersecting();
+    for (_, zone) in
+        (0..).zip(&set.zones).filter(|(at, zone)| crossing.binary_search(at).is_ok() || zone.touches_itself())
+    {
+        eprintln!("warning: zone {:?} intersects itself, and is read even-odd", zone.id);
     }
     for zone in set.zones.iter().filter(|zone| zone.polygons.is_empty()) {
         eprintln!("warning: feature {:?} has no polygon, and covers nothing", zone.id);

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use super::address::{Address, for_others, multiaddr};
 use super::swim::Signal;
-use super::transport::{Behaviour, BehaviourEvent, OTHER_KEY};
+use super::transport::{Behaviour, BehaviourEvent, Event, OTHER_KEY};
 use crate::node::Node;
 use crate::store::Remembered;
 
@@ -79,7 +79,10 @@ impl Dialer {
     }
 
     /// Returns only if the node must stop.
-    pub async fn run(mut self) -> anyhow::Error {
+    pub async fn run(mut self, early: Vec<Event>) -> anyhow::Error {
+        if let Err(cause) = early.into_iter().try_for_each(|event| self.take(event)) {
+            return cause;
+        }
         let mut ticks = tokio::time::interval(PERIOD);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let (resolved, mut sockets) = mpsc::channel(64);
@@ -149,7 +152,7 @@ impl Dialer {
         }
     }
 
-    fn take(&mut self, event: SwarmEvent<BehaviourEvent>) -> Result<()> {
+    fn take(&mut self, event: Event) -> Result<()> {
         match event {
             SwarmEvent::ConnectionEstablished { peer_id, endpoint, .. } => {
                 self.has_met = true;

@@ -66,7 +66,7 @@ impl Peers {
         self.post(peer, lane, (body, Some(waiter)))?;
         let reply =
             timeout(patience, reply).await.map_err(|_| Refusal::Unavailable(format!("no answer in {patience:?}")))?;
-        reply.map_err(|_| Refusal::Unavailable("it cannot be reached".into()))
+        reply.map_err(|_| unreachable_peer())
     }
 
     /// The message may be lost.
@@ -83,7 +83,7 @@ impl Peers {
             self.links.write().insert(key, (queue.clone(), task.abort_handle()));
             queue
         });
-        queue.try_send(letter).map_err(|_| Refusal::Busy)
+        queue.try_send(letter).map_err(|_| if queue.is_closed() { unreachable_peer() } else { Refusal::Busy })
     }
 
     /// Fails all that waits for a peer.
@@ -104,6 +104,10 @@ impl Peers {
             }
         });
     }
+}
+
+fn unreachable_peer() -> Refusal {
+    Refusal::Unavailable("it cannot be reached".into())
 }
 
 fn frames(stream: impl futures::AsyncRead + Unpin) -> impl futures::Stream<Item = io::Result<(u64, Vec<u8>)>> + Unpin {

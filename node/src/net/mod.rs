@@ -24,7 +24,7 @@ pub use link::{Lane, Peers};
 pub use wire::Wire;
 
 use self::dialer::Dialer;
-use self::transport::Behaviour;
+use self::transport::{Behaviour, Event};
 use crate::actors::{Storekeepers, Vital};
 use crate::node::Node;
 use crate::settings::Settings;
@@ -37,6 +37,8 @@ pub struct Network {
     swarm: Swarm<Behaviour>,
     join: Vec<Address>,
     remembered: Remembered,
+    /// What happened before the node could act on it. mDNS reports a peer only once.
+    early: Vec<Event>,
 }
 
 impl Network {
@@ -44,9 +46,10 @@ impl Network {
     pub fn start(settings: &Settings, identity: Keypair, remembered: Remembered) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (id, listen): (NodeId, _) = (identity.public().to_peer_id().to_string().into(), settings.listen()?);
+        let mut early = Vec::new();
         let (swarm, addresses) = runtime.block_on(async {
             let mut swarm = transport::swarm(&identity, settings)?;
-            refuse_twin(&mut swarm, remembered.get(&*id).map_or(&[], Vec::as_slice)).await?;
+            refuse_twin(&mut swarm, remembered.get(&*id).map_or(&[], Vec::as_slice), &mut early).await?;
             // libp2p would share a port that is in use without a word.
             let in_use = |cause| {
                 anyhow!("cannot listen on {listen}: {cause}; stop what uses the port, or pass another --listen")
@@ -56,11 +59,12 @@ impl Network {
             let mut addresses = Vec::new();
             let patience = |found: &[Multiaddr]| Duration::from_millis(if found.is_empty() { 5000 } else { 100 });
             while let Ok(Some(event)) = timeout(patience(&addresses), swarm.next()).await {
-                if let SwarmEvent::NewListenAddr { address, .. } = event {
-                    addresses.push(address);
-                    if !listen.ip().is_unspecified() {
-                        break;
-                    }
+                match event {
+                    SwarmEvent::NewListenAddr { address, .. } => addresses.push(address),
+                    other => early.push(other),
+                }
+                if !addresses.is_empty() && (!listen.ip().is_unspecified() || early.len() > 64) {
+                    break;
                 }
             }
             Ok::<_, anyhow::Error>((swarm, address::for_others(addresses)))
@@ -69,7 +73,7 @@ impl Network {
         std::thread::Builder::new()
             .name("network".into())
             .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
-        Ok(Self { id, addresses, peers, swarm, join: settings.join()?, remembered })
+        Ok(Self { id, addresses, peers, swarm, join: settings.join()?, remembered, early })
     }
 
     /// The receiver gets the reason, should the node have to stop.
@@ -91,7 +95,7 @@ impl Network {
             });
             let dialer = Dialer::new(self.swarm, node, self.join, self.remembered, signals);
             let cause =
-                tokio::select! { cause = dialer.run() => cause, () = swim.run() => anyhow!("failure detection ended") };
+                tokio::select! { cause = dialer.run(self.early) => cause, () = swim.run() => anyhow!("failure detection ended") };
             let _ = failed.send(cause);
         });
         failure
@@ -99,7 +103,7 @@ impl Network {
 }
 
 /// Whoever answers with this identity where it last listened runs from a copy of this data folder.
-async fn refuse_twin(swarm: &mut Swarm<Behaviour>, last_addresses: &[String]) -> Result<()> {
+async fn refuse_twin(swarm: &mut Swarm<Behaviour>, last_addresses: &[String], early: &mut Vec<Event>) -> Result<()> {
     let addresses = last_addresses.iter().filter_map(|address| address.parse::<Multiaddr>().ok());
     let mut dials = addresses.filter(|address| swarm.dial(dialer::unknown_peer(address.clone())).is_ok()).count();
     while dials > 0 {
@@ -108,7 +112,7 @@ async fn refuse_twin(swarm: &mut Swarm<Behaviour>, last_addresses: &[String]) ->
                 bail!(dialer::twin(&address))
             }
             Ok(SwarmEvent::OutgoingConnectionError { .. } | SwarmEvent::ConnectionEstablished { .. }) => dials -= 1,
-            Ok(_) => {}
+            Ok(other) => early.push(other),
             Err(_) => break,
         }
     }

@@ -26,6 +26,8 @@ pub struct Behaviour {
     mdns: Toggle<mdns::tokio::Behaviour>,
 }
 
+pub type Event = swarm::SwarmEvent<BehaviourEvent>;
+
 pub fn swarm(identity: &Keypair, settings: &Settings) -> Result<Swarm<Behaviour>> {
     let (key, id) = (settings.cluster_key()?, identity.public().to_peer_id());
     let transport = tcp::tokio::Transport::new(tcp::Config::default().nodelay(true))

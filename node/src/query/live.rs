@@ -22,7 +22,7 @@ impl Node {
             let recent = &fixes[fixes.len().saturating_sub(RECENT)..];
             let (first, last, shown) = (*recent.first()?, recent.last()?, self.board.read().get(vehicle).cloned());
             let mut sighting = match shown {
-                Some(shown) if replay && *last < shown.fix => {
+                Some(shown) if replay && *last <= shown.fix => {
                     Sighting::first(vehicle.clone(), shown.take + 1, first, heard)
                 }
                 Some(shown) => Sighting::clone(&shown),

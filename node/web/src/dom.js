@@ -39,4 +39,4 @@ export function table(header, rows) {
 }
 
 /** @type {(seconds: number | null) => string} */
-export const duration = (seconds) => (seconds === null ? "" : seconds < 90 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`);
+export const duration = (seconds) => (seconds === null ? "" : seconds < 90 ? `${Math.round(seconds)}\u00a0s` : `${Math.round(seconds / 60)}\u00a0min`);

@@ -9,6 +9,16 @@ import { line } from "./map.js";
 /** @type {(id: string) => Promise<Edge>} */
 const edge = (id) => get(`edges/${encodeURIComponent(id)}`);
 
+/**
+ * An arrow, which tells two directions of one street apart.
+ * @param {number[][]} line
+ */
+function heading(line) {
+  const [[west, south], [east, north]] = [line[0], line[line.length - 1]];
+  const angle = Math.atan2((east - west) * Math.cos((south * Math.PI) / 180), north - south);
+  return "↑↗→↘↓↙←↖"[(Math.round((4 * angle) / Math.PI) + 8) % 8];
+}
+
 /** @param {import("./map.js").Stage} stage */
 export async function predict({ layer, panel, hasRoads, signal, onClick }) {
   if (!hasRoads) return panel.append(hint("No roads are loaded. Run: wayahead roads load FILE"));
@@ -57,7 +67,7 @@ export async function predict({ layer, panel, hasRoads, signal, onClick }) {
       line(way.geometry, COLOURS.orange, 2 + 7 * way.probability, { opacity: 0.35 + 0.65 * way.probability }).addTo(layer);
     }
     if (next.model_empty) return answers.append(hint("The model is empty. Run: wayahead ingest PATH"));
-    const follow = (/** @type {any} */ way) => link(way.name ?? way.edge, async () => show([...driven, await edge(way.edge)]));
+    const follow = (/** @type {any} */ way) => link(`${heading(way.geometry.coordinates)} ${way.name ?? way.edge}`, async () => show([...driven, await edge(way.edge)]));
     answers.append(
       make("h2", {}, key(COLOURS.orange, "Next road")),
       table(["Street", "Chance"], next.next.map((/** @type {any} */ way) => [follow(way), bar(way.probability)])),

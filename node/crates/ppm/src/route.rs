@@ -34,6 +34,8 @@ pub struct Walk {
     open: Vec<Route>,
     extended: Vec<Route>,
     finished: Vec<Route>,
+    /// A route that ends counts only if it is among the `top` of its length, or short ones would always win.
+    bar: f64,
     model_empty: bool,
 }
 
@@ -59,6 +61,7 @@ impl Walk {
             open,
             extended: Vec::new(),
             finished: Vec::new(),
+            bar: 0.0,
             model_empty: false,
         }
     }
@@ -87,8 +90,8 @@ impl Walk {
             if self.open.is_empty() {
                 best_first(&mut self.extended, width);
                 best_first(&mut self.finished, self.top);
-                let bar = self.finished.get(self.top - 1).map_or(0.0, |route| route.probability);
-                self.open = self.extended.drain(..).filter(|route| route.probability >= bar).collect();
+                self.bar = self.extended.get(self.top - 1).map_or(0.0, |route| route.probability);
+                self.open = self.extended.drain(..).filter(|_| self.finished.len() < self.top).collect();
             }
         }
     }
@@ -117,7 +120,7 @@ impl Walk {
         best.retain(|choice| driven.is_empty() || prediction.evidence.row(choice.0).is_some());
         let circles = |choice: &(Symbol, f64)| driven.contains(&choice.0);
         if best.first().is_none_or(circles) || route.survival < SURVIVAL || route.edges.len() == self.steps {
-            self.finished.extend((!route.edges.is_empty()).then_some(route));
+            self.finished.extend((!route.edges.is_empty() && route.probability >= self.bar).then_some(route));
             return;
         }
         for (edge, probability) in best.into_iter().filter(|choice| !circles(choice)) {

@@ -34,6 +34,15 @@ impl Zone {
         Self { id: String::new(), properties, polygons }
     }
 
+    /// Whether a ring passes through one vertex twice.
+    pub fn touches_itself(&self) -> bool {
+        self.polygons.iter().flatten().any(|ring| {
+            let mut vertices: Vec<_> = ring.iter().skip(1).map(|vertex| vertex.map(f64::to_bits)).collect();
+            vertices.sort_unstable();
+            vertices.array_windows().any(|[a, b]| a == b)
+        })
+    }
+
     pub fn vertices(&self) -> impl Iterator<Item = &Position> {
         self.polygons.iter().flatten().flatten()
     }
