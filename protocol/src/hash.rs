@@ -44,7 +44,7 @@ mod tests {
     #[test]
     fn placement_never_changes() {
         let hashes = ["", "e1", "65290756_65290758"].map(|key| key_hash(key.as_bytes()));
-        assert_eq!(hashes, [0, 0, 0]);
+        assert_eq!(hashes, [0x8bd2_4440_d191_789c, 0x3965_96fc_ea8b_bab2, 0x32ce_471d_ceaa_0997]);
     }
 
     #[test]

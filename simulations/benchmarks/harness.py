@@ -20,6 +20,7 @@ SIMULATE = BINARY.with_name("simulate")
 DATA = Path(os.environ.get("REAL_DATA", ROOT.parent / "shared/data")).resolve()
 WORK = ROOT / "target/benchmarks"
 SAN_FRANCISCO = DATA / "roads/san-francisco.osm.pbf"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 WORK.mkdir(parents=True, exist_ok=True)
 
 
@@ -59,8 +60,7 @@ def cabs() -> Path:
 
 
 def fetch(url: str, body: bytes | None = None) -> bytes:
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(url, body, timeout=120) as response:
+    with DIRECT.open(url, body, timeout=120) as response:
         return bytes(response.read())
 
 

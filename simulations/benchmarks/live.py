@@ -4,7 +4,7 @@ import re
 import socket
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import datetime
 
 import numpy as np
@@ -49,7 +49,7 @@ def probe(url: str, until: float) -> list[float]:
 
 def main() -> None:
     places = positions()
-    with cluster(3) as nodes, ThreadPoolExecutor(16) as pool:
+    with cluster(3) as nodes, ThreadPoolExecutor(16) as pool, ProcessPoolExecutor(2) as watchers:
         nodes.ask("roads", "load", WORK / "live/roads.osm")
         start = time.time()
 
@@ -67,8 +67,8 @@ def main() -> None:
             return time.time() - due
 
         ages, nearest = (
-            pool.submit(watch, "127.0.77.3", start + SECONDS),
-            pool.submit(probe, nodes.urls[2], start + SECONDS),
+            watchers.submit(watch, "127.0.77.3", start + SECONDS),
+            watchers.submit(probe, nodes.urls[2], start + SECONDS),
         )
         posts = []
         for number in range(SECONDS * RATE // PER_REQUEST):

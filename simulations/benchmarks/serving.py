@@ -90,8 +90,7 @@ def reports(nodes: Cluster) -> None:
             "zone counts equal files:", counted == printed(BINARY, "zones", "join", NEIGHBOURHOODS, cabs(), "--count")
         )
 
-    nodes.ask("zones", "load", "sf", NEIGHBOURHOODS)
-    for by in ("total", "total", "hour", "weekday-hour", "day", "vehicle", "zone&zones=sf", "zone&zones=sf"):
+    for by in ("total", "hour", "weekday", "weekday-hour", "day", "vehicle", "zone&zones=sf"):
         start = time.monotonic()
         call(f"{nodes.urls[0]}/v1/fleet/report?timezone=America/Los_Angeles&by={by}")
         print(f"by {by}: {1000 * (time.monotonic() - start):.0f} ms")
@@ -110,6 +109,7 @@ def reports(nodes: Cluster) -> None:
 
 def three_replicas() -> None:
     with cluster(3, "--replicas 3") as nodes:
+        nodes.ask("zones", "load", "sf", NEIGHBOURHOODS)
         ingest(nodes)
         reports(nodes)
         queries(nodes)

@@ -3,6 +3,8 @@
 mod check;
 pub mod crowd;
 mod disk;
+#[cfg(test)]
+mod fuzz;
 mod lab;
 pub mod scenario;
 pub mod speed;

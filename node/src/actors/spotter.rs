@@ -1,11 +1,12 @@
-//! Keeps the live board true to what is stored: adds the last known position of vehicles that
-//! are not reporting, drops forgotten ones, and briefs nodes that have just come up.
+//! Keeps the fleet's views true to what is stored: shows the last known position of vehicles that are not
+//! reporting, sums their history ahead of any report, drops forgotten ones, and briefs nodes that have just come up.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, Handler, Message, SyncArbiter, SyncContext};
+use cluster::Holding;
 use fleet::Sighting;
 use foldhash::HashMap;
 use protocol::NodeId;
@@ -17,10 +18,12 @@ const PERIOD: Duration = Duration::from_millis(500);
 
 struct Spotter {
     node: Arc<Node>,
-    /// The number of fixes that each vehicle had when it was last looked at.
+    /// The digest of each vehicle's fixes when it was last looked at.
     seen: HashMap<Arc<str>, u64>,
     briefed: Arc<BTreeSet<NodeId>>,
     roads: Option<String>,
+    zones: Vec<String>,
+    unsummed: Vec<Holding>,
 }
 
 /// The next is sent only when this one is done.
@@ -29,7 +32,14 @@ struct Spotter {
 struct Look;
 
 pub fn start(node: Arc<Node>) {
-    let new = move || Spotter { node: node.clone(), seen: HashMap::default(), briefed: Arc::default(), roads: None };
+    let new = move || Spotter {
+        node: node.clone(),
+        seen: HashMap::default(),
+        briefed: Arc::default(),
+        roads: None,
+        zones: Vec::new(),
+        unsummed: Vec::new(),
+    };
     let spotter = SyncArbiter::start(1, new);
     actix::spawn(async move {
         while spotter.send(Look).await.is_ok() {
@@ -53,15 +63,20 @@ impl Handler<Look> for Spotter {
             node.board.write().retain(|_| false);
             self.seen.clear();
         }
+        let maps = replica.maps();
+        let zones = Vec::from_iter(maps.zones.values().map(|zones| zones.version.clone()));
+        if std::mem::replace(&mut self.zones, zones) != self.zones {
+            self.seen.clear();
+        }
         node.drop_forgotten();
         let mut changed = replica.holdings(replica.led().and(&replica.synced()));
         changed.retain(|holding| {
-            self.seen.insert(holding.vehicle.clone(), holding.fixes) != Some(holding.fixes) && !holding.live
+            self.seen.insert(holding.vehicle.clone(), holding.fix_digest) != Some(holding.fix_digest) && !holding.live
         });
-        let last_known = changed.into_iter().filter_map(|holding| {
+        let last_known = changed.iter().filter_map(|holding| {
             let fix = replica.latest_fix(&holding.vehicle).ok()?.filter(|fix| fix.time <= now())?;
             let take = node.board.read().get(&holding.vehicle).map_or(0, |shown| shown.take);
-            Some(Arc::new(Sighting::first(holding.vehicle, take, fix, fix.time)))
+            Some(Arc::new(Sighting::first(holding.vehicle.clone(), take, fix, fix.time)))
         });
         node.publish(last_known.collect());
         let up = replica.up();
@@ -70,5 +85,13 @@ impl Handler<Look> for Spotter {
             node.tell([newcomer], &everything);
         }
         self.briefed = up;
+        // Answering comes first after a start. A report makes whatever is missing, and says why if it cannot.
+        self.unsummed.extend(changed);
+        for holding in self.unsummed.extract_if(.., |_| replica.is_serving()) {
+            [None]
+                .into_iter()
+                .chain(maps.zones.values().map(|zones| Some(&**zones)))
+                .for_each(|zones| _ = node.cached_rollup(&holding, zones));
+        }
     }
 }

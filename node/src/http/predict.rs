@@ -9,7 +9,9 @@ use futures::StreamExt;
 use futures::future::join_all;
 use ppm::{Method, Walk};
 use protocol::{ModelKind, NodeId, Partition, decode};
-use serde::{Deserialize, Serialize};
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_bytes::ByteBuf;
 use utoipa::{IntoParams, ToSchema};
 
@@ -30,11 +32,30 @@ const MAX_BATCH: usize = 10_000;
 /// The most edges that one batch may ask for, over all its queries.
 const MAX_BATCH_ANSWERS: usize = 200_000;
 
-#[derive(Deserialize, ToSchema)]
-#[serde(untagged, expecting = "expected edge ids as a list of text, or as text with commas between them")]
-enum Edges {
-    Text(String),
-    List(Vec<String>),
+/// A list of ids, or text with commas between them. An untagged enum would parse a list twice.
+#[derive(ToSchema)]
+struct Edges(Vec<String>);
+
+impl<'de> Deserialize<'de> for Edges {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Edges {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("edge ids as a list of text, or as text with commas between them")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self, E> {
+        Ok(Self(text.split([',', ' ']).filter(|id| !id.is_empty()).map(Into::into).collect()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Self)
+    }
 }
 
 #[derive(Default, Deserialize, ToSchema, IntoParams)]
@@ -89,13 +110,7 @@ impl Asked {
                 (matched.edges.clone(), Some(matched))
             }
             (edges, None) => {
-                let edges = match edges {
-                    Some(Edges::Text(text)) => {
-                        text.split([',', ' ']).filter(|id| !id.is_empty()).map(Into::into).collect()
-                    }
-                    Some(Edges::List(edges)) => edges,
-                    None => Vec::new(),
-                };
+                let edges = edges.map(|edges| edges.0).unwrap_or_default();
                 Problem::check_limit("the number of edges", edges.len(), MAX_HISTORY)?;
                 edges.iter().try_for_each(|edge| traces::check_edge(edge)).map_err(Problem::invalid)?;
                 (edges, None)
@@ -278,14 +293,18 @@ async fn ask_share(
     owner: NodeId,
     (places, histories): (Vec<usize>, Vec<History>),
 ) -> Vec<(usize, Outcome<Vec<u8>>)> {
-    let question = Question::NextOfEach(histories);
-    let answers = node.ask(&owner, &question).await.and_then(|reply| Ok(decode::<Vec<Outcome<ByteBuf>>>(&reply)?));
-    let Question::NextOfEach(histories) = question else { unreachable!("it was made as one just above") };
+    let histories = Arc::new(histories);
+    let answers = if owner == *node.replica.id() {
+        let own = histories.clone();
+        node.compute(move |node| Ok(node.next_of_each(&own))).await
+    } else {
+        node.ask(&owner, &Question::NextOfEach(histories.clone())).await.and_then(|reply| Ok(decode(&reply)?))
+    };
     let answers = answers.unwrap_or_else(|problem| vec![Err(problem); places.len()]);
     let (mut results, mut again) = (Vec::new(), Vec::new());
-    for ((at, history), answer) in places.into_iter().zip(histories).zip(answers) {
+    for ((at, history), answer) in places.into_iter().zip(histories.iter()).zip(answers) {
         match answer {
-            Err(problem) if problem.status == 503 => again.push((at, history)),
+            Err(problem) if problem.status == 503 => again.push((at, history.clone())),
             answer => results.push((at, answer.map(ByteBuf::into_vec))),
         }
     }

@@ -216,6 +216,7 @@ pub async fn store_rows(_: Can<WRITE>, node: Shared, body: Body) -> Response {
 
 #[derive(Default, Deserialize, ToSchema)]
 pub struct Vehicles {
+    #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub vehicles: Vec<Arc<str>>,
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cluster::{Holding, NamedZones};
 use fleet::{ALWAYS, By, Fare, Limits, Period, Report, Reporter, Rollup};
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
@@ -166,7 +167,7 @@ pub fn listing_part(listing: Listing, query: &FleetQuery, vehicle: &str, fixes: 
     })
 }
 
-/// By vehicle and version of a zone set, each with the digest of the rows that it sums.
+/// By vehicle and version of a zone set, each with the digest of the fixes that it sums.
 type Cache = HashMap<(Arc<str>, Option<String>), (u64, Arc<Rollup>)>;
 
 /// Rollups of all time under the default limits, and their bytes.
@@ -174,38 +175,40 @@ type Cache = HashMap<(Arc<str>, Option<String>), (u64, Arc<Rollup>)>;
 pub struct Rollups(Mutex<(Cache, usize)>);
 
 impl Node {
-    fn vehicles(&self, query: &FleetQuery, partitions: PartitionSet) -> Outcome<Vec<cluster::Holding>> {
+    fn vehicles(&self, query: &FleetQuery, partitions: PartitionSet) -> Outcome<Vec<Holding>> {
         self.check_covers(self.replica.synced(), partitions)?;
         let mut holdings = self.replica.holdings(partitions);
         holdings.retain(|holding| holding.fixes > 0 && query.wants(&holding.vehicle));
         Ok(holdings)
     }
 
+    pub fn cached_rollup(&self, holding: &Holding, zones: Option<&NamedZones>) -> Outcome<Arc<Rollup>> {
+        let key = (holding.vehicle.clone(), zones.map(|zones| zones.version.clone()));
+        if let Some((_, rollup)) = self.rollups.0.lock().0.get(&key).filter(|(digest, _)| *digest == holding.fix_digest)
+        {
+            return Ok(rollup.clone());
+        }
+        let (fixes, index) = (self.replica.fixes(&holding.vehicle)?, zones.map(|zones| &zones.index));
+        let rollup = Arc::new(Rollup::new(&fixes, &ALWAYS, &Limits::default(), index));
+        let (cache, bytes) = &mut *self.rollups.0.lock();
+        if *bytes > CACHE_BYTES {
+            (*cache, *bytes) = Default::default();
+        }
+        *bytes += rollup.bytes();
+        *bytes -= cache.insert(key, (holding.fix_digest, rollup.clone())).map_or(0, |(_, old)| old.bytes());
+        Ok(rollup)
+    }
+
     pub(super) fn report(&self, query: &FleetQuery, partitions: PartitionSet) -> Outcome<Report> {
         let (timezone, zones) = (query.timezone()?, query.zones.as_ref().map(|name| self.zones(name)).transpose()?);
-        let rollup = |holding: &cluster::Holding| -> Outcome<Arc<Rollup>> {
-            let index = zones.as_ref().map(|zones| &zones.index);
-            let make = |period| {
-                Ok(Arc::new(Rollup::new(&self.replica.fixes(&holding.vehicle)?, period, &query.limits, index)))
-            };
-            if !Rollup::serves(&query.period) || query.limits != Limits::default() {
-                return make(&query.period);
+        let rollup = |holding: &Holding| {
+            if Rollup::serves(&query.period) && query.limits == Limits::default() {
+                return self.cached_rollup(holding, zones.as_deref());
             }
-            let key = (holding.vehicle.clone(), zones.as_ref().map(|zones| zones.version.clone()));
-            if let Some((_, rollup)) = self.rollups.0.lock().0.get(&key).filter(|(digest, _)| *digest == holding.digest)
-            {
-                return Ok(rollup.clone());
-            }
-            let rollup = make(&ALWAYS)?;
-            let (cache, bytes) = &mut *self.rollups.0.lock();
-            if *bytes > CACHE_BYTES {
-                (*cache, *bytes) = Default::default();
-            }
-            *bytes += rollup.bytes();
-            *bytes -= cache.insert(key, (holding.digest, rollup.clone())).map_or(0, |(_, old)| old.bytes());
-            Ok(rollup)
+            let (fixes, index) = (self.replica.fixes(&holding.vehicle)?, zones.as_ref().map(|zones| &zones.index));
+            Ok(Rollup::new(&fixes, &query.period, &query.limits, index).into())
         };
-        let sum = |holdings: &[cluster::Holding]| {
+        let sum = |holdings: &[Holding]| {
             let mut reporter = Reporter::new(query.by, &timezone, &query.period);
             holdings
                 .iter()
@@ -227,7 +230,7 @@ impl Node {
         query: &FleetQuery,
         partitions: PartitionSet,
     ) -> Outcome<Vec<(Arc<str>, ByteBuf)>> {
-        let part = |cluster::Holding { vehicle, .. }| {
+        let part = |Holding { vehicle, .. }| {
             Ok((vehicle.clone(), listing_part(listing, query, &vehicle, &self.replica.fixes(&vehicle)?)?.into()))
         };
         let parts = self.vehicles(query, partitions)?.into_par_iter().map(part).collect();

@@ -32,7 +32,7 @@ const QUICK: usize = 16;
 pub enum Question {
     Next(History),
     /// One answer for each, as MessagePack.
-    NextOfEach(Vec<History>),
+    NextOfEach(Arc<Vec<History>>),
     Walk(Box<Walk>),
     Destinations(History, Option<String>),
     Counts(PartitionSet),
@@ -67,9 +67,7 @@ impl Node {
     fn answer(&self, question: Question) -> Outcome<Vec<u8>> {
         match question {
             Question::Next(history) => self.next(&history),
-            Question::NextOfEach(histories) => {
-                Ok(encode(&histories.iter().map(|h| self.next(h).map(ByteBuf::from)).collect::<Vec<_>>()))
-            }
+            Question::NextOfEach(histories) => Ok(encode(&self.next_of_each(&histories))),
             Question::Walk(walk) => self.walk(*walk).map(|walk| encode(&walk)),
             Question::Destinations(history, zones) => self.destinations(&history, zones.as_deref()),
             Question::Counts(partitions) => self.counts(partitions),

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use ppm::{BOUNDARY, Ending, Method, Model, Prediction, Query, Symbol, Walk};
 use protocol::Partition;
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 use utoipa::ToSchema;
 use zones::Lookup;
 
@@ -172,6 +173,10 @@ impl Node {
                 matched: history.matched.as_ref(),
             })
         })
+    }
+
+    pub fn next_of_each(&self, histories: &[History]) -> Vec<Outcome<ByteBuf>> {
+        histories.iter().map(|history| self.next(history).map(ByteBuf::from)).collect()
     }
 
     pub(super) fn walk(&self, mut walk: Walk) -> Outcome<Walk> {

@@ -213,7 +213,7 @@ impl Replica {
             |nodes: &mut dyn Iterator<Item = &NodeId>| nodes.map(|id| view.name(id)).collect::<Vec<_>>().join(", ");
         Refusal::Unavailable(match names(&mut view.present().filter(down)) {
             _ if !view.formed => {
-                format!("the cluster is waiting for {} nodes to meet", self.options.expect_nodes.max(2))
+                "the cluster is still waiting for its first nodes to meet; see --expect-nodes and --join".into()
             }
             down if down.is_empty() => {
                 format!("its replicas are unreachable or catching up: {}", names(&mut { holders }))

@@ -51,6 +51,8 @@ pub struct Holding {
     pub vehicle: Arc<str>,
     /// Changes with any of its rows.
     pub digest: u64,
+    /// Changes only with its fixes.
+    pub fix_digest: u64,
     pub fixes: u64,
     pub fix_bytes: u64,
     /// Whether its last write came from a live feed.
@@ -80,6 +82,7 @@ impl Shelf {
         let fresh = || Holding { vehicle: key.vehicle.clone(), ..Holding::default() };
         let holding = self.vehicles.entry(key.vehicle.clone()).or_insert_with(fresh);
         holding.digest = holding.digest.wrapping_add(digest);
+        holding.fix_digest = holding.fix_digest.wrapping_add(if key.kind == Kind::Fixes { digest } else { 0 });
         holding.fixes = holding.fixes.wrapping_add(change(|_, summary| summary.fixes));
         holding.fix_bytes = holding.fix_bytes.wrapping_add(change(|_, s| if s.fixes > 0 { s.bytes } else { 0 }));
         if holding.digest == 0 {

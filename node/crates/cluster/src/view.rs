@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ppm::{Shape, Weights};
-use protocol::{ClusterTable, FileRef, Member, MemberState, ModelKind, NodeId, PartitionSet, Ring, Settings};
+use protocol::{
+    ClusterTable, FileRef, Member, MemberState, ModelKind, NodeId, PartitionSet, Ring, Settings, WantedSettings,
+};
 
 /// The table's keys. They are stored.
 pub(crate) mod key {
@@ -40,7 +42,10 @@ impl View {
         let members: BTreeMap<NodeId, Member> =
             table.under(key::MEMBER).map(|(id, member)| (id.into(), member)).collect();
         let states: Vec<_> = members.iter().map(|(id, member)| (id.clone(), member.state)).collect();
-        let settings: Settings = table.get(key::SETTINGS).unwrap_or_default();
+        let in_range = |s: &Settings| {
+            WantedSettings { replicas: Some(s.replicas), order: Some(s.order), model: None }.check().is_ok()
+        };
+        let settings: Settings = table.get(key::SETTINGS).filter(in_range).unwrap_or_default();
         let same_ring =
             before.map(|view| view.ring.clone()).filter(|ring| ring.id() == Ring::id_of(&states, settings.replicas));
         let ring = same_ring.unwrap_or_else(|| Ring::new(&states, settings.replicas).into());

@@ -4,18 +4,23 @@
 //! symbol at a time, which writes the trie in preorder as it goes.
 
 use rayon::prelude::*;
+use roads::{Plane, Point};
 
-use crate::model::{Journey, ORIGIN_ORDER, OWN_ORDER, Passage, Subtree, UNTIMED};
+use crate::model::{Journey, ORIGIN_ORDER, OWN_ORDER, Passage, Subtree, UNTIMED, origin_tag};
 use crate::trie::{self, Entry, Forest, Tag};
-use crate::{BOUNDARY, Frame, Model, Symbol};
+use crate::{BOUNDARY, Frame, Model, Shape, Symbol};
 
 /// Fills a window beyond the start of its trip.
 const NOTHING: Symbol = u32::MAX;
 
+/// Repeats what it needs of its journey, since counting waits mostly for memory.
+#[derive(Clone, Copy)]
 struct Stretch {
-    start: u32,
     journey: u32,
     weight: i32,
+    vehicle: Option<Tag>,
+    origin: Symbol,
+    origin_at: Option<Point>,
 }
 
 /// One occurrence of an owned edge.
@@ -26,6 +31,8 @@ struct Spot {
     seconds_left: u16,
     /// The edges after the next one, up to 255.
     edges_after: u8,
+    /// The symbols before it in its stretch, up to 255.
+    before: u8,
 }
 
 /// Frames in a model's own symbols.
@@ -84,7 +91,13 @@ impl Model {
                     self.journeys.len() as u32 - 1
                 });
             let (start, stretch) = (staged.symbols.len() as u32, staged.stretches.len() as u32);
-            staged.stretches.push(Stretch { start, journey, weight: run.weight });
+            staged.stretches.push(Stretch {
+                journey,
+                weight: run.weight,
+                vehicle,
+                origin,
+                origin_at: self.symbols.position(origin),
+            });
             staged.symbols.extend(symbols.iter().map(|&symbol| names[symbol as usize].0));
             let mut left = run.tenths_after.map(u64::from);
             for at in (0..symbols.len().saturating_sub(1)).rev() {
@@ -92,7 +105,13 @@ impl Model {
                 let (symbol, true) = names[symbols[at] as usize] else { continue };
                 let seconds_left = left.map_or(UNTIMED, |left| (left / 10).min(u64::from(UNTIMED) - 1) as u16);
                 let edges_after = (run.symbols_after as usize + symbols.len() - at).saturating_sub(3).min(255) as u8;
-                staged.spots.push(Spot { at: start + at as u32, stretch, seconds_left, edges_after });
+                staged.spots.push(Spot {
+                    at: start + at as u32,
+                    stretch,
+                    seconds_left,
+                    edges_after,
+                    before: at.min(255) as u8,
+                });
                 // A trip's first and last edges are driven only in part.
                 if left.is_some() && at > 0 && symbols[at - 1] != 0 && symbols[at + 1] != 0 {
                     let (time, weight) = (&mut staged.times[symbol as usize], i64::from(run.weight));
@@ -137,44 +156,29 @@ impl Model {
     }
 
     fn count_edge(&self, edge: Symbol, spots: &[Spot], staged: &Staged, bucket: &mut Bucket) -> Subtree {
-        let (order, paper) = (self.shape.order, self.shape.paper);
-        let stretch = |spot: &Spot| &staged.stretches[spot.stretch as usize];
-        bucket.windows.clear();
-        bucket.windows.resize(spots.len() * order, NOTHING);
-        bucket.weights.clear();
-        bucket.order = order;
-        for (spot, window) in spots.iter().zip(bucket.windows.chunks_exact_mut(order)) {
-            let older = staged.symbols[stretch(spot).start as usize..spot.at as usize].iter().rev();
-            window[0] = staged.symbols[spot.at as usize + 1];
-            window[1..].iter_mut().zip(older).for_each(|(slot, &symbol)| *slot = symbol);
-            if paper {
-                window
-                    .iter_mut()
-                    .filter(|slot| **slot == BOUNDARY || edge == BOUNDARY)
-                    .for_each(|slot| *slot = NOTHING);
-            }
-            let lowest_order = if paper { order.saturating_sub(spot.edges_after.into()) } else { 0 };
-            bucket.weights.push((stretch(spot).weight, lowest_order as u32));
-        }
+        bucket.fill(edge, spots, staged, self.shape);
         let mut delta = std::mem::take(&mut bucket.delta);
         delta.clear();
-        let journey = |spot: &Spot| self.journeys[stretch(spot).journey as usize];
-        bucket.plant(spots.iter().map(|_| Some(trie::EVERYONE)), order, &mut delta);
-        if !paper {
-            bucket.plant(spots.iter().map(|spot| journey(spot).vehicle), OWN_ORDER, &mut delta);
-            let origin = |spot| (edge != BOUNDARY).then(|| self.origin_tag(journey(spot).origin, edge));
-            bucket.plant(spots.iter().map(origin), ORIGIN_ORDER, &mut delta);
+        bucket.plant(|_| Some(trie::EVERYONE), self.shape.order, &mut delta);
+        if !self.shape.paper {
+            let here = self.symbols.position(edge).map(Plane::at);
+            bucket.plant(|stretch| stretch.vehicle, OWN_ORDER, &mut delta);
+            let origin = |stretch: &Stretch| {
+                (edge != BOUNDARY).then(|| origin_tag(stretch.origin, stretch.origin_at, here.as_ref()))
+            };
+            bucket.plant(origin, ORIGIN_ORDER, &mut delta);
         }
         let empty = Subtree::default();
         let (old, time) = (self.subtree(edge).unwrap_or(&empty), staged.times[edge as usize]);
-        let passage = |spot: &Spot| {
-            let Stretch { journey, weight, .. } = *stretch(spot);
-            Passage { journey, seconds: spot.seconds_left, weight: weight.clamp(-32_767, 32_767) as i16 }
+        let passage = |(spot, stretch): (&Spot, &Stretch)| Passage {
+            journey: stretch.journey,
+            seconds: spot.seconds_left,
+            weight: stretch.weight.clamp(-32_767, 32_767) as i16,
         };
-        let passages = cancelled(old.passages.iter().copied().chain(spots.iter().map(passage)).collect());
-        let forest = old.forest.plus(&delta);
+        let passages = old.passages.iter().copied().chain(spots.iter().zip(&bucket.stretches).map(passage)).collect();
+        let forest = old.forest.plus(&delta, &mut bucket.sum);
         bucket.delta = delta;
-        Subtree { forest, passages, time: (old.time.0 + time.0, old.time.1 + time.1) }
+        Subtree { forest, passages: cancelled(passages), time: (old.time.0 + time.0, old.time.1 + time.1) }
     }
 }
 
@@ -199,13 +203,46 @@ struct Bucket {
     windows: Vec<Symbol>,
     /// For each occurrence, its weight and the lowest order at which it counts.
     weights: Vec<(i32, u32)>,
+    stretches: Vec<Stretch>,
     delta: Forest,
+    sum: Forest,
 }
 
 impl Bucket {
+    /// Each loop makes one scattered read for each spot and little else, so that many reads are under way at once.
+    fn fill(&mut self, edge: Symbol, spots: &[Spot], staged: &Staged, Shape { order, paper }: Shape) {
+        self.order = order;
+        self.stretches.clear();
+        self.stretches.extend(spots.iter().map(|spot| staged.stretches[spot.stretch as usize]));
+        self.windows.clear();
+        self.windows.resize(spots.len() * order, NOTHING);
+        for (spots, windows) in spots.chunks(256).zip(self.windows.chunks_mut(256 * order)) {
+            for (spot, window) in spots.iter().zip(windows.chunks_exact_mut(order)) {
+                window[order - 1] = staged.symbols[(spot.at as usize + 1).saturating_sub(order)];
+                window[0] = staged.symbols[spot.at as usize + 1];
+            }
+            for (spot, window) in spots.iter().zip(windows.chunks_exact_mut(order)) {
+                for (age, slot) in window.iter_mut().enumerate().skip(1) {
+                    *slot = if age <= spot.before.into() { staged.symbols[spot.at as usize - age] } else { NOTHING };
+                }
+            }
+        }
+        if paper {
+            self.windows
+                .iter_mut()
+                .filter(|slot| **slot == BOUNDARY || edge == BOUNDARY)
+                .for_each(|slot| *slot = NOTHING);
+        }
+        let lowest_order = |spot: &Spot| if paper { order.saturating_sub(spot.edges_after.into()) as u32 } else { 0 };
+        self.weights.clear();
+        self.weights
+            .extend(spots.iter().zip(&self.stretches).map(|(spot, stretch)| (stretch.weight, lowest_order(spot))));
+    }
+
     /// Writes one trie for each tag.
-    fn plant(&self, tags: impl Iterator<Item = Option<Tag>>, order: usize, forest: &mut Forest) {
-        let mut items: Vec<(Tag, u32)> = tags.zip(0..).filter_map(|(tag, item)| Some((tag?, item))).collect();
+    fn plant(&self, tag: impl Fn(&Stretch) -> Option<Tag>, order: usize, forest: &mut Forest) {
+        let mut items: Vec<(Tag, u32)> =
+            self.stretches.iter().zip(0..).filter_map(|(of, item)| Some((tag(of)?, item))).collect();
         items.sort_unstable_by_key(|item| item.0);
         for same in items.chunk_by_mut(|a, b| a.0 == b.0) {
             let tag = same[0].0;

@@ -3,7 +3,7 @@
 use roads::Plane;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ORIGIN_ORDER, OWN_ORDER};
+use crate::model::{ORIGIN_ORDER, OWN_ORDER, origin_tag};
 use crate::trie::{self, Entry, Tag};
 use crate::{BOUNDARY, Model, Symbol};
 
@@ -158,8 +158,9 @@ impl Model {
         evidence.read(Layer::Everyone, everyone, query);
         if personal {
             evidence.read(Layer::Own, trie(query.vehicle.and_then(|name| self.vehicles.get(name)).copied()), query);
-            let origin = query.history.first().filter(|_| query.from_start).zip(key);
-            evidence.read(Layer::Origin, trie(origin.map(|(&origin, key)| self.origin_tag(origin, key))), query);
+            let here = on_roads.map(|(roads, edge)| Plane::at(roads.edge(edge).end));
+            let tag = |&origin| origin_tag(origin, self.symbols.position(origin), here.as_ref());
+            evidence.read(Layer::Origin, trie(query.history.first().filter(|_| query.from_start).map(tag)), query);
         }
     }
 }

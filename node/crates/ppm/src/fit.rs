@@ -150,7 +150,7 @@ pub fn fit(mut cases: Vec<Case>) -> Weights {
         });
         let Some(better) = tries.into_iter().find(|(moved, scores)| posterior(moved, scores) > before) else { break };
         (weights, scores) = better;
-        if posterior(&weights, &scores) < before + 0.5 {
+        if posterior(&weights, &scores) < before + 2.0 {
             break;
         }
     }

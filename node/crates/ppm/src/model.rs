@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use protocol::{key_hash, mix};
-use roads::{Plane, Roads};
+use roads::{Plane, Point, Roads};
 use serde::{Deserialize, Serialize};
 
 use crate::blend::Blend;
@@ -118,18 +118,6 @@ impl Model {
         })
     }
 
-    /// On roads, one of twelve directions at one of three distances; otherwise the origin itself.
-    pub(crate) fn origin_tag(&self, origin: Symbol, edge: Symbol) -> Tag {
-        const SECTORS: f32 = 12.0;
-        let Some((from, to)) = self.symbols.position(origin).zip(self.symbols.position(edge)) else {
-            return trie::ORIGIN | (64 + origin % (trie::VEHICLE - 64));
-        };
-        let plane = Plane::at(to);
-        let band = [600.0, 2000.0].into_iter().filter(|&metres| plane.distance(from) > metres).count() as Tag;
-        let sector = ((plane.bearing(from) / std::f32::consts::TAU + 0.5) * SECTORS) as Tag;
-        trie::ORIGIN | band << 4 | sector
-    }
-
     /// The mean time on an edge, or failing that its time at the speed limit.
     pub fn seconds(&self, edge: Symbol) -> Option<f64> {
         let learned = self.subtree(edge).map(|subtree| subtree.time).filter(|(_, trips)| *trips > 0);
@@ -189,6 +177,18 @@ impl Model {
             walk(next, older, &mut vec![key], &mut |context, count| take(context, next.symbol, count));
         }
     }
+}
+
+/// For a trip that is now at `here`. On roads, one of twelve directions at one of three distances; otherwise the origin itself.
+pub(crate) fn origin_tag(origin: Symbol, position: Option<Point>, here: Option<&Plane>) -> Tag {
+    const TAN_30: f32 = 0.577_350_3;
+    let Some([x, y]) = here.zip(position).map(|(here, origin)| here.place(origin)) else {
+        return trie::ORIGIN | (64 + origin % (trie::VEHICLE - 64));
+    };
+    let count = |tests: [bool; 2]| Tag::from(tests[0]) + Tag::from(tests[1]);
+    let band = count([600.0f32, 2000.0].map(|metres| x * x + y * y > metres * metres));
+    let slope = count([y.abs() > TAN_30 * x.abs(), TAN_30 * y.abs() > x.abs()]);
+    trie::ORIGIN | band << 4 | slope << 2 | Tag::from(x < 0.0) << 1 | Tag::from(y < 0.0)
 }
 
 fn walk(entry: &Entry, older: &[Entry], context: &mut Vec<Symbol>, take: &mut dyn FnMut(&[Symbol], i64)) {

@@ -19,6 +19,9 @@ pub struct Route {
     pub probability: f64,
     pub seconds: Option<f64>,
     survival: f64,
+    /// The expected number of its edges that are driven before the vehicle leaves it. The beam keeps the
+    /// highest: by probability alone it would trade a likely next turn for any long road with no exit.
+    followed: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,7 +53,8 @@ impl Walk {
     ) -> Self {
         let recent = history.iter().skip(history.len().saturating_sub(CONTEXT).max(1));
         let history = history.first().into_iter().chain(recent).cloned().collect();
-        let open = vec![Route { edges: Vec::new(), probability: 1.0, seconds: Some(0.0), survival: 1.0 }];
+        let open =
+            vec![Route { edges: Vec::new(), probability: 1.0, seconds: Some(0.0), survival: 1.0, followed: 0.0 }];
         Self {
             history,
             from_start,
@@ -88,9 +92,9 @@ impl Walk {
             let route = self.open.swap_remove(at);
             self.extend(route, &history, width, model, &mut prediction);
             if self.open.is_empty() {
-                best_first(&mut self.extended, width);
-                best_first(&mut self.finished, self.top);
-                self.bar = self.extended.get(self.top - 1).map_or(0.0, |route| route.probability);
+                best_first(&mut self.extended, width, |route| route.followed);
+                best_first(&mut self.finished, self.top, |route| route.probability);
+                self.bar = self.extended.get(self.top - 1).map_or(0.0, |route| route.followed);
                 self.open = self.extended.drain(..).filter(|_| self.finished.len() < self.top).collect();
             }
         }
@@ -120,12 +124,13 @@ impl Walk {
         best.retain(|choice| driven.is_empty() || prediction.evidence.row(choice.0).is_some());
         let circles = |choice: &(Symbol, f64)| driven.contains(&choice.0);
         if best.first().is_none_or(circles) || route.survival < SURVIVAL || route.edges.len() == self.steps {
-            self.finished.extend((!route.edges.is_empty() && route.probability >= self.bar).then_some(route));
+            self.finished.extend((!route.edges.is_empty() && route.followed >= self.bar).then_some(route));
             return;
         }
         for (edge, probability) in best.into_iter().filter(|choice| !circles(choice)) {
             let edges = route.edges.iter().cloned().chain([model.symbols.name(edge).into_owned()]).collect();
-            self.extended.push(Route { edges, probability: rounded(route.probability * probability), ..route });
+            let probability = rounded(route.probability * probability);
+            self.extended.push(Route { edges, probability, followed: route.followed + probability, ..route });
         }
     }
 
@@ -138,7 +143,7 @@ impl Walk {
     }
 }
 
-fn best_first(routes: &mut Vec<Route>, keep: usize) {
-    routes.sort_by(|a, b| b.probability.total_cmp(&a.probability).then_with(|| a.edges.cmp(&b.edges)));
+fn best_first(routes: &mut Vec<Route>, keep: usize, merit: fn(&Route) -> f64) {
+    routes.sort_by(|a, b| merit(b).total_cmp(&merit(a)).then_with(|| a.edges.cmp(&b.edges)));
     routes.truncate(keep);
 }

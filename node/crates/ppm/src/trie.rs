@@ -86,8 +86,12 @@ impl Forest {
         Some(&self.entries[at.checked_sub(1).map_or(0, |before| self.tags[before].1) as usize..*end as usize])
     }
 
-    pub fn plus(&self, other: &Self) -> Self {
-        let mut sum = Self { tags: Vec::new(), entries: Vec::with_capacity(self.entries.len() + other.entries.len()) };
+    /// The result takes no more memory than it needs; `sum` is working space.
+    pub fn plus(&self, other: &Self, sum: &mut Self) -> Self {
+        if self.tags.is_empty() {
+            return other.clone();
+        }
+        sum.clear();
         let (mut i, mut j) = (0, 0);
         while let Some(&(tag, _)) = self.tags.get(i).into_iter().chain(other.tags.get(j)).min() {
             let (a, b) = (self.at(i, tag), other.at(j, tag));
@@ -95,7 +99,7 @@ impl Forest {
             sum.seal(tag);
             (i, j) = (i + usize::from(a.is_some()), j + usize::from(b.is_some()));
         }
-        Self { tags: sum.tags.clone(), entries: sum.entries.clone() }
+        sum.clone()
     }
 
     pub fn bytes(&self) -> usize {

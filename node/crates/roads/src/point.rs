@@ -26,7 +26,16 @@ impl Point {
 
     /// Great-circle metres on a sphere of radius 6,371,008.8 m.
     pub fn haversine(self, other: Self) -> f64 {
-        Haversine.distance(geo::Point::from(self.lon_lat()), geo::Point::from(other.lon_lat()))
+        const HALF_RADIANS: f64 = std::f64::consts::PI / 3.6e9;
+        let half_angle = |a: i32, sign: f64, b: i32| (f64::from(a) + sign * f64::from(b)) * HALF_RADIANS;
+        let [north, east] = [half_angle(self.lat, -1.0, other.lat), half_angle(self.lon, -1.0, other.lon)];
+        if north.abs().max(east.abs()) > 1e-3 {
+            return Haversine.distance(geo::Point::from(self.lon_lat()), geo::Point::from(other.lon_lat()));
+        }
+        // Within about ten kilometres, two terms of each series are exact, and one cosine does for five calls.
+        let [north, east] = [north, east].map(|angle| (angle - angle.powi(3) * (1.0 / 6.0)).powi(2));
+        let half_chord = (north + (half_angle(self.lat, 1.0, other.lat).cos().powi(2) - north).max(0.0) * east).sqrt();
+        2.0 * Haversine.radius() * (half_chord + half_chord.powi(3) * (1.0 / 6.0))
     }
 
     /// The point `share` of the way to `other`.
@@ -96,5 +105,21 @@ impl Bounds {
 
     pub fn contains(&self, [lon, lat]: [f64; 2]) -> bool {
         (self.west..=self.east).contains(&lon) && (self.south..=self.north).contains(&lat)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_distances_equal_the_full_formula() {
+        for (lat, step) in
+            [0, 377_000_000, -890_000_000].into_iter().flat_map(|lat| [0, 1, 999, 1_100_000].map(|step| (lat, step)))
+        {
+            let (a, b) = (Point { lat, lon: 5 }, Point { lat: lat + step, lon: 5 - step });
+            let full = Haversine.distance(geo::Point::from(a.lon_lat()), geo::Point::from(b.lon_lat()));
+            assert!((a.haversine(b) - full).abs() < 1e-7, "{a:?} {b:?}");
+        }
     }
 }

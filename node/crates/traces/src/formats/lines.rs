@@ -21,6 +21,42 @@ fn cells<'a, const N: usize>(mut cells: impl Iterator<Item = &'a [u8]>) -> Parse
     Ok(found)
 }
 
+/// Takes a number that has at most `places` decimals, and the space after it. Gives it in units of its last place.
+fn fixed_point(line: &mut &[u8], places: usize) -> Option<i64> {
+    let sign = if line.first() == Some(&b'-') { -1 } else { 1 };
+    let (mut rest, mut value) = (&line[usize::from(sign < 0)..], 0i64);
+    let mut digits = |rest: &mut &[u8]| {
+        let before = rest.len();
+        while let [digit @ b'0'..=b'9', more @ ..] = *rest {
+            (value, *rest) = (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), more);
+        }
+        before - rest.len()
+    };
+    let whole = digits(&mut rest);
+    let decimals = rest.strip_prefix(b".").map_or(0, |more| {
+        rest = more;
+        digits(&mut rest)
+    });
+    *line = if rest.is_empty() { rest } else { rest.strip_prefix(b" ")? };
+    let scale = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000][places.checked_sub(decimals)?];
+    (1..=10).contains(&whole).then(|| sign * value * scale)
+}
+
+/// A row exactly as the corpus has them, at a third of the cost of the general reader.
+fn usual_cab_fix(mut line: &[u8]) -> Option<Fix> {
+    let [lat, lon] = [fixed_point(&mut line, 7)?, fixed_point(&mut line, 7)?];
+    let [occupied, time] = [fixed_point(&mut line, 0)?, fixed_point(&mut line, 3)?];
+    let sound = line.is_empty()
+        && (1..=900_000_000).contains(&lat.abs())
+        && lon.abs() <= 1_800_000_000
+        && (0..2).contains(&occupied);
+    (sound && time >= 0).then_some(Fix {
+        time,
+        at: Point { lat: lat as i32, lon: lon as i32 },
+        occupied: Some(occupied == 1),
+    })
+}
+
 fn cab_fix(line: &[u8]) -> Parsed<Fix> {
     let [lat, lon, occupied, time] = cells(line.split(u8::is_ascii_whitespace).filter(|cell| !cell.is_empty()))?;
     let time = from_epoch(fast_float2::parse(time).map_err(|_| "unreadable time")?)?;
@@ -38,7 +74,9 @@ pub fn read_cab(source: Source, feed: &mut Feed) -> Outcome {
     {
         feed.vehicle = cab.to_owned();
     }
-    feed.each_line(source.lines(), |feed, number, line| feed.fix(number, None, cab_fix(line)))
+    feed.each_line(source.lines(), |feed, number, line| {
+        feed.fix(number, None, usual_cab_fix(line).map_or_else(|| cab_fix(line), Ok))
+    })
 }
 
 fn geolife_fix(line: &[u8], clock: &mut Clock) -> Parsed<Fix> {
@@ -59,4 +97,20 @@ pub fn read_geolife(source: Source, feed: &mut Feed) -> Outcome {
         Err(_) if number <= GEOLIFE_HEADER_LINES => Ok(()),
         fix => feed.fix(number, None, fix),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_cab_reader_agrees_with_the_general_one_or_declines() {
+        let (mut rng, mut agreed) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let mut line = b"37.75134 -122.39488 1 1213084687".to_vec();
+            (0..2).for_each(|_| line[rng.usize(..32)] = *rng.choice(b"0123456789 .-").unwrap());
+            agreed += usual_cab_fix(&line).inspect(|fix| assert_eq!(Ok(*fix), cab_fix(&line))).iter().count();
+        }
+        assert!(agreed > 2000);
+    }
 }

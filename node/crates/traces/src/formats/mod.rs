@@ -9,6 +9,7 @@ pub mod rows;
 use std::io::{self, BufRead};
 use std::path::Path;
 
+use bstr::io::BufReadExt;
 use jiff::tz::TimeZone;
 use roads::Point;
 
@@ -114,17 +115,15 @@ impl<'a> Feed<'a> {
         mut text: impl BufRead,
         mut take: impl FnMut(&mut Self, u64, &[u8]) -> Outcome,
     ) -> Outcome {
-        let mut line = Vec::new();
-        for number in 1.. {
-            line.clear();
-            if text.read_until(b'\n', &mut line).map_err(|cause| self.io(cause))? == 0 {
-                break;
-            }
+        let (mut number, mut outcome) = (0, Ok(()));
+        let read = text.for_byte_line(|line| {
+            number += 1;
             if !line.trim_ascii().is_empty() {
-                take(self, number, line.trim_ascii())?;
+                outcome = take(self, number, line.trim_ascii());
             }
-        }
-        Ok(())
+            Ok(outcome.is_ok())
+        });
+        outcome.and(read.map_err(|cause| self.io(cause)))
     }
 }
 
