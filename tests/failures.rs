@@ -154,11 +154,27 @@ fn with_one_replica_a_query_names_the_owner_that_is_down() {
 }
 
 #[test]
+fn more_replicas_do_not_stand_in_for_an_owner_that_is_down() {
+    let lab = Lab::in_city(3, "--replicas 1 --order 3");
+    lab.ask(0, "ingest traces.csv");
+    lab.kill(2);
+    wait_until("it is seen down", || sees_down(&lab, 0, 1) && sees_down(&lab, 1, 1));
+    lab.said(&lab.at(0, "cluster set replicas 3 --timeout 3"), false);
+    assert_eq!(lab.call(0, "GET", "/v1/counts/checksum", &Value::Null).0, 503);
+    lab.start(2);
+    lab.settle(0, 3);
+    lab.kill(2);
+    lab.assert_exact(0, "traces.csv", 3);
+}
+
+#[test]
 fn forget_erases_a_vehicle_also_on_a_node_that_was_down() {
     const SECRET: &str = "Zq7-secret-edge-Xw9";
     let lab = Lab::in_city(3, "--order 3");
     lab.write("secret.trips", format!("{SECRET} 1_2"));
-    ["ingest traces.csv", "ingest secret.trips --vehicle taxi-13"].into_iter().for_each(|words| _ = lab.ask(0, words));
+    lab.write("ahead.jsonl", r#"{"edges": ["a", "b"], "start": "2200-01-01T00:00:00Z"}"#);
+    lab.ask(0, "ingest traces.csv");
+    lab.ask(0, "ingest secret.trips ahead.jsonl --vehicle taxi-13");
     let files = || {
         walkdir::WalkDir::new(lab.path(""))
             .into_iter()

@@ -17,6 +17,8 @@ use crate::store::{Folder, Running};
 
 /// How long a new node listens for a cluster by mDNS before it founds one, in milliseconds.
 const DISCOVERY: i64 = 2500;
+/// About a second of counting.
+const SNAPSHOT_BYTES: u64 = 8 << 20;
 
 pub fn run(settings: Settings) -> Result<()> {
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_env_filter(&settings.log);
@@ -39,6 +41,7 @@ pub fn run(settings: Settings) -> Result<()> {
         expect_nodes: settings.expect_nodes,
         listen_until: if settings.uses_mdns() { now() + DISCOVERY } else { 0 },
         grace: i64::from(settings.grace_seconds) * 1000,
+        snapshot_bytes: SNAPSHOT_BYTES,
         without: None,
     };
     let running =

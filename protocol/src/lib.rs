@@ -12,9 +12,9 @@ pub use codec::{DecodeError, MAX_FRAME, decode, encode};
 pub use hash::{content_id, digest, key_hash, mix};
 pub use message::{Backlog, PartitionDigest, Refusal, Reply, Report, Request, Stage, Survey};
 pub use partition::{PARTITIONS, Partition, PartitionSet};
-pub use ring::Ring;
+pub use ring::{Copies, Ring};
 pub use row::{Kind, Row, RowKey};
-pub use table::{ClusterTable, FileRef, Member, MemberState, ModelKind, NodeId, Settings, WantedSettings};
+pub use table::{ClusterTable, FileRef, MAX_ORDER, Member, MemberState, ModelKind, NodeId, Settings, WantedSettings};
 
 /// The version of the store's layout and of every record in it.
 pub const STORE_FORMAT: u32 = 1;

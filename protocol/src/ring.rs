@@ -4,9 +4,12 @@ use std::cmp::Reverse;
 
 use crate::{MemberState, NodeId, Partition, PartitionSet, digest, encode, key_hash, mix};
 
+/// How many copies a partition has before a pending change of that number, and after it.
+pub type Copies = [usize; 2];
+
 #[derive(Debug)]
 pub struct Ring {
-    replicas: usize,
+    copies: Copies,
     holders: Vec<Vec<(NodeId, MemberState)>>,
     id: u64,
 }
@@ -14,8 +17,9 @@ pub struct Ring {
 impl Ring {
     /// Ranks the members for each partition by rendezvous hashing. The holders
     /// are those ranked down to the last active replica, so that they include
-    /// the replicas of every ring that the pending joins and leaves can lead to.
-    pub fn new(members: &[(NodeId, MemberState)], replicas: usize) -> Self {
+    /// the replicas of every ring that the pending changes can lead to.
+    pub fn new(members: &[(NodeId, MemberState)], copies: Copies) -> Self {
+        let replicas = copies[0].max(copies[1]);
         let present = members.iter().filter(|(_, state)| *state != MemberState::Left);
         let mut ranked: Vec<_> = present.map(|member| (0, key_hash(member.0.as_bytes()), member)).collect();
         let changing = ranked.iter().filter(|(.., (_, state))| *state != MemberState::Active).count();
@@ -36,16 +40,20 @@ impl Ring {
             needed.map(|&(.., member)| member.clone()).collect()
         };
         let holders = Partition::all().map(holders_of).collect();
-        Self { replicas, holders, id: Self::id_of(members, replicas) }
+        Self { copies, holders, id: Self::id_of(members, copies) }
     }
 
-    pub fn id_of(members: &[(NodeId, MemberState)], replicas: usize) -> u64 {
-        digest(&encode(&(members, replicas)))
+    pub fn id_of(members: &[(NodeId, MemberState)], copies: Copies) -> u64 {
+        digest(&encode(&(members, copies)))
     }
 
     /// Equal on two nodes exactly when they place everything alike.
     pub fn id(&self) -> u64 {
         self.id
+    }
+
+    pub fn is_resizing(&self) -> bool {
+        self.copies[0] != self.copies[1]
     }
 
     /// Everyone who should have the partition, best ranked first.
@@ -61,22 +69,24 @@ impl Ring {
         PartitionSet::matching(|partition| self.holds(node, partition))
     }
 
-    /// The replicas before the pending joins and leaves.
+    /// The replicas before the pending changes.
     pub fn old(&self, partition: Partition) -> impl Iterator<Item = &NodeId> {
-        self.without(partition, MemberState::Joining)
+        self.without(partition, MemberState::Joining).take(self.copies[0])
     }
 
     fn without(&self, partition: Partition, state: MemberState) -> impl Iterator<Item = &NodeId> {
         let others = self.holders[partition.index()].iter().filter(move |holder| holder.1 != state);
-        others.map(|(id, _)| id).take(self.replicas)
+        others.map(|(id, _)| id)
     }
 
     /// Whether the nodes that `agree` are a majority of both the old and the new replicas.
     pub fn can_write(&self, partition: Partition, agree: impl Fn(&NodeId) -> bool) -> bool {
-        [MemberState::Joining, MemberState::Leaving].into_iter().all(|absent| {
-            let (yes, all) = tally(self.without(partition, absent), &agree);
+        let has_majority = |absent, copies| {
+            let (yes, all) = tally(self.without(partition, absent).take(copies), &agree);
             all == 0 || 2 * yes > all
-        })
+        };
+        let copies = if self.is_resizing() { &self.copies[..] } else { &self.copies[..1] };
+        copies.iter().all(|&n| has_majority(MemberState::Joining, n) && has_majority(MemberState::Leaving, n))
     }
 
     /// Whether no write can have succeeded without one of the nodes that `agree`.
@@ -97,7 +107,7 @@ mod tests {
 
     fn ring(states: &[MemberState], replicas: usize) -> Ring {
         let members: Vec<_> = states.iter().enumerate().map(|(i, &state)| (id(i), state)).collect();
-        Ring::new(&members, replicas)
+        Ring::new(&members, [replicas; 2])
     }
 
     fn id(index: usize) -> NodeId {

@@ -11,6 +11,9 @@ use serde_bytes::ByteBuf;
 
 use crate::{decode, digest, encode};
 
+/// The longest context that a cluster may count.
+pub const MAX_ORDER: usize = 32;
+
 /// A node's libp2p peer id.
 pub type NodeId = Arc<str>;
 
@@ -101,7 +104,7 @@ impl WantedSettings {
 
     /// Says which values are out of range.
     pub fn check(&self) -> Result<(), String> {
-        let limits = [("replicas", self.replicas, 9), ("order", self.order, 32)];
+        let limits = [("replicas", self.replicas, 9), ("order", self.order, MAX_ORDER)];
         match limits.iter().find(|(_, value, most)| value.is_some_and(|v| v == 0 || v > *most)) {
             Some((name, _, most)) => Err(format!("{name} must be from 1 to {most}")),
             None => Ok(()),

@@ -19,6 +19,7 @@ pub struct Record {
     pub forgotten: Vec<(Arc<str>, i64)>,
     /// The machine at which the operator is waiting, which is left alone.
     pub operating: Option<usize>,
+    pub resized: bool,
     pub leaving: BTreeSet<usize>,
     /// Machines that lost their disks.
     pub gone: BTreeSet<usize>,

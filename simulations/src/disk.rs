@@ -1,6 +1,7 @@
 //! A disk in memory that loses what was not synced, and can be full.
 
 use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use cluster::{Change, Disk, Fallible, Space, Visitor};
@@ -12,6 +13,8 @@ pub struct Platter {
     pub data: BTreeMap<(Space, Vec<u8>), Vec<u8>>,
     /// For each commit since the last sync, the changes that undo it.
     unsynced: Vec<Vec<Change>>,
+    /// Outlives a crash, so it may be newer than the rest.
+    snapshot: Vec<u8>,
     /// Raised by a crash, which cuts off the handles from before.
     life: u64,
     pub full: bool,
@@ -75,8 +78,20 @@ impl Disk for Handle {
         Ok(())
     }
 
+    fn save_snapshot(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        let mut snapshot = Vec::new();
+        write(&mut snapshot)?;
+        self.commit(Vec::new(), false).map_err(io::Error::other)?;
+        self.0.lock().snapshot = snapshot;
+        Ok(())
+    }
+
+    fn snapshot(&self) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(io::Cursor::new(self.0.lock().snapshot.clone())))
+    }
+
     fn scrub(&self) -> Fallible<()> {
-        self.commit(Vec::new(), true)
+        self.commit(Vec::new(), true).map(|()| self.0.lock().snapshot.clear())
     }
 
     fn bytes(&self) -> u64 {

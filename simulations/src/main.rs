@@ -9,6 +9,10 @@ use rayon::prelude::*;
 use serde_json::json;
 use wayahead_simulations::{crowd, scenario, speed};
 
+/// As in the node.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 enum Command {
     /// Runs seeds of the fault simulation, and fails if any ends wrong.

@@ -59,7 +59,7 @@ impl Story {
         if self.record.lock().operating == Some(machine) {
             return;
         }
-        match lab.below(200) {
+        match lab.below(202) {
             0..80 => lab.run(machine, Stage::ALL[lab.below(4)]),
             80..115 => self.write(lab, machine),
             115..135 => (0..lab.size()).filter(|_| lab.below(3) > 0).for_each(|machine| lab.detect(machine)),
@@ -76,8 +76,9 @@ impl Story {
             186..191 if lab.size() < MOST_MACHINES => _ = lab.add(self.options.clone()),
             191..195 => self.leave(lab, machine),
             195..197 => self.lose_disk(lab, machine),
-            // It waits for passes, so it cannot begin in the middle of one.
+            // These wait for passes, so they cannot begin in the middle of one.
             197..199 if lab.state.lock().depth == 0 => self.forget(lab, machine),
+            199..201 if lab.state.lock().depth == 0 => self.change_replicas(lab, machine),
             _ => lab.tick(2900),
         }
     }
@@ -135,12 +136,21 @@ impl Story {
             && first.expect_nodes >= 3
             && record.gone.is_empty()
             && record.leaving.is_empty()
+            && !record.resized
         {
             record.gone.insert(machine);
             state.machines[machine].replica = None;
             *state.machines[machine].platter.lock() = Default::default();
             state.machines[machine].platter.lock().full = true;
         }
+    }
+
+    fn change_replicas(&self, lab: &Lab, machine: usize) {
+        let Some(replica) = lab.replica(machine).filter(|_| self.record.lock().gone.is_empty()) else { return };
+        self.record.lock().resized = true;
+        self.record.lock().operating = Some(machine);
+        let _ = replica.change_settings(WantedSettings { replicas: Some(1 + lab.below(3)), ..Default::default() });
+        self.record.lock().operating = None;
     }
 
     fn forget(&self, lab: &Lab, machine: usize) {

@@ -65,13 +65,17 @@ pub fn model(roads: &Path, trips: &Path) -> Result<Value> {
         let trip = rng.choice(&trips)?;
         let history: Vec<Symbol> =
             trip.edges[..=rng.usize(..trip.edges.len())].iter().map(|edge| model.symbols().find(edge)).collect();
-        Some((history, trip.vehicle.as_deref()))
+        Some((history, trip.vehicle.clone()))
     };
     let places: Vec<_> = (0..200_000).map(place).collect::<Option<_>>().context("there are no trips")?;
     let microseconds = |method| {
         let mut prediction = Prediction::default();
-        let ask = |(history, vehicle): &(Vec<Symbol>, Option<&str>)| {
-            model.predict(&Query { history, from_start: true, vehicle: *vehicle }, method, black_box(&mut prediction));
+        let ask = |(history, vehicle): &(Vec<Symbol>, Option<String>)| {
+            model.predict(
+                &Query { history, from_start: true, vehicle: vehicle.as_deref() },
+                method,
+                black_box(&mut prediction),
+            );
         };
         timed(|| places.iter().for_each(ask)).1 * 1e6 / places.len() as f64
     };

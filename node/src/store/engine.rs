@@ -1,6 +1,7 @@
 //! The key-value store, on fjall.
 
 use std::fs;
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,8 @@ use cluster::{Change, Disk, Fallible, Space, Visitor};
 use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode};
 use parking_lot::{Mutex, RwLock};
 use protocol::Refusal;
+
+use super::snapshot;
 
 /// In the order of [`Space`].
 const SPACES: [&str; 4] = ["meta", "rows", "frames", "files"];
@@ -49,13 +52,17 @@ impl Engine {
         Ok(Self { open: Some(Open::at(&path).map_err(failed)?).into(), path, writing: Mutex::default() })
     }
 
+    fn snapshot_path(&self) -> PathBuf {
+        self.path.with_file_name("snapshot")
+    }
+
     fn with<T>(&self, work: impl FnOnce(&Open) -> Fallible<T>) -> Fallible<T> {
         work(self.open.read().as_ref().ok_or_else(|| failed(fjall::Error::Poisoned))?)
     }
 }
 
 /// A copy is made as `.copy` and is whole once it is called `.whole`.
-fn finish_scrub(path: &Path) -> std::io::Result<()> {
+fn finish_scrub(path: &Path) -> io::Result<()> {
     let remove = |path: &Path| if path.exists() { fs::remove_dir_all(path) } else { Ok(()) };
     remove(&path.with_extension("copy"))?;
     if path.with_extension("whole").exists() {
@@ -66,7 +73,7 @@ fn finish_scrub(path: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-fn sync_parent(path: &Path) -> std::io::Result<()> {
+fn sync_parent(path: &Path) -> io::Result<()> {
     fs::File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
@@ -97,9 +104,18 @@ impl Disk for Engine {
         })
     }
 
+    fn save_snapshot(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        snapshot::save(&self.snapshot_path(), write)
+    }
+
+    fn snapshot(&self) -> io::Result<Box<dyn Read>> {
+        snapshot::open(&self.snapshot_path())
+    }
+
     /// Deleted bytes linger in the journal and in old tables, so what is live is copied to a new store.
     fn scrub(&self) -> Fallible<()> {
         let _writing = self.writing.lock();
+        snapshot::remove(&self.snapshot_path()).map_err(failed)?;
         let copy_all = |open: &Open| -> fjall::Result<()> {
             finish_scrub(&self.path)?;
             let copy = Open::at(&self.path.with_extension("copy"))?;
@@ -121,8 +137,7 @@ impl Disk for Engine {
 
     fn bytes(&self) -> u64 {
         // The journal is a sparse file, so its length says little.
-        let files =
-            walkdir::WalkDir::new(&self.path).into_iter().filter_map(|entry| entry.ok()?.path().metadata().ok());
-        files.map(|file| file.blocks() * 512).sum()
+        let entries = [&self.path, &self.snapshot_path()].map(walkdir::WalkDir::new).into_iter().flatten();
+        entries.filter_map(|entry| Some(entry.ok()?.path().metadata().ok()?.blocks() * 512)).sum()
     }
 }

@@ -2,5 +2,6 @@
 
 mod engine;
 mod folder;
+mod snapshot;
 
 pub use folder::{Folder, Remembered, Running, write_private};

@@ -26,14 +26,29 @@ impl Replica {
         Err(cause)
     }
 
+    /// Another number of replicas is a hand-off: the old ones vouch for reads until the new have caught up.
     pub fn change_settings(&self, wanted: WantedSettings) -> Fallible<()> {
         wanted.check().map_err(Refusal::Invalid)?;
         self.may_administer()?;
+        let mut is_overtaking = false;
         self.amend(Edit::default(), |view, table| {
-            let counter = table.counter(key::SETTINGS).max(FOUNDER) + 1;
-            table.set_at(key::SETTINGS, &wanted.over(view.settings), counter, self.world.now());
+            let (settings, now) = (wanted.over(view.settings), self.world.now());
+            if settings.replicas != view.settings.replicas {
+                is_overtaking = view.ring.is_resizing();
+                if is_overtaking {
+                    return;
+                }
+                table.set(key::FORMER_REPLICAS, &Some(view.settings.replicas), now);
+            }
+            table.set_at(key::SETTINGS, &settings, table.counter(key::SETTINGS).max(FOUNDER) + 1, now);
         })?;
-        self.settle()
+        if is_overtaking {
+            return Err(Refusal::OtherSettings(
+                "the last change of replicas is not finished; see `wayahead status`".into(),
+            ));
+        }
+        self.settle()?;
+        if self.view().ring.is_resizing() { self.settle() } else { Ok(()) }
     }
 
     /// A member that is up hands off first. One that is down is removed at once, which

@@ -111,7 +111,7 @@ pub struct Outcome {
     /// The fixes of drives, and how many of them are near their matched route.
     pub driving_fixes: u64,
     pub matched_fixes: u64,
-    /// The time of the latest fix.
+    /// The time of the latest fix, or start of a given trip.
     pub latest: i64,
 }
 

@@ -28,6 +28,12 @@ impl Census {
         self.view.formed && self.view.ring.can_read(partition, |id| self.surveys.contains_key(id))
     }
 
+    /// Whether a majority of each partition's new replicas have all that the old ones had.
+    pub fn can_finish_resizing(&self) -> bool {
+        let (ring, caught_up) = (&self.view.ring, |id: &NodeId| self.surveys.get(id).is_some_and(|s| s.caught_up));
+        ring.is_resizing() && Partition::all().all(|partition| ring.can_write(partition, caught_up))
+    }
+
     pub fn complete(&self) -> Fallible<()> {
         self.gap.clone().map_or(Ok(()), Err)
     }

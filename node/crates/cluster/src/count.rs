@@ -5,113 +5,37 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::RwLock;
-use ppm::{Frame, Model, Shape, Staged, Symbols};
-use protocol::{NodeId, PARTITIONS, Partition, PartitionSet, Request, RowKey, Stage, decode, digest, encode};
-use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use protocol::{NodeId, Partition, PartitionSet, Request, RowKey, Stage, decode, digest, encode};
 use serde_bytes::ByteBuf;
 
-use crate::batch::unpack;
 use crate::census::Census;
+use crate::tally::{Cut, Ledger, StoredFrame, Tally};
 use crate::view::shape;
 use crate::world::damaged;
 use crate::{Fallible, Replica, Safeguard, Space, View};
 
 const SCRUBBED: &[u8] = b"scrubbed";
-/// Stored frames are unpacked this many bytes at a time.
-const UNPACK_BYTES: usize = 4 << 20;
-
-/// What frames were cut for.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Cut {
-    shape: Shape,
-    partitions: PartitionSet,
-}
-
-impl Cut {
-    fn serves(&self, wanted: &Self) -> bool {
-        self.shape == wanted.shape && self.partitions.covers(&wanted.partitions)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredFrame {
-    /// Of the batch's row.
-    digest: u64,
-    cut: Cut,
-    packed: ByteBuf,
-}
-
-/// Which batches a model has counted.
-#[derive(Default)]
-pub(crate) struct Ledger {
-    basis: Option<(Cut, Option<String>)>,
-    frames: BTreeMap<RowKey, u64>,
-}
-
-impl Ledger {
-    fn sums(&self) -> Vec<u64> {
-        let mut sums = vec![0u64; PARTITIONS];
-        for (key, digest) in &self.frames {
-            sums[key.partition().index()] = sums[key.partition().index()].wrapping_add(*digest);
-        }
-        sums
-    }
-}
-
-/// Adds frames to a model. Queries wait only while it stages a few or commits.
-struct Tally<'a> {
-    model: &'a RwLock<Model>,
-    cut: Cut,
-    staged: Staged,
-}
-
-impl Tally<'_> {
-    fn add(&mut self, frames: &[StoredFrame], taken_back: bool) -> Fallible<()> {
-        let open = |stored: &StoredFrame| {
-            unpack(&stored.packed).ok().filter(Frame::is_well_formed).ok_or_else(|| damaged("a frame"))
-        };
-        for frame in frames.par_iter().map(open).collect::<Fallible<Vec<_>>>()? {
-            let frame = if taken_back { frame.negated() } else { frame };
-            self.model.write().stage(&frame, |edge| self.cut.partitions.owns(edge), &mut self.staged);
-        }
-        if self.staged.is_full() {
-            self.flush();
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self) {
-        let staged = std::mem::take(&mut self.staged);
-        if !staged.is_empty() {
-            let subtrees = self.model.read().count(&staged);
-            let replaced = self.model.write().commit(staged, subtrees);
-            drop(replaced);
-        }
-    }
-}
 
 impl Replica {
-    pub(crate) fn count(&self) -> Fallible<()> {
+    pub(crate) fn count(&self, hurried: bool) -> Fallible<()> {
         let census = self.census();
         let (view, maps, mut ledger) = (&census.view, self.maps(), self.ledger.lock());
         maps.has_roads_of(view)?;
         let cut = Cut { shape: shape(view.settings), partitions: view.share };
+        let bytes_before = ledger.bytes;
         let outcome = match &mut ledger.basis {
             Some((had, roads)) if had.serves(&cut) && *roads == maps.roads_version => {
                 if std::mem::replace(had, cut) != cut {
                     self.model.write().retain(|edge| cut.partitions.owns(edge));
                 }
-                self.catch_up(&census, &mut Tally { model: &self.model, cut, staged: Staged::default() }, &mut ledger)
+                self.catch_up(&census, &mut Tally::new(&self.model, cut), &mut ledger)
             }
             _ => {
                 // The old model goes on answering until the new one is whole.
-                let model = RwLock::new(Model::new(cut.shape, Symbols::new(maps.roads.clone())));
-                let mut tally = Tally { model: &model, cut, staged: Staged::default() };
-                let mut fresh = Ledger { basis: Some((cut, maps.roads_version.clone())), frames: BTreeMap::new() };
                 ledger.basis = None;
-                self.recount_stored(view, &mut tally, &mut fresh)?;
-                let outcome = self.catch_up(&census, &mut tally, &mut fresh);
+                let (model, mut fresh) = self.restore(view, cut, &maps)?;
+                let model = RwLock::new(model);
+                let outcome = self.catch_up(&census, &mut Tally::new(&model, cut), &mut fresh);
                 let (mut model, whole) = (model.into_inner(), outcome == Ok(true));
                 if outcome.is_ok() || self.standing().ready.is_empty() {
                     model.set_weights(&view.weights.1);
@@ -133,7 +57,11 @@ impl Replica {
             self.world.wake(Stage::Repair);
         }
         drop(standing);
-        self.scrub(view)?;
+        self.scrub(view, &mut ledger)?;
+        // In the middle of a long ingest, a snapshot would be stale at once.
+        if hurried || ledger.bytes == bytes_before {
+            self.save_snapshot(&mut ledger);
+        }
         census.complete()
     }
 
@@ -144,29 +72,6 @@ impl Replica {
         (passes.counted, passes.fit_basis, passes.weights_basis) =
             (counted, digest(&encode(&(counted, basis))), view.weights.0);
         passes.counted_under = if ledger.basis.is_some() { view.digest } else { 0 };
-    }
-
-    /// Counts the stored frames that still serve, and deletes the others.
-    fn recount_stored(&self, view: &View, tally: &mut Tally, ledger: &mut Ledger) -> Fallible<()> {
-        let (mut waiting, mut bytes, mut stale) = (Vec::new(), 0, Vec::new());
-        self.store.disk.scan(Space::Frames, &[], &mut |place, value| {
-            let found = RowKey::from_bytes(place).zip(decode::<StoredFrame>(value).ok());
-            match found.filter(|(key, frame)| frame.cut.serves(&tally.cut) && !view.forgets(&key.vehicle, key.time)) {
-                Some((key, frame)) => {
-                    ledger.frames.insert(key, frame.digest);
-                    waiting.push(frame);
-                    bytes += value.len();
-                }
-                None => stale.push((Space::Frames, place.to_vec(), None)),
-            }
-            if bytes > UNPACK_BYTES {
-                bytes = 0;
-                tally.add(&std::mem::take(&mut waiting), false)?;
-            }
-            Ok(())
-        })?;
-        tally.add(&waiting, false)?;
-        if stale.is_empty() { Ok(()) } else { self.store.disk.commit(stale, false) }
     }
 
     /// Says whether the model now has every batch that was acknowledged when the census was taken.
@@ -230,7 +135,7 @@ impl Replica {
             tally.add(&frames, false)?;
             self.passes.lock().shuffled_bytes +=
                 frames.iter().filter(|_| node != self.id()).map(|f| f.packed.len() as u64).sum::<u64>();
-            ledger.frames.extend(keys.into_iter().zip(frames.iter().map(|frame| frame.digest)));
+            keys.into_iter().zip(&frames).for_each(|(key, frame)| ledger.note(key, frame));
             Ok(())
         })?;
         Ok(whole)
@@ -241,16 +146,18 @@ impl Replica {
             self.store.disk.get(Space::Frames, &key.to_bytes())?.ok_or_else(|| damaged("a frame is missing"))?;
         self.store.disk.commit(vec![(Space::Frames, key.to_bytes(), None)], false)?;
         ledger.frames.remove(key);
+        ledger.has_taken_back = true;
         tally.add(&[decode(&stored).map_err(damaged)?], true)
     }
 
     /// By now both the rows and the frames of forgotten vehicles are deleted.
-    fn scrub(&self, view: &View) -> Fallible<()> {
+    fn scrub(&self, view: &View, ledger: &mut Ledger) -> Fallible<()> {
         let (disk, mark) = (&self.store.disk, digest(&encode(&view.cutoffs)).to_le_bytes().to_vec());
         if view.cutoffs.is_empty() || disk.get(Space::Meta, SCRUBBED)?.as_ref() == Some(&mark) {
             return Ok(());
         }
         let _writing = self.writing.lock();
+        ledger.saved_bytes = 0;
         disk.scrub()?;
         disk.commit(vec![(Space::Meta, SCRUBBED.into(), Some(mark))], true)
     }

@@ -1,4 +1,4 @@
-//! Finishes joins and leaves, drops what has been handed off, and removes members that are long gone.
+//! Finishes joins, leaves and changes of replicas, drops what has been handed off, and removes members long gone.
 
 use std::collections::BTreeSet;
 
@@ -7,6 +7,7 @@ use protocol::{MemberState, NodeId, Partition, PartitionSet, Request, Survey};
 use crate::census::Census;
 use crate::repair::present;
 use crate::store::Edit;
+use crate::view::key;
 use crate::{Fallible, Replica, Safeguard};
 
 impl Replica {
@@ -15,6 +16,15 @@ impl Replica {
         let stored = ours.digests.iter().map(|digest| digest.0);
         self.drop_strays(census, &ours, stored.clone().filter(|&p| !ring.holds(self.id(), p)).collect())?;
         if census.gap.is_some() {
+            return Ok(());
+        }
+        if census.can_finish_resizing() {
+            self.amend(Edit::default(), |view, table| {
+                if view.ring.id() == ring.id() {
+                    table.set(key::FORMER_REPLICAS, &None::<usize>, self.world.now());
+                }
+            })?;
+            self.census();
             return Ok(());
         }
         let next = match census.view.state(self.id()) {

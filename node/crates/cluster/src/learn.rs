@@ -144,8 +144,9 @@ impl Replica {
                 Entry::Occupied(opened) => opened.into_mut(),
                 Entry::Vacant(slot) => slot.insert(batches[batch].trips()?),
             };
+            let names: Vec<&str> = earlier.names.iter().collect();
             for trip in &earlier.trips[places] {
-                trips.add(trip.edges.iter().map(|&edge| &earlier.names[edge as usize]), trip.tenths.clone(), weight);
+                trips.add(trip.edges.iter().map(|&edge| names[edge as usize]), trip.tenths.clone(), weight);
             }
             lines.push(Line { weight, ..line });
         }
@@ -188,7 +189,10 @@ impl Replica {
     }
 
     pub(crate) fn outcome(&self, vehicle: &Arc<str>) -> Fallible<Outcome> {
-        let latest = self.store.latest_fix(vehicle)?.map_or(0, |fix| fix.time);
+        if vehicle.len() > traces::MAX_ID_BYTES {
+            return Err(Refusal::Invalid("a vehicle id is over 256 bytes".into()));
+        }
+        let latest = self.store.latest_fix(vehicle)?.map_or(0, |fix| fix.time).max(self.store.latest_start(vehicle));
         let counted =
             Batch::sum(&self.batches(vehicle)?).into_values().map(|entry| entry.0).filter(|line| line.weight > 0);
         let outcome = |line: Line| Outcome {

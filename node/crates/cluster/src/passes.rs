@@ -59,7 +59,7 @@ impl Replica {
         let outcome = match stage {
             Stage::Repair => self.repair(hurried, pass),
             Stage::Learn => self.learn(),
-            Stage::Count => self.count(),
+            Stage::Count => self.count(hurried),
             Stage::Fit => self.fit(hurried),
         };
         let progress = &mut self.passes.lock().stages[stage as usize];

@@ -6,13 +6,15 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use ppm::{Model, Symbols};
-use protocol::{Kind, MemberState, NodeId, Partition, PartitionSet, Refusal, RowKey, Stage, WantedSettings};
+use protocol::{
+    Kind, MemberState, NodeId, PARTITIONS, Partition, PartitionSet, Refusal, RowKey, Stage, WantedSettings,
+};
 use traces::Fix;
 
-use crate::count::Ledger;
 use crate::learn::Learned;
 use crate::passes::Passes;
 use crate::store::Store;
+use crate::tally::Ledger;
 use crate::view::shape;
 use crate::{Disk, Fallible, Holding, Maps, Stop, View, World, membership};
 
@@ -44,6 +46,8 @@ pub struct Options {
     pub listen_until: i64,
     /// Milliseconds after which a member that is down is removed.
     pub grace: i64,
+    /// Fewer bytes of frames than this are counted again at a restart, and not kept in a snapshot.
+    pub snapshot_bytes: u64,
     pub without: Option<Safeguard>,
 }
 
@@ -149,11 +153,14 @@ impl Replica {
     /// Begins a new epoch, and gives up the partitions in which this node could now miss a write.
     pub(crate) fn shift(&self, paused: bool) {
         let mut standing = self.standing.write();
-        let ring = self.view().ring.clone();
-        let kept = PartitionSet::matching(|p| {
-            !paused && ring.holds(self.id(), p) && ring.can_read(p, |id| standing.up.contains(id))
-        });
-        (standing.synced, standing.ready) = (standing.synced.and(&kept), standing.ready.and(&kept));
+        let (view, up) = (self.view(), standing.up.clone());
+        let readable = PartitionSet::matching(|p| !paused && view.ring.can_read(p, |id| up.contains(id)));
+        let kept = readable.and(&view.share);
+        // The other side of a split may go on learning trips, and those may cross any edge.
+        let is_minority = 2 * view.present().filter(|id| up.contains(*id)).count() < view.present().count();
+        let is_cut_off = is_minority && readable.len() < PARTITIONS;
+        standing.synced = standing.synced.and(&kept);
+        standing.ready = if is_cut_off { PartitionSet::default() } else { standing.ready.and(&kept) };
         standing.epoch += 1;
         drop(standing);
         [Stage::Repair, Stage::Count].into_iter().for_each(|stage| self.world.wake(stage));

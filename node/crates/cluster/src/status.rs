@@ -73,7 +73,8 @@ impl Status {
         let mut counted = self.reports.values().flatten().map(|report| report.counted).peekable();
         let expected = self.batches().or(counted.peek().copied());
         let all_counted = counted.all(|counted| Some(counted) == expected);
-        self.view.formed && self.reports.iter().all(idle) && Partition::all().all(agree) && all_counted
+        let is_placed = self.view.formed && !self.view.ring.is_resizing();
+        is_placed && self.reports.iter().all(idle) && Partition::all().all(agree) && all_counted
     }
 
     fn surveys(&self, partition: Partition) -> impl Iterator<Item = &Survey> {

@@ -201,16 +201,19 @@ impl Store {
         Ok(fixes)
     }
 
-    pub fn latest_fix(&self, vehicle: &Arc<str>) -> Fallible<Option<Fix>> {
-        let day = |id| RowKey { vehicle: vehicle.clone(), kind: Kind::Fixes, time: 0, id };
+    fn last_key(&self, vehicle: &Arc<str>, kind: Kind) -> Option<RowKey> {
+        let key = |bound| RowKey { vehicle: vehicle.clone(), kind, time: bound, id: bound };
         let shelves = self.shelves.read();
-        let last = shelves[Partition::of(vehicle).index()]
-            .rows
-            .range(day(0)..day(i64::MAX))
-            .next_back()
-            .map(|row| row.0.to_bytes());
-        drop(shelves);
-        Ok(last.map(|key| self.fixes(&key)).transpose()?.and_then(|mut fixes| fixes.pop()))
+        shelves[Partition::of(vehicle).index()].rows.range(key(0)..=key(i64::MAX)).next_back().map(|row| row.0.clone())
+    }
+
+    pub fn latest_fix(&self, vehicle: &Arc<str>) -> Fallible<Option<Fix>> {
+        self.last_key(vehicle, Kind::Fixes).map_or(Ok(None), |key| Ok(self.fixes(&key.to_bytes())?.pop()))
+    }
+
+    /// Of the trips given as edges.
+    pub fn latest_start(&self, vehicle: &Arc<str>) -> i64 {
+        self.last_key(vehicle, Kind::Trip).map_or(0, |key| key.time)
     }
 
     pub fn value(&self, key: &RowKey) -> Fallible<Option<Vec<u8>>> {

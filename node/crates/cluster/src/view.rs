@@ -11,6 +11,8 @@ use protocol::{
 /// The table's keys. They are stored.
 pub(crate) mod key {
     pub const SETTINGS: &str = "settings";
+    /// The number of replicas before a change of it, until the new ones have caught up.
+    pub const FORMER_REPLICAS: &str = "former-replicas";
     /// Present once the expected members have met.
     pub const FORMED: &str = "formed";
     pub const ROADS: &str = "roads";
@@ -46,9 +48,9 @@ impl View {
             WantedSettings { replicas: Some(s.replicas), order: Some(s.order), model: None }.check().is_ok()
         };
         let settings: Settings = table.get(key::SETTINGS).filter(in_range).unwrap_or_default();
-        let same_ring =
-            before.map(|view| view.ring.clone()).filter(|ring| ring.id() == Ring::id_of(&states, settings.replicas));
-        let ring = same_ring.unwrap_or_else(|| Ring::new(&states, settings.replicas).into());
+        let copies = [table.get(key::FORMER_REPLICAS).flatten().unwrap_or(settings.replicas), settings.replicas];
+        let same_ring = before.map(|view| view.ring.clone()).filter(|ring| ring.id() == Ring::id_of(&states, copies));
+        let ring = same_ring.unwrap_or_else(|| Ring::new(&states, copies).into());
         Self {
             share: ring.share(own),
             digest: table.digest(),

@@ -1,5 +1,7 @@
 //! What a replica needs from outside.
 
+use std::io::{self, Read, Write};
+
 use protocol::{NodeId, Refusal, Reply, Request, Stage};
 
 pub type Fallible<T> = Result<T, Refusal>;
@@ -40,7 +42,11 @@ pub trait Disk: Send + Sync {
     fn scan(&self, space: Space, prefix: &[u8], visit: &mut Visitor) -> Fallible<()>;
     /// All or nothing. A crash may undo it, unless it or a later commit is `synced`.
     fn commit(&self, changes: Vec<Change>, synced: bool) -> Fallible<()>;
-    /// Removes every trace of what was deleted.
+    /// Replaces the snapshot. It is only a cache: a crash may lose it, but it is never read back changed.
+    fn save_snapshot(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()>;
+    /// Reading to its end fails if it is damaged.
+    fn snapshot(&self) -> io::Result<Box<dyn Read>>;
+    /// Removes the snapshot, and every trace of what was deleted.
     fn scrub(&self) -> Fallible<()>;
     fn bytes(&self) -> u64;
 }

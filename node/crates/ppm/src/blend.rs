@@ -4,12 +4,12 @@
 //! counts and those of trips from the same origin then each scale the result
 //! by how far they differ from everyone's at the same order.
 
+use protocol::MAX_ORDER;
+
 use crate::evidence::Layer;
 use crate::model::{ORIGIN_ORDER, OWN_ORDER};
 use crate::{Evidence, Weights};
 
-/// The highest order that a cluster may count.
-const ORDERS: usize = 32;
 /// At this many metres from the origin, the near and the far weight of moving away count equally.
 const NEAR_METRES: f32 = 1000.0;
 
@@ -40,7 +40,7 @@ impl Smoothing {
 }
 
 pub(crate) struct Blend {
-    shared: [Smoothing; ORDERS],
+    shared: [Smoothing; MAX_ORDER],
     own: Smoothing,
     origin: Smoothing,
     /// Shared, own, origin.
@@ -49,7 +49,7 @@ pub(crate) struct Blend {
     away: [f64; 2],
     /// Bend, right, reverse, class drop, popularity.
     prior: [f64; 5],
-    end_strengths: [f64; ORDERS],
+    end_strengths: [f64; MAX_ORDER],
     end_own_strength: f64,
 }
 
@@ -95,7 +95,7 @@ impl Blend {
     /// Fills `shares` for the choices, and gives the probability of any other edge for each of its counts.
     pub fn next(&self, evidence: &Evidence, shares: &mut [f64], scratch: &mut Vec<f64>) -> f64 {
         let (width, others) = (evidence.choices.len(), evidence.others_total());
-        if others == 0.0 && width <= 2 {
+        if !evidence.has_choice() {
             shares[1..].fill(1.0);
             return 0.0;
         }

@@ -6,12 +6,15 @@
 use rayon::prelude::*;
 use roads::{Plane, Point};
 
-use crate::model::{Journey, ORIGIN_ORDER, OWN_ORDER, Passage, Subtree, UNTIMED, origin_tag};
-use crate::trie::{self, Entry, Forest, Tag};
+use crate::frame::Run;
+use crate::model::{Journey, ORIGIN_ORDER, OWN_ORDER, Subtree, origin_tag};
+use crate::passages::{Passage, TICK};
+use crate::trie::{self, Forest, Tag};
 use crate::{BOUNDARY, Frame, Model, Shape, Symbol};
 
 /// Fills a window beyond the start of its trip.
 const NOTHING: Symbol = u32::MAX;
+const UNTIMED: u16 = u16::MAX;
 
 /// Repeats what it needs of its journey, since counting waits mostly for memory.
 #[derive(Clone, Copy)]
@@ -28,7 +31,8 @@ struct Stretch {
 struct Spot {
     at: u32,
     stretch: u32,
-    seconds_left: u16,
+    /// Or `UNTIMED`.
+    ticks_left: u16,
     /// The edges after the next one, up to 255.
     edges_after: u8,
     /// The symbols before it in its stretch, up to 255.
@@ -54,6 +58,29 @@ impl Staged {
     pub fn is_full(&self) -> bool {
         self.symbols.len() > 12 << 20
     }
+
+    /// Adds the symbols of the last stretch. `names` gives each its symbol in the model, and whether it is owned.
+    fn add(&mut self, run: &Run, symbols: &[u32], tenths: &[u32], names: &[(Symbol, bool)]) {
+        let (start, stretch) = (self.symbols.len(), self.stretches.len() as u32 - 1);
+        self.symbols.extend(symbols.iter().map(|&symbol| names[symbol as usize].0));
+        let (mut left, tick) = (run.tenths_after.map(u64::from), u64::from(10 * TICK));
+        for at in (0..symbols.len().saturating_sub(1)).rev() {
+            left = left.map(|left| left + u64::from(tenths[at + 1]));
+            let (symbol, true) = names[symbols[at] as usize] else { continue };
+            self.spots.push(Spot {
+                at: (start + at) as u32,
+                stretch,
+                ticks_left: left.map_or(UNTIMED, |left| ((left + tick / 2) / tick).min(u64::from(UNTIMED) - 1) as u16),
+                edges_after: (run.symbols_after + symbols.len() - at).saturating_sub(3).min(255) as u8,
+                before: at.min(255) as u8,
+            });
+            // A trip's first and last edges are driven only in part.
+            if left.is_some() && at > 0 && symbols[at - 1] != 0 && symbols[at + 1] != 0 {
+                let (time, weight) = (&mut self.times[symbol as usize], i64::from(run.weight));
+                *time = (time.0 + weight * i64::from(tenths[at]), time.1 + weight);
+            }
+        }
+    }
 }
 
 impl Model {
@@ -72,54 +99,29 @@ impl Model {
 
     /// `owned` may accept fewer edges than the frame was cut for, but no others.
     pub fn stage(&mut self, frame: &Frame, owned: impl Fn(&str) -> bool, staged: &mut Staged) {
-        let known =
-            |name: &String| if name.is_empty() { (BOUNDARY, true) } else { (self.symbols.intern(name), owned(name)) };
-        let names: Vec<(Symbol, bool)> = frame.names.iter().map(known).collect();
+        let known = frame.names.iter().map(|name| (self.symbols.intern(name), owned(name)));
+        let names: Vec<(Symbol, bool)> = [(BOUNDARY, true)].into_iter().chain(known).collect();
         staged.totals.resize(self.symbols.count(), 0);
         staged.times.resize(self.symbols.count(), (0, 0));
-        names.iter().zip(&frame.totals).for_each(|(name, &total)| staged.totals[name.0 as usize] += i64::from(total));
-        let fresh = trie::VEHICLE | self.vehicles.len() as Tag;
+        names.iter().zip(frame.totals()).for_each(|(name, total)| staged.totals[name.0 as usize] += i64::from(total));
+        let fresh = self.vehicles.len() as Tag;
         let vehicle = frame.vehicle.clone().map(|name| *self.vehicles.entry(name).or_insert(fresh));
-        let mut from = 0;
-        for run in &frame.runs {
-            let span = from..from + run.length as usize;
-            let (symbols, tenths) = (&frame.symbols[span.clone()], &frame.tenths[span.clone()]);
-            let (origin, destination) = (names[run.origin as usize].0, names[run.destination as usize].0);
-            let journey =
-                *self.journey_numbers.entry(Journey { vehicle, origin, destination }).or_insert_with_key(|key| {
-                    self.journeys.push(*key);
-                    self.journeys.len() as u32 - 1
-                });
-            let (start, stretch) = (staged.symbols.len() as u32, staged.stretches.len() as u32);
-            staged.stretches.push(Stretch {
-                journey,
-                weight: run.weight,
-                vehicle,
-                origin,
-                origin_at: self.symbols.position(origin),
-            });
-            staged.symbols.extend(symbols.iter().map(|&symbol| names[symbol as usize].0));
-            let mut left = run.tenths_after.map(u64::from);
-            for at in (0..symbols.len().saturating_sub(1)).rev() {
-                left = left.map(|left| left + u64::from(tenths[at + 1]));
-                let (symbol, true) = names[symbols[at] as usize] else { continue };
-                let seconds_left = left.map_or(UNTIMED, |left| (left / 10).min(u64::from(UNTIMED) - 1) as u16);
-                let edges_after = (run.symbols_after as usize + symbols.len() - at).saturating_sub(3).min(255) as u8;
-                staged.spots.push(Spot {
-                    at: start + at as u32,
-                    stretch,
-                    seconds_left,
-                    edges_after,
-                    before: at.min(255) as u8,
-                });
-                // A trip's first and last edges are driven only in part.
-                if left.is_some() && at > 0 && symbols[at - 1] != 0 && symbols[at + 1] != 0 {
-                    let (time, weight) = (&mut staged.times[symbol as usize], i64::from(run.weight));
-                    *time = (time.0 + weight * i64::from(tenths[at]), time.1 + weight);
-                }
-            }
-            from = span.end;
+        let mut span = 0..0;
+        for run in frame.runs() {
+            span = span.end..span.end + run.length;
+            let (origin, destination) = (names[run.origin].0, names[run.destination].0);
+            let journey = self.journey_number(Journey { vehicle, origin, destination });
+            let origin_at = self.symbols.position(origin);
+            staged.stretches.push(Stretch { journey, weight: run.weight, vehicle, origin, origin_at });
+            staged.add(&run, &frame.symbols[span.clone()], &frame.tenths[span.clone()], &names);
         }
+    }
+
+    fn journey_number(&mut self, journey: Journey) -> u32 {
+        *self.journey_numbers.entry(journey).or_insert_with(|| {
+            self.journeys.push(journey);
+            self.journeys.len() as u32 - 1
+        })
     }
 
     /// The subtrees that change, as they will be.
@@ -134,13 +136,11 @@ impl Model {
             ends[edge_of(spot)] += 1;
         }
         let touched: Vec<usize> = (0..staged.totals.len()).filter(|&edge| ends[edge] > starts[edge]).collect();
-        let count = |bucket: &mut Bucket, edge: usize| {
-            (
-                edge as Symbol,
-                Box::new(self.count_edge(edge as Symbol, &sorted[starts[edge]..ends[edge]], staged, bucket)),
-            )
+        let count = |work: &mut Workspace, edge: usize| {
+            let (spots, edge) = (&sorted[starts[edge]..ends[edge]], edge as Symbol);
+            (edge, Box::new(self.count_edge(edge, spots, staged, work)))
         };
-        touched.into_par_iter().map_init(Bucket::default, count).collect()
+        touched.into_par_iter().map_init(Workspace::default, count).collect()
     }
 
     /// Gives back what was replaced, to be freed once queries can go on.
@@ -150,52 +150,59 @@ impl Model {
         let replaced: Vec<_> =
             subtrees.into_iter().map(|(edge, new)| self.subtrees[edge as usize].replace(new)).collect();
         self.totals.iter_mut().zip(&staged.totals).for_each(|(total, more)| *total += more);
-        self.edge_total = self.totals.iter().skip(1).map(|&total| total.max(0)).sum();
-        self.ranking.take();
+        self.sum_totals();
         (replaced, staged)
     }
 
-    fn count_edge(&self, edge: Symbol, spots: &[Spot], staged: &Staged, bucket: &mut Bucket) -> Subtree {
-        bucket.fill(edge, spots, staged, self.shape);
-        let mut delta = std::mem::take(&mut bucket.delta);
-        delta.clear();
-        bucket.plant(|_| Some(trie::EVERYONE), self.shape.order, &mut delta);
-        if !self.shape.paper {
-            let here = self.symbols.position(edge).map(Plane::at);
-            bucket.plant(|stretch| stretch.vehicle, OWN_ORDER, &mut delta);
-            let origin = |stretch: &Stretch| {
-                (edge != BOUNDARY).then(|| origin_tag(stretch.origin, stretch.origin_at, here.as_ref()))
-            };
-            bucket.plant(origin, ORIGIN_ORDER, &mut delta);
-        }
-        let empty = Subtree::default();
+    fn count_edge(&self, edge: Symbol, spots: &[Spot], staged: &Staged, work: &mut Workspace) -> Subtree {
+        let (Workspace { bucket, items, words, forests, bytes }, empty) = (work, Subtree::default());
         let (old, time) = (self.subtree(edge).unwrap_or(&empty), staged.times[edge as usize]);
-        let passage = |(spot, stretch): (&Spot, &Stretch)| Passage {
-            journey: stretch.journey,
-            seconds: spot.seconds_left,
-            weight: stretch.weight.clamp(-32_767, 32_767) as i16,
+        bucket.fill(edge, spots, staged, self.shape);
+        words.iter_mut().for_each(Vec::clear);
+        items.splice(.., (0..spots.len() as u32).map(|item| (0, item)));
+        bucket.grow(items, 0, self.shape.order, &mut words[0]);
+        let [delta, everyone] = words;
+        trie::add(&old.everyone, delta, everyone);
+        let here = self.symbols.position(edge).map(Plane::at);
+        let origin = |of: &Stretch| (edge != BOUNDARY).then(|| origin_tag(of.origin, of.origin_at, here.as_ref()));
+        let mut grown = |old: &Forest, order, tag: &dyn Fn(&Stretch) -> Option<Tag>| {
+            let [delta, sum] = &mut *forests;
+            let tagged = bucket.stretches.iter().zip(0..).filter_map(|(of, item)| Some((tag(of)?, item)));
+            items.clear();
+            items.extend(tagged.filter(|_| !self.shape.paper));
+            bucket.plant(items, order, delta);
+            old.plus(delta, sum)
         };
-        let passages = old.passages.iter().copied().chain(spots.iter().zip(&bucket.stretches).map(passage)).collect();
-        let forest = old.forest.plus(&delta, &mut bucket.sum);
-        bucket.delta = delta;
-        Subtree { forest, passages: cancelled(passages), time: (old.time.0 + time.0, old.time.1 + time.1) }
+        let passage = |(spot, of): (&Spot, &Stretch)| Passage {
+            journey: of.journey,
+            ticks: Some(spot.ticks_left).filter(|&ticks| ticks != UNTIMED),
+            weight: of.weight,
+        };
+        Subtree {
+            everyone: everyone.clone(),
+            by_vehicle: grown(&old.by_vehicle, OWN_ORDER, &|of| of.vehicle),
+            by_origin: grown(&old.by_origin, ORIGIN_ORDER, &origin),
+            passages: old.passages.and(spots.iter().zip(&bucket.stretches).map(passage), bytes),
+            time: (old.time.0 + time.0, old.time.1 + time.1),
+        }
     }
 }
 
-/// Without the passages that were taken back.
-fn cancelled(mut passages: Vec<Passage>) -> Vec<Passage> {
-    if passages.iter().any(|passage| passage.weight < 0) {
-        passages.sort_by_key(|passage| (passage.journey, passage.seconds));
-        passages.dedup_by(|next, kept| {
-            let same = (next.journey, next.seconds) == (kept.journey, kept.seconds);
-            kept.weight.checked_add(next.weight).filter(|_| same).map(|sum| kept.weight = sum).is_some()
-        });
-        passages.retain(|passage| passage.weight != 0);
-    }
-    passages
+/// A sort key and an occurrence.
+type Item = (u32, u32);
+
+/// Memory that is used again for each edge.
+#[derive(Default)]
+struct Workspace {
+    bucket: Bucket,
+    items: Vec<Item>,
+    /// What is new, and the sum.
+    words: [Vec<u32>; 2],
+    forests: [Forest; 2],
+    bytes: Vec<u8>,
 }
 
-/// Working memory for one edge.
+/// The occurrences of one edge.
 #[derive(Default)]
 struct Bucket {
     order: usize,
@@ -204,8 +211,6 @@ struct Bucket {
     /// For each occurrence, its weight and the lowest order at which it counts.
     weights: Vec<(i32, u32)>,
     stretches: Vec<Stretch>,
-    delta: Forest,
-    sum: Forest,
 }
 
 impl Bucket {
@@ -239,31 +244,32 @@ impl Bucket {
             .extend(spots.iter().zip(&self.stretches).map(|(spot, stretch)| (stretch.weight, lowest_order(spot))));
     }
 
-    /// Writes one trie for each tag.
-    fn plant(&self, tag: impl Fn(&Stretch) -> Option<Tag>, order: usize, forest: &mut Forest) {
-        let mut items: Vec<(Tag, u32)> =
-            self.stretches.iter().zip(0..).filter_map(|(of, item)| Some((tag(of)?, item))).collect();
+    /// Replaces `forest` by one trie for each key of the items.
+    fn plant(&self, items: &mut [Item], order: usize, forest: &mut Forest) {
+        forest.clear();
         items.sort_unstable_by_key(|item| item.0);
         for same in items.chunk_by_mut(|a, b| a.0 == b.0) {
-            let tag = same[0].0;
-            self.grow(same, 0, order.min(self.order), &mut forest.entries);
-            forest.seal(tag);
+            forest.plant(same[0].0, |words| self.grow(same, 0, order.min(self.order), words));
         }
     }
 
-    /// Each item is a sort key and an occurrence.
-    fn grow(&self, items: &mut [(Symbol, u32)], depth: usize, order: usize, entries: &mut Vec<Entry>) {
-        items.iter_mut().for_each(|item| item.0 = self.windows[item.1 as usize * self.order + depth]);
-        items.sort_unstable_by_key(|item| item.0);
+    fn grow(&self, items: &mut [Item], depth: usize, order: usize, words: &mut Vec<u32>) {
+        let (first, mut differ) = (self.windows[items[0].1 as usize * self.order + depth], false);
+        for item in items.iter_mut() {
+            item.0 = self.windows[item.1 as usize * self.order + depth];
+            differ |= item.0 != first;
+        }
+        if differ {
+            items.sort_unstable_by_key(|item| item.0);
+        }
         for same in items.chunk_by_mut(|a, b| a.0 == b.0).filter(|same| same[0].0 != NOTHING) {
             let weights = same.iter().map(|item| self.weights[item.1 as usize]);
             let count = weights.map(|(weight, lowest)| if lowest as usize <= depth + 1 { weight } else { 0 }).sum();
-            let at = entries.len();
-            entries.push(Entry { symbol: same[0].0, count, size: 1 });
-            if depth + 1 < order {
-                self.grow(same, depth + 1, order, entries);
-            }
-            trie::close(entries, at);
+            trie::write(words, same[0].0, count, |below| {
+                if depth + 1 < order {
+                    self.grow(same, depth + 1, order, below);
+                }
+            });
         }
     }
 }

@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 use roads::{Plane, Point};
 
-use crate::model::{Journey, Passage, UNTIMED};
+use crate::model::Journey;
+use crate::passages::{Passage, TICK};
 use crate::predict::rounded;
 use crate::{Model, Query, Symbol};
 
@@ -32,14 +33,15 @@ impl Model {
 
     /// The last edges of the learned trips through an edge, each with its number of trips.
     pub fn ends_through(&self, edge: Symbol) -> impl Iterator<Item = (Symbol, f64)> {
-        let passages = self.subtree(edge).into_iter().flat_map(|subtree| &subtree.passages);
-        passages.map(|passage| (self.journey(passage).destination, passage.weight.into()))
+        let passages = self.subtree(edge).into_iter().flat_map(|subtree| subtree.passages.iter());
+        passages.map(|passage| (self.journey(&passage).destination, passage.weight.into()))
     }
 
     /// The distribution of the trip's last edge, most probable first. Empty where no trip drove the history's last.
     pub fn endings(&self, query: &Query) -> Vec<Ending> {
         let subtree = self.subtree(query.key().unwrap_or_default());
-        let passages: Vec<_> = subtree.iter().flat_map(|subtree| &subtree.passages).filter(|p| p.weight > 0).collect();
+        let passages: Vec<_> =
+            subtree.iter().flat_map(|subtree| subtree.passages.iter()).filter(|p| p.weight > 0).collect();
         let likeness = self.likeness(query, &passages);
         let vehicle = query.vehicle.and_then(|name| self.vehicles.get(name)).copied();
         // For each last edge: everyone's weight, the vehicle's own, and the weighted seconds with their weight.
@@ -47,9 +49,9 @@ impl Model {
         for (passage, likeness) in passages.iter().zip(likeness) {
             let (journey, weight) = (self.journey(passage), f64::from(passage.weight) * likeness);
             let sum = sums.entry(journey.destination).or_default();
-            let timed = if passage.seconds == UNTIMED { 0.0 } else { weight };
+            let (timed, seconds) = passage.ticks.map_or((0.0, 0), |ticks| (weight, u32::from(ticks) * TICK));
             let own = if vehicle.is_some() && journey.vehicle == vehicle { weight } else { 0.0 };
-            *sum = [sum[0] + weight, sum[1] + own, sum[2] + timed * f64::from(passage.seconds), sum[3] + timed];
+            *sum = [sum[0] + weight, sum[1] + own, sum[2] + timed * f64::from(seconds), sum[3] + timed];
         }
         // Only a place that the vehicle went back to shows a habit, so each of its own counts is discounted by one.
         let habit = |sum: &[f64; 4]| (sum[1] - 1.0).max(0.0);
@@ -70,7 +72,7 @@ impl Model {
 
     /// From 0 to 1 for each passage: how like this trip's origin its own was. The kernel
     /// is as wide as it takes to hold the square root of the number of passages.
-    fn likeness(&self, query: &Query, passages: &[&Passage]) -> Vec<f64> {
+    fn likeness(&self, query: &Query, passages: &[Passage]) -> Vec<f64> {
         let Some(&origin) = query.history.first().filter(|_| query.from_start && !passages.is_empty()) else {
             return vec![1.0; passages.len()];
         };
@@ -78,8 +80,7 @@ impl Model {
             let elsewhere = 1.0 / (passages.len() + 1) as f64;
             return passages.iter().map(|p| if self.journey(p).origin == origin { 1.0 } else { elsewhere }).collect();
         };
-        let distance =
-            |p: &&Passage| self.symbols.position(self.journey(p).origin).map_or(1e6, |at| plane.distance(at));
+        let distance = |p: &Passage| self.symbols.position(self.journey(p).origin).map_or(1e6, |at| plane.distance(at));
         let distances: Vec<f32> = passages.iter().map(distance).collect();
         let nth = passages.len().isqrt().min(passages.len() - 1);
         let width = distances.clone().select_nth_unstable_by(nth, f32::total_cmp).1.max(SMALLEST_PLACE);

@@ -4,8 +4,7 @@ use roads::Plane;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{ORIGIN_ORDER, OWN_ORDER, origin_tag};
-use crate::trie::{self, Entry, Tag};
-use crate::{BOUNDARY, Model, Symbol};
+use crate::{BOUNDARY, Model, Symbol, trie};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Query<'a> {
@@ -97,6 +96,11 @@ impl Evidence {
         if self.on_roads { 0.0 } else { self.edge_total - self.choices[1..].iter().map(|c| c.total).sum::<f64>() }
     }
 
+    /// Whether more than one edge may follow.
+    pub(crate) fn has_choice(&self) -> bool {
+        self.choices.len() > 2 || self.others_total() != 0.0
+    }
+
     /// Whether there are two or more ways on, U-turns aside. Off the roads, ways that were seen.
     pub fn is_fork(&self) -> bool {
         self.choices[1..].iter().filter(|choice| !choice.way.reverses).count() > 1
@@ -109,16 +113,17 @@ impl Evidence {
         ways.into_iter().map(|choice| choice.symbol).collect()
     }
 
-    fn read(&mut self, layer: Layer, trie: &[Entry], query: &Query) {
+    fn read(&mut self, layer: Layer, trie: &[u32], query: &Query) {
         let (columns, rows) = (self.columns(layer), self.choices.len());
-        for (next, mut below) in trie::children(trie) {
+        for next in trie::children(trie) {
             let Some(row) = self.row(next.symbol) else { continue };
             self.counts[columns.start * rows + row] = next.count.max(0) as u32;
+            let mut below = next.below;
             for (column, symbol) in columns.clone().skip(1).zip(query.older()) {
-                let found = trie::children(below).find(|(entry, _)| entry.symbol >= symbol);
-                let Some((entry, older)) = found.filter(|(entry, _)| entry.symbol == symbol) else { break };
+                let found = trie::children(below).find(|entry| entry.symbol >= symbol);
+                let Some(entry) = found.filter(|entry| entry.symbol == symbol) else { break };
                 self.counts[column * rows + row] = entry.count.max(0) as u32;
-                below = older;
+                below = entry.below;
             }
         }
     }
@@ -128,9 +133,8 @@ impl Model {
     /// Fills `evidence`. Only the blend needs the `personal` layers.
     pub fn gather(&self, query: &Query, personal: bool, evidence: &mut Evidence) {
         let key = query.key();
-        let forest = key.and_then(|key| self.subtree(key)).map(|subtree| &subtree.forest);
-        let trie = |tag: Option<Tag>| forest.zip(tag).map_or(&[][..], |(forest, tag)| forest.trie(tag));
-        let everyone = trie(Some(trie::EVERYONE));
+        let subtree = key.and_then(|key| self.subtree(key));
+        let everyone = subtree.map_or(&[][..], |subtree| &subtree.everyone);
         let choice = |symbol, way| Choice { symbol, total: self.total(symbol) as f64, way };
         evidence.choices.clear();
         evidence.choices.push(choice(BOUNDARY, Way::default()));
@@ -150,17 +154,20 @@ impl Model {
                 choice(turn.to + 1, Way { angle: turn.angle.into(), reverses: turn.reverses, class_drop, away })
             }));
         } else {
-            let seen = trie::children(everyone).map(|(next, _)| next.symbol).filter(|&next| next != BOUNDARY);
+            let seen = trie::children(everyone).map(|next| next.symbol).filter(|&next| next != BOUNDARY);
             evidence.choices.extend(seen.map(|next| choice(next, Way::default())));
         }
         evidence.counts.clear();
         evidence.counts.resize(evidence.choices.len() * (self.shape.order + OWN_ORDER + ORIGIN_ORDER), 0);
         evidence.read(Layer::Everyone, everyone, query);
-        if personal {
-            evidence.read(Layer::Own, trie(query.vehicle.and_then(|name| self.vehicles.get(name)).copied()), query);
+        let Some(subtree) = subtree.filter(|_| personal) else { return };
+        if let Some(&vehicle) = query.vehicle.and_then(|name| self.vehicles.get(name)) {
+            evidence.read(Layer::Own, subtree.by_vehicle.trie(vehicle), query);
+        }
+        if let Some(&origin) = query.history.first().filter(|_| query.from_start && evidence.has_choice()) {
             let here = on_roads.map(|(roads, edge)| Plane::at(roads.edge(edge).end));
-            let tag = |&origin| origin_tag(origin, self.symbols.position(origin), here.as_ref());
-            evidence.read(Layer::Origin, trie(query.history.first().filter(|_| query.from_start).map(tag)), query);
+            let tag = origin_tag(origin, self.symbols.position(origin), here.as_ref());
+            evidence.read(Layer::Origin, subtree.by_origin.trie(tag), query);
         }
     }
 }

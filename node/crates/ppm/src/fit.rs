@@ -47,7 +47,8 @@ impl SampleTrip {
         let mut lowest: Vec<_> = ranks.filter(|(rank, _)| *rank < bar).collect();
         lowest.sort_unstable_by_key(|(rank, _)| *rank);
         sample.extend(lowest.into_iter().take(SAMPLE_TRIPS).map(|(rank, (_, trips, trip))| {
-            let edges = trip.edges.iter().map(|&edge| trips.names[edge as usize].clone()).collect();
+            let names: Vec<&str> = trips.names.iter().collect();
+            let edges = trip.edges.iter().map(|&edge| names[edge as usize].to_owned()).collect();
             Self { rank, vehicle: trips.vehicle.clone(), edges }
         }));
         Self::trim(sample);

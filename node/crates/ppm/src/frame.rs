@@ -1,168 +1,146 @@
-//! Trips, and the parts of them that one node needs in order to count its edges.
+//! The parts of some trips that one node needs in order to count its edges. They are stored.
 //!
 //! A stretch of n edges stands for about n counts at each order, so nodes
-//! exchange stretches and each expands its own. Both types are stored.
+//! exchange stretches and each expands its own.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use roads::{EdgeIndex, Roads};
 use serde::{Deserialize, Serialize};
 
-use crate::Shape;
+use crate::trips::Names;
+use crate::{Shape, Trip, Trips, column};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Trip {
-    /// How many times to count it; negative to take it back.
-    pub weight: i32,
-    /// Places in [`Trips::names`].
-    pub edges: Vec<u32>,
-    /// Tenths of a second on each edge; empty where unknown.
-    pub tenths: Vec<u32>,
-}
-
-/// Trips of one vehicle, or of none.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Trips {
-    pub vehicle: Option<Arc<str>>,
-    pub names: Vec<String>,
-    pub trips: Vec<Trip>,
-}
-
-/// A stretch of a trip. Its numbers are places in [`Frame::names`], in which 0 is the boundary.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Run {
-    pub weight: i32,
-    pub length: u32,
-    pub origin: u32,
-    pub destination: u32,
-    /// The symbols that follow the run, the closing boundary included.
-    pub symbols_after: u32,
-    pub tenths_after: Option<u32>,
-}
-
+/// In a frame, 0 is the boundary and n is the nth name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Frame {
     pub(crate) vehicle: Option<Arc<str>>,
-    pub(crate) names: Vec<String>,
-    /// The counts of the empty context, one for each name.
-    pub(crate) totals: Vec<i32>,
-    pub(crate) runs: Vec<Run>,
+    pub(crate) names: Names,
+    /// The counts of the empty context, as the bits of signed numbers.
+    #[serde(with = "column")]
+    totals: Vec<u32>,
+    /// The fields of each [`Run`], in their order.
+    #[serde(with = "column")]
+    runs: Vec<u32>,
     /// The runs end to end, and the time on each symbol.
+    #[serde(with = "column")]
     pub(crate) symbols: Vec<u32>,
+    #[serde(with = "column")]
     pub(crate) tenths: Vec<u32>,
+    #[serde(skip)]
+    taken_back: bool,
 }
 
-/// Gathers trips, naming each edge once.
-pub struct TripsBuilder {
-    trips: Trips,
-    by_name: HashMap<String, u32>,
-    by_road: HashMap<EdgeIndex, u32>,
-}
-
-impl TripsBuilder {
-    pub fn new(vehicle: Option<Arc<str>>) -> Self {
-        Self { trips: Trips { vehicle, ..Trips::default() }, by_name: HashMap::default(), by_road: HashMap::default() }
-    }
-
-    fn number(&mut self, name: &str) -> u32 {
-        self.by_name.get(name).copied().unwrap_or_else(|| {
-            self.by_name.insert(name.to_owned(), self.trips.names.len() as u32);
-            self.trips.names.push(name.to_owned());
-            self.trips.names.len() as u32 - 1
-        })
-    }
-
-    pub fn add(&mut self, edges: impl IntoIterator<Item = impl AsRef<str>>, tenths: Vec<u32>, weight: i32) {
-        let edges = edges.into_iter().map(|name| self.number(name.as_ref())).collect();
-        self.trips.trips.push(Trip { weight, edges, tenths });
-    }
-
-    pub fn add_on_roads(
-        &mut self,
-        roads: &Roads,
-        edges: impl Iterator<Item = EdgeIndex>,
-        tenths: Vec<u32>,
-        weight: i32,
-    ) {
-        let number = |edge| {
-            self.by_road.get(&edge).copied().unwrap_or_else(|| {
-                let number = self.number(&roads.id(edge));
-                *self.by_road.entry(edge).or_insert(number)
-            })
-        };
-        let edges = edges.map(number).collect();
-        self.trips.trips.push(Trip { weight, edges, tenths });
-    }
-
-    pub fn finish(self) -> Trips {
-        self.trips
-    }
+/// A stretch of a trip.
+pub(crate) struct Run {
+    pub weight: i32,
+    pub length: usize,
+    pub origin: usize,
+    pub destination: usize,
+    /// The symbols that follow the run, the closing boundary included.
+    pub symbols_after: usize,
+    /// Stored as one more, with 0 for none.
+    pub tenths_after: Option<u32>,
 }
 
 impl Trips {
-    pub fn is_well_formed(&self) -> bool {
-        self.trips.iter().all(|trip| {
-            let timed_well = trip.tenths.is_empty() || trip.tenths.len() == trip.edges.len();
-            timed_well && !trip.edges.is_empty() && trip.edges.iter().all(|&edge| (edge as usize) < self.names.len())
-        })
-    }
-
     /// Keeps each edge that is `owned`, the edge after it and its longest context. Everyone owns the boundary.
     pub fn cut(&self, shape: Shape, owned: impl Fn(&str) -> bool) -> Frame {
-        let names: Vec<String> = [String::new()].into_iter().chain(self.names.iter().cloned()).collect();
-        let owned: Vec<bool> = names.iter().map(|name| name.is_empty() || owned(name)).collect();
-        let mut frame =
-            Frame { vehicle: self.vehicle.clone(), totals: vec![0; names.len()], names, ..Frame::default() };
+        let owned: Vec<bool> = self.names.iter().map(owned).collect();
+        let (vehicle, names, totals) = (self.vehicle.clone(), self.names.clone(), vec![0; owned.len() + 1]);
+        let mut frame = Frame { vehicle, names, totals, ..Frame::default() };
+        let mut padded = Padded::default();
         for trip in &self.trips {
-            let padded: Vec<u32> = [0].into_iter().chain(trip.edges.iter().map(|edge| edge + 1)).chain([0]).collect();
-            let predicted = if shape.paper { trip.edges.len().saturating_sub(shape.order) } else { padded.len() - 1 };
-            padded[1..=predicted].iter().for_each(|&symbol| frame.totals[symbol as usize] += trip.weight);
-            let mut left = trip.tenths.iter().fold(0u32, |sum, &tenths| sum.saturating_add(tenths));
-            let (mut passed, mut stretch) = (0, 0..2);
-            let mut close = |stretch: std::ops::Range<usize>| {
-                let tenths = |at: usize| trip.tenths.get(at.wrapping_sub(1)).copied().unwrap_or(0);
-                left = (passed..stretch.end).fold(left, |left, at| left.saturating_sub(tenths(at)));
-                passed = stretch.end;
-                frame.runs.push(Run {
-                    weight: trip.weight,
-                    length: stretch.len() as u32,
-                    origin: padded[1],
-                    destination: padded[padded.len() - 2],
-                    symbols_after: (padded.len() - stretch.end) as u32,
-                    tenths_after: (!trip.tenths.is_empty()).then_some(left),
-                });
-                frame.tenths.extend(stretch.clone().map(tenths));
-                frame.symbols.extend(&padded[stretch]);
-            };
-            for at in (1..padded.len() - 1).filter(|&at| owned[padded[at] as usize]) {
-                let window = (at + 1).saturating_sub(shape.order.max(2))..at + 2;
-                if window.start > stretch.end {
-                    close(std::mem::replace(&mut stretch, window.clone()));
-                }
-                stretch.end = window.end;
+            padded.hold(trip);
+            let predicted = trip.edges.len() + 1;
+            let predicted = if shape.paper { predicted.saturating_sub(shape.order + 1) } else { predicted };
+            for &symbol in &padded.symbols[1..=predicted] {
+                frame.totals[symbol as usize] = frame.totals[symbol as usize].wrapping_add_signed(trip.weight);
             }
-            close(stretch);
+            let mut stretch = 0..2;
+            for (at, _) in (1usize..).zip(&trip.edges).filter(|(_, edge)| owned[**edge as usize]) {
+                let start = (at + 1).saturating_sub(shape.order.max(2));
+                if start > stretch.end {
+                    frame.add(trip, &mut padded, stretch.clone());
+                    stretch.start = start;
+                }
+                stretch.end = at + 2;
+            }
+            frame.add(trip, &mut padded, stretch);
         }
         frame
     }
 }
 
+/// One trip between its two boundaries.
+#[derive(Default)]
+struct Padded {
+    symbols: Vec<u32>,
+    tenths: Vec<u32>,
+    /// A place, and the time from there to the end.
+    left: (usize, u64),
+}
+
+fn sum(tenths: &[u32]) -> u64 {
+    tenths.iter().copied().map(u64::from).sum()
+}
+
+impl Padded {
+    fn hold(&mut self, trip: &Trip) {
+        self.symbols.splice(.., [0].into_iter().chain(trip.edges.iter().map(|edge| edge + 1)).chain([0]));
+        self.tenths.splice(.., [0].into_iter().chain(trip.tenths.iter().copied()));
+        self.tenths.resize(self.symbols.len(), 0);
+        self.left = (0, sum(&self.tenths));
+    }
+
+    /// `place` may only rise from call to call.
+    fn tenths_from(&mut self, place: usize) -> u32 {
+        self.left = (place, self.left.1 - sum(&self.tenths[self.left.0..place]));
+        self.left.1.min(u64::from(u32::MAX) - 1) as u32
+    }
+}
+
 impl Frame {
+    fn add(&mut self, trip: &Trip, padded: &mut Padded, stretch: Range<usize>) {
+        let tenths_after = if trip.tenths.is_empty() { 0 } else { padded.tenths_from(stretch.end) + 1 };
+        let (origin, destination) = (padded.symbols[1], padded.symbols[trip.edges.len()]);
+        let symbols_after = (padded.symbols.len() - stretch.end) as u32;
+        self.runs.extend([trip.weight as u32, stretch.len() as u32, origin, destination, symbols_after, tenths_after]);
+        self.symbols.extend_from_slice(&padded.symbols[stretch.clone()]);
+        self.tenths.extend_from_slice(&padded.tenths[stretch]);
+    }
+
+    fn signed(&self, bits: u32) -> i32 {
+        (if self.taken_back { bits.wrapping_neg() } else { bits }) as i32
+    }
+
+    pub(crate) fn totals(&self) -> impl Iterator<Item = i32> {
+        self.totals.iter().map(|&total| self.signed(total))
+    }
+
+    pub(crate) fn runs(&self) -> impl Iterator<Item = Run> {
+        self.runs.as_chunks().0.iter().map(|&[weight, length, origin, destination, symbols_after, tenths_after]| Run {
+            weight: self.signed(weight),
+            length: length as usize,
+            origin: origin as usize,
+            destination: destination as usize,
+            symbols_after: symbols_after as usize,
+            tenths_after: tenths_after.checked_sub(1),
+        })
+    }
+
     /// The frame that takes this one back.
-    pub fn negated(mut self) -> Self {
-        self.totals
-            .iter_mut()
-            .chain(self.runs.iter_mut().map(|run| &mut run.weight))
-            .for_each(|n| *n = n.wrapping_neg());
-        self
+    pub fn negated(self) -> Self {
+        Self { taken_back: !self.taken_back, ..self }
     }
 
     pub fn is_well_formed(&self) -> bool {
-        let ends = self.runs.iter().flat_map(|run| [&run.origin, &run.destination]);
-        self.totals.len() == self.names.len()
+        let last = self.names.count();
+        self.names.is_well_formed()
+            && self.totals.len() == last + 1
             && self.tenths.len() == self.symbols.len()
-            && self.runs.iter().map(|run| run.length as usize).sum::<usize>() == self.symbols.len()
-            && self.symbols.iter().chain(ends).all(|&symbol| (symbol as usize) < self.names.len())
+            && self.runs().map(|run| run.length).sum::<usize>() == self.symbols.len()
+            && self.runs().all(|run| run.origin.max(run.destination) <= last)
+            && self.symbols.iter().copied().fold(0, u32::max) as usize <= last
     }
 }

@@ -5,25 +5,30 @@
 //! the [`Evidence`] for one history.
 
 mod blend;
+mod column;
 mod count;
 mod destination;
 mod evidence;
 mod fit;
 mod frame;
 mod model;
+mod passages;
 mod predict;
 mod route;
+mod snapshot;
 mod symbols;
 mod trie;
+mod trips;
 mod weights;
 
 pub use count::Staged;
 pub use destination::{Ending, Place};
 pub use evidence::{Evidence, Query};
 pub use fit::{Case, SampleTrip, fit};
-pub use frame::{Frame, Trip, Trips, TripsBuilder};
+pub use frame::Frame;
 pub use model::{Model, Shape};
 pub use predict::{Method, Prediction};
 pub use route::{Route, Walk};
 pub use symbols::{BOUNDARY, Symbol, Symbols};
+pub use trips::{Trip, Trips, TripsBuilder};
 pub use weights::Weights;

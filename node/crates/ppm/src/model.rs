@@ -8,8 +8,9 @@ use roads::{Plane, Point, Roads};
 use serde::{Deserialize, Serialize};
 
 use crate::blend::Blend;
+use crate::passages::Passages;
 use crate::trie::{self, Entry, Forest, Tag};
-use crate::{BOUNDARY, Symbol, Symbols, Weights};
+use crate::{BOUNDARY, Symbol, Symbols, Weights, column};
 
 /// The longest contexts of a vehicle's own counts, and of the counts by origin.
 pub(crate) const OWN_ORDER: usize = 3;
@@ -24,29 +25,22 @@ pub struct Shape {
 }
 
 /// Who drove from where to where.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Journey {
     pub vehicle: Option<Tag>,
     pub origin: Symbol,
     pub destination: Symbol,
 }
 
-/// One journey through an edge.
-#[derive(Clone, Copy)]
-pub(crate) struct Passage {
-    pub journey: u32,
-    /// From the end of the edge to the end of the trip, or `UNTIMED`.
-    pub seconds: u16,
-    pub weight: i16,
-}
-
-pub(crate) const UNTIMED: u16 = u16::MAX;
-
 /// Everything that is keyed by one edge.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Subtree {
-    pub(crate) forest: Forest,
-    pub(crate) passages: Vec<Passage>,
+    /// The trie of all vehicles.
+    #[serde(with = "column")]
+    pub(crate) everyone: Vec<u32>,
+    pub(crate) by_vehicle: Forest,
+    pub(crate) by_origin: Forest,
+    pub(crate) passages: Passages,
     /// Tenths of a second spent on the whole edge, and by how many trips.
     pub(crate) time: (i64, i64),
 }
@@ -132,15 +126,22 @@ impl Model {
         }
     }
 
-    /// The number of counts, and the bytes that the model takes.
+    pub(crate) fn sum_totals(&mut self) {
+        self.edge_total = self.totals.iter().skip(1).map(|&total| total.max(0)).sum();
+        self.ranking.take();
+    }
+
+    /// The number of counts (the few very large ones count twice), and the bytes that the model takes.
     pub fn size(&self) -> (usize, usize) {
         let tables = size_of_val(&self.subtrees[..])
             + size_of_val(&self.totals[..])
             + size_of_val(&self.journeys[..])
             + self.journey_numbers.capacity() * size_of::<(Journey, u32)>();
         self.subtrees.iter().flatten().fold((0, tables), |(entries, bytes), subtree| {
-            let own = size_of::<Subtree>() + subtree.forest.bytes() + size_of_val(&subtree.passages[..]);
-            (entries + subtree.forest.entries.len(), bytes + own)
+            let (own, origin) = (subtree.by_vehicle.words(), subtree.by_origin.words());
+            let words = subtree.everyone.len() + own.0 + origin.0;
+            let held = 4 * (words + own.1 + origin.1) + subtree.passages.bytes();
+            (entries + words / 2, bytes + size_of::<Subtree>() + held)
         })
     }
 
@@ -172,9 +173,8 @@ impl Model {
             let totals = (0..).zip(&self.totals).filter(|(_, total)| **total != 0);
             totals.for_each(|(next, &total)| take(&[], next, total));
         }
-        let trie = self.subtree(key).map_or(&[][..], |subtree| subtree.forest.trie(trie::EVERYONE));
-        for (next, older) in trie::children(trie) {
-            walk(next, older, &mut vec![key], &mut |context, count| take(context, next.symbol, count));
+        for next in self.subtree(key).into_iter().flat_map(|subtree| trie::children(&subtree.everyone)) {
+            walk(next, &mut vec![key], &mut |context, count| take(context, next.symbol, count));
         }
     }
 }
@@ -183,21 +183,21 @@ impl Model {
 pub(crate) fn origin_tag(origin: Symbol, position: Option<Point>, here: Option<&Plane>) -> Tag {
     const TAN_30: f32 = 0.577_350_3;
     let Some([x, y]) = here.zip(position).map(|(here, origin)| here.place(origin)) else {
-        return trie::ORIGIN | (64 + origin % (trie::VEHICLE - 64));
+        return origin.saturating_add(64);
     };
     let count = |tests: [bool; 2]| Tag::from(tests[0]) + Tag::from(tests[1]);
     let band = count([600.0f32, 2000.0].map(|metres| x * x + y * y > metres * metres));
     let slope = count([y.abs() > TAN_30 * x.abs(), TAN_30 * y.abs() > x.abs()]);
-    trie::ORIGIN | band << 4 | slope << 2 | Tag::from(x < 0.0) << 1 | Tag::from(y < 0.0)
+    band << 4 | slope << 2 | Tag::from(x < 0.0) << 1 | Tag::from(y < 0.0)
 }
 
-fn walk(entry: &Entry, older: &[Entry], context: &mut Vec<Symbol>, take: &mut dyn FnMut(&[Symbol], i64)) {
+fn walk(entry: Entry, context: &mut Vec<Symbol>, take: &mut dyn FnMut(&[Symbol], i64)) {
     if entry.count != 0 {
         take(context, entry.count.into());
     }
-    for (entry, older) in trie::children(older) {
-        context.insert(0, entry.symbol);
-        walk(entry, older, context, take);
+    for older in trie::children(entry.below) {
+        context.insert(0, older.symbol);
+        walk(older, context, take);
         context.remove(0);
     }
 }

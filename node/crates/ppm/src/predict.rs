@@ -30,7 +30,9 @@ pub struct Prediction {
 }
 
 impl Model {
+    /// The paper's counts allow only the paper's method, also while a cluster changes to another.
     pub fn predict(&self, query: &Query, method: Method, prediction: &mut Prediction) {
+        let method = if self.shape.paper { Method::Frequency(self.shape.order) } else { method };
         self.gather(query, method == Method::Blend, &mut prediction.evidence);
         self.weigh(query, method, prediction);
     }
@@ -45,7 +47,7 @@ impl Model {
             Method::Blend => (usize::MAX, (self.blend.end(evidence), self.blend.next(evidence, shares, scratch))),
             Method::PpmC(order) => (order, ppm_c(evidence, order, shares)),
             Method::Frequency(order) => {
-                let order = order.min(query.history.len());
+                let order = order.min(query.history.len()).min(self.shape.order);
                 (order, frequency(evidence, order, shares))
             }
         };

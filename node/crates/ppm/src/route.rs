@@ -8,8 +8,6 @@ use crate::{Method, Model, Prediction, Query, Symbol};
 const BEAM: usize = 4;
 /// A route ends once the trip has more likely ended than not.
 const SURVIVAL: f64 = 0.5;
-/// The longest context that a cluster may count.
-const CONTEXT: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Route {
@@ -51,7 +49,7 @@ impl Walk {
         steps: usize,
         top: usize,
     ) -> Self {
-        let recent = history.iter().skip(history.len().saturating_sub(CONTEXT).max(1));
+        let recent = history.iter().skip(history.len().saturating_sub(protocol::MAX_ORDER).max(1));
         let history = history.first().into_iter().chain(recent).cloned().collect();
         let open =
             vec![Route { edges: Vec::new(), probability: 1.0, seconds: Some(0.0), survival: 1.0, followed: 0.0 }];

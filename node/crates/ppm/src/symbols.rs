@@ -35,6 +35,11 @@ impl Symbols {
         1 + self.road_edges as usize + self.names.len()
     }
 
+    /// The ids that are not on the roads, in the order of their symbols.
+    pub(crate) fn off_roads(&self) -> &[Arc<str>] {
+        &self.names
+    }
+
     /// An id that was never learned gets a symbol that has no counts.
     pub fn find(&self, id: &str) -> Symbol {
         let on_roads = || Some(self.roads.as_ref()?.find(id)? + 1);

@@ -2,88 +2,105 @@
 //!
 //! A path is the next symbol, then the context's older symbols from the newest
 //! back. So every entry is one count, and one descent gives a candidate's counts at all orders.
+//!
+//! Entries are in preorder, siblings by symbol. Each is two words: its symbol, then its count and the
+//! number of words below it in 16 bits each. Where those do not fit, that word is 0 and they follow in full.
 
-use crate::Symbol;
+use serde::{Deserialize, Serialize};
 
-/// Whose counts a trie holds: everyone's, one vehicle's, or those of trips from one direction.
+use crate::{Symbol, column};
+
+/// Whose counts a trie holds: one vehicle's, or those of trips from one direction.
 pub type Tag = u32;
-pub const EVERYONE: Tag = 0;
-pub const VEHICLE: Tag = 1 << 30;
-pub const ORIGIN: Tag = 2 << 30;
 
-/// Entries are in preorder, siblings by symbol.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Entry {
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
     pub symbol: Symbol,
     pub count: i32,
-    /// This entry and all below it.
-    pub size: u32,
+    pub below: &'a [u32],
 }
 
-/// Each top entry of a trie, with the trie below it.
-pub fn children(mut trie: &[Entry]) -> impl Iterator<Item = (&Entry, &[Entry])> {
+/// The first entry, and the entries after all that is below it.
+fn split(trie: &[u32]) -> Option<(Entry<'_>, &[u32])> {
+    let (symbol, count, size, rest) = match trie {
+        [symbol, 0, count, size, rest @ ..] => (*symbol, *count as i32, *size, rest),
+        [symbol, both, rest @ ..] => (*symbol, *both as i32 >> 16, both & 0xffff, rest),
+        _ => return None,
+    };
+    let (below, rest) = rest.split_at(size as usize);
+    Some((Entry { symbol, count, below }, rest))
+}
+
+/// The top entries of a trie.
+pub fn children(mut trie: &[u32]) -> impl Iterator<Item = Entry<'_>> {
     std::iter::from_fn(move || {
-        let (family, rest) = trie.split_at(trie.first()?.size as usize);
-        trie = rest;
-        family.split_first()
+        let first;
+        (first, trie) = split(trie)?;
+        Some(first)
     })
 }
 
-/// Finishes the entry at `at` once all below it are written. One that holds nothing is removed.
-pub fn close(entries: &mut Vec<Entry>, at: usize) {
-    entries[at].size = (entries.len() - at) as u32;
-    if entries[at].count == 0 && entries[at].size == 1 {
-        entries.pop();
+/// Appends an entry and what is `below` it, unless together they hold nothing.
+pub fn write(trie: &mut Vec<u32>, symbol: Symbol, count: i32, below: impl FnOnce(&mut Vec<u32>)) {
+    trie.extend([symbol, 0]);
+    let start = trie.len();
+    below(trie);
+    let size = (trie.len() - start) as u32;
+    match (i16::try_from(count), u16::try_from(size)) {
+        (Ok(0), Ok(0)) => trie.truncate(start - 2),
+        (Ok(_), Ok(_)) => trie[start - 1] = (count as u32) << 16 | size,
+        _ => drop(trie.splice(start..start, [count as u32, size])),
     }
 }
 
-fn add<'a>(mut a: &'a [Entry], mut b: &'a [Entry], sum: &mut Vec<Entry>) {
-    while let (Some(&x), Some(&y)) = (a.first(), b.first()) {
+pub fn add<'a>(mut a: &'a [u32], mut b: &'a [u32], sum: &mut Vec<u32>) {
+    while let (Some((x, after_x)), Some((y, after_y))) = (split(a), split(b)) {
         if x.symbol == y.symbol {
-            let at = sum.len();
-            sum.push(Entry { count: x.count.wrapping_add(y.count), ..x });
-            add(&a[1..x.size as usize], &b[1..y.size as usize], sum);
-            close(sum, at);
-            (a, b) = (&a[x.size as usize..], &b[y.size as usize..]);
+            write(sum, x.symbol, x.count.wrapping_add(y.count), |sum| add(x.below, y.below, sum));
+            (a, b) = (after_x, after_y);
         } else {
-            let lower = if x.symbol < y.symbol { &mut a } else { &mut b };
-            let (family, rest) = lower.split_at(lower[0].size as usize);
-            sum.extend_from_slice(family);
-            *lower = rest;
+            let (lower, after) = if x.symbol < y.symbol { (&mut a, after_x) } else { (&mut b, after_y) };
+            sum.extend_from_slice(&lower[..lower.len() - after.len()]);
+            *lower = after;
         }
     }
     sum.extend_from_slice(a);
     sum.extend_from_slice(b);
 }
 
-#[derive(Clone, Debug, Default)]
+/// A trie for each of some tags.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Forest {
-    /// Sorted, each with the end of its trie.
-    tags: Vec<(Tag, u32)>,
-    pub entries: Vec<Entry>,
+    /// In pairs, sorted: a tag, and the end of its trie.
+    #[serde(with = "column")]
+    tags: Vec<u32>,
+    #[serde(with = "column")]
+    words: Vec<u32>,
 }
 
 impl Forest {
-    /// Gives a tag to the entries written since the last.
-    pub fn seal(&mut self, tag: Tag) {
-        if self.entries.len() as u32 > self.tags.last().map_or(0, |last| last.1) {
-            self.tags.push((tag, self.entries.len() as u32));
+    /// Adds the trie that `grow` writes, if it holds anything. Tags must come in order.
+    pub fn plant(&mut self, tag: Tag, grow: impl FnOnce(&mut Vec<u32>)) {
+        let start = self.words.len();
+        grow(&mut self.words);
+        if self.words.len() > start {
+            self.tags.extend([tag, self.words.len() as u32]);
         }
     }
 
     pub fn clear(&mut self) {
         self.tags.clear();
-        self.entries.clear();
+        self.words.clear();
     }
 
-    pub fn trie(&self, tag: Tag) -> &[Entry] {
-        let at = if tag == EVERYONE { 0 } else { self.tags.partition_point(|other| other.0 < tag) };
-        self.at(at, tag).unwrap_or_default()
+    pub fn trie(&self, tag: Tag) -> &[u32] {
+        let found = self.tags.as_chunks::<2>().0.binary_search_by_key(&tag, |pair| pair[0]);
+        found.ok().and_then(|at| self.nth(at)).map_or(&[], |(_, trie)| trie)
     }
 
-    fn at(&self, at: usize, tag: Tag) -> Option<&[Entry]> {
-        let (_, end) = self.tags.get(at).filter(|found| found.0 == tag)?;
-        Some(&self.entries[at.checked_sub(1).map_or(0, |before| self.tags[before].1) as usize..*end as usize])
+    fn nth(&self, at: usize) -> Option<(Tag, &[u32])> {
+        let (&[tag, end], before) = self.tags.as_chunks().0.get(..=at)?.split_last()?;
+        Some((tag, &self.words[before.last().map_or(0, |pair| pair[1]) as usize..end as usize]))
     }
 
     /// The result takes no more memory than it needs; `sum` is working space.
@@ -93,16 +110,38 @@ impl Forest {
         }
         sum.clear();
         let (mut i, mut j) = (0, 0);
-        while let Some(&(tag, _)) = self.tags.get(i).into_iter().chain(other.tags.get(j)).min() {
-            let (a, b) = (self.at(i, tag), other.at(j, tag));
-            add(a.unwrap_or_default(), b.unwrap_or_default(), &mut sum.entries);
-            sum.seal(tag);
+        loop {
+            let heads = [self.nth(i), other.nth(j)];
+            let Some(tag) = heads.iter().flatten().map(|head| head.0).min() else { return sum.clone() };
+            let [a, b] = heads.map(|head| head.filter(|head| head.0 == tag).map(|head| head.1));
+            sum.plant(tag, |words| add(a.unwrap_or_default(), b.unwrap_or_default(), words));
             (i, j) = (i + usize::from(a.is_some()), j + usize::from(b.is_some()));
         }
-        sum.clone()
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of_val(&self.tags[..]) + size_of_val(&self.entries[..])
+    /// The words of its tries, and the words of its tags.
+    pub fn words(&self) -> (usize, usize) {
+        (self.words.len(), self.tags.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_and_sizes_pass_sixteen_bits_and_come_back() {
+        let fan = |leaves: std::ops::Range<u32>, count: i32| {
+            let mut trie = Vec::new();
+            write(&mut trie, 7, count, |below| leaves.for_each(|leaf| write(below, leaf, count.signum(), |_| ())));
+            write(&mut trie, 9, count, |_| ());
+            trie
+        };
+        let (mut large, mut small) = (Vec::new(), Vec::new());
+        add(&fan(0..30_000, 30_000), &fan(30_000..60_000, 30_000), &mut large);
+        let found = children(&large).map(|entry| (entry.symbol, entry.count, children(entry.below).count()));
+        assert_eq!(found.collect::<Vec<_>>(), [(7, 60_000, 60_000), (9, 60_000, 0)]);
+        add(&large, &fan(3..60_000, -59_999), &mut small);
+        assert_eq!(small, fan(0..3, 1));
     }
 }

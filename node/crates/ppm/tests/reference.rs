@@ -14,7 +14,7 @@ fn words(text: &str) -> Trip {
 
 fn frame(trips: &[Trip], weight: i32, shape: Shape, owned: impl Fn(&str) -> bool) -> Frame {
     let mut builder = TripsBuilder::new(Some("driver".into()));
-    trips.iter().for_each(|trip| builder.add(trip, vec![20; trip.len()], weight));
+    trips.iter().for_each(|trip| builder.add(trip, vec![80; trip.len()], weight));
     builder.finish().cut(shape, owned)
 }
 
@@ -157,5 +157,5 @@ fn the_origin_tells_destinations_apart() {
         let ending = model.endings(&Query { history: &history, from_start, vehicle: None })[0];
         (model.symbols().name(ending.edge).into_owned(), ending.seconds)
     };
-    assert_eq!([first("home m", true), first("m", false)], [("work".into(), Some(2.0)), ("shop".into(), Some(2.0))]);
+    assert_eq!([first("home m", true), first("m", false)], [("work".into(), Some(8.0)), ("shop".into(), Some(8.0))]);
 }
