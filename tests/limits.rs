@@ -28,6 +28,7 @@ fn too_much_gets_413_422_or_429_and_the_node_recovers() {
     );
     assert_eq!(lab.post(0, "/v1/trips", json!({"trips": [{"id": "1", "edges": ["e".repeat(257)]}]}))["accepted"], 0);
     assert_eq!(try_call("POST", &lab.url(0, "/v1/predict"), &[], "[".repeat(100_000).as_bytes()).unwrap().0 / 100, 4);
+    assert_eq!(lab.call(0, "POST", "/v1/settle", &json!({"vehicles": ["v".repeat(70_000)]})).0, 422);
     assert_eq!(lab.call(0, "PUT", "/v1/predict", &json!({})).0, 405);
 
     let announce = |megabytes: usize| {

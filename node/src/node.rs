@@ -73,7 +73,10 @@ impl Node {
         work: impl FnOnce(&Self) -> Outcome<T> + Send + 'static,
     ) -> Outcome<T> {
         let (node, permit) = (self.clone(), room.clone().try_acquire_owned().map_err(|_| Problem::busy())?);
-        let job = self.peers.runtime().spawn_blocking(move || (work(&node), permit).0);
+        let job = self.peers.runtime().spawn_blocking(move || {
+            let _permit = permit;
+            work(&node)
+        });
         job.await
             .unwrap_or_else(|_| Err(Problem::new(500, "internal", "the request met a fault in the node; see its log")))
     }

@@ -24,7 +24,7 @@ pub enum Roads {
 impl Roads {
     pub fn run(self) -> Result<()> {
         let Self::Load { file, replace, remote } = self;
-        load_roads(&remote.client()?, &file, replace)
+        load_roads(&remote.client(), &file, replace)
     }
 }
 
@@ -59,7 +59,7 @@ impl Cluster {
             "model" => json!(value.parse::<protocol::ModelKind>().map_err(anyhow::Error::msg)?),
             _ => json!(value.parse::<usize>().with_context(|| format!("{setting} takes a number"))?),
         };
-        remote.client()?.patient().call::<Value>("PATCH", "/v1/cluster", &json!({&setting: parsed}))?;
+        remote.client().patient().call::<Value>("PATCH", "/v1/cluster", &json!({&setting: parsed}))?;
         eprintln!("{setting} is now {value}");
         Ok(())
     }
@@ -79,7 +79,7 @@ pub struct Remove {
 
 impl Remove {
     pub fn run(self) -> Result<()> {
-        remove(&self.remote.client()?, &self.member, self.force)
+        remove(&self.remote.client(), &self.member, self.force)
     }
 }
 
@@ -110,7 +110,7 @@ pub struct Forget {
 impl Forget {
     pub fn run(self) -> Result<()> {
         let erased: Value =
-            self.remote.client()?.patient().call("POST", "/v1/forget", &json!({"vehicles": self.vehicles}))?;
+            self.remote.client().patient().call("POST", "/v1/forget", &json!({"vehicles": self.vehicles}))?;
         eprintln!(
             "erased everything up to {}: {} trips. A node that is down does so when it returns",
             erased["until"].as_str().unwrap_or_default(),

@@ -33,9 +33,9 @@ fn seconds(text: &str) -> Result<Duration> {
 }
 
 impl Remote {
-    pub fn client(&self) -> Result<Client> {
+    pub fn client(&self) -> Client {
         let client = Client::new(self.node.as_deref().unwrap_or("127.0.0.1:7400"));
-        Ok(Client { token: self.token.clone(), timeout: self.timeout, ..client })
+        Client { token: self.token.clone(), timeout: self.timeout, ..client }
     }
 }
 

@@ -55,7 +55,7 @@ impl Command {
             parameters.vehicle = parameters.vehicle.or(reading.vehicle);
             let route = json!(listing).as_str().unwrap_or("report").to_owned();
             return remote
-                .client()?
+                .client()
                 .patient()
                 .print(&format!("/v1/fleet/{route}?{}", serde_urlencoded::to_string(parameters)?));
         }

@@ -92,7 +92,7 @@ fn map_bounds(client: &Client) -> Result<Option<Bounds>> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    ingest(&args.remote.client()?, &args.paths, &args.reading, args.without_roads)
+    ingest(&args.remote.client(), &args.paths, &args.reading, args.without_roads)
 }
 
 pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roads: bool) -> Result<()> {
@@ -126,7 +126,8 @@ pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roa
                 spinner.tick();
             }
         });
-        (uploader.settle(), drop(done)).0
+        let _spins_until_dropped = done;
+        uploader.settle()
     })?;
     for (vehicle, count) in uploader.forgotten.iter().filter(|(_, count)| **count > 0) {
         eprintln!("skipped {count}: vehicle {vehicle:?} was forgotten at or after their time");

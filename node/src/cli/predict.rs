@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<()> {
     } else {
         ""
     };
-    let answer: Value = args.remote.client()?.call("POST", &format!("/v1/predict{path}"), &query)?;
+    let answer: Value = args.remote.client().call("POST", &format!("/v1/predict{path}"), &query)?;
     if answer["model_empty"] == true {
         eprintln!("the model is empty; `wayahead ingest` teaches it");
     }

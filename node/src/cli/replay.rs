@@ -32,7 +32,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     ensure!(args.speed > 0.0, "--speed must be above 0");
-    play(&args.remote.client()?, &args.reading.gather_fixes(&args.paths)?, args.speed)
+    play(&args.remote.client(), &args.reading.gather_fixes(&args.paths)?, args.speed)
 }
 
 pub fn posted(vehicle: &str, fix: &Fix) -> Value {

@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let status = args.remote.client()?.status()?;
+    let status = args.remote.client().status()?;
     print(if args.json { serde_json::to_string_pretty(&status)? + "\n" } else { describe(&status) })
 }
 

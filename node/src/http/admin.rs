@@ -90,8 +90,8 @@ pub async fn remove(_: Can<ADMIN>, node: Shared, which: Path<String>, how: Query
     let (view, up) = (node.replica.view(), node.replica.up());
     let mut named: Vec<_> =
         view.present().filter(|id| ***id == **which || view.members[*id].name == *which).cloned().collect();
-    // A machine that lost its disk comes back under its old name.
-    if named.len() > 1 {
+    // A machine that lost its disk comes back under its old name, and that name then means only the old member.
+    if view.members.values().filter(|member| member.name == *which).count() > 1 {
         named.retain(|id| !up.contains(id));
     }
     let id = match &named[..] {

@@ -23,7 +23,7 @@ fn fields(encoded: &[u8]) -> Outcome<Fields> {
 }
 
 fn text(value: &Value) -> Option<String> {
-    value.as_str().map(Into::into).or_else(|| value.as_number().map(ToString::to_string))
+    value.as_str().map(Into::into).or_else(|| (value.is_number() || value.is_boolean()).then(|| value.to_string()))
 }
 
 /// No time means now.
@@ -39,7 +39,7 @@ async fn take(
     let (lat, lon) = (degrees(lat)?, degrees(lon)?);
     let reported = move || -> Reported {
         let time = time.map_or(Ok(now()), |time| Clock::default().parse(&time))?;
-        let occupied = occupied.map(|occupied| matches!(occupied.as_str(), "1" | "true"));
+        let occupied = traces::occupancy(occupied.unwrap_or_default().as_bytes())?;
         Ok((vehicle.into(), Fix { time, at: Fix::position(lat, lon)?, occupied }))
     };
     node.errand(move |node| take_fixes(node, [reported()].into_iter(), false)).await
@@ -56,7 +56,7 @@ async fn take_osmand(node: &Shared, request: &HttpRequest, body: &[u8]) -> Respo
             &location["timestamp"],
             &location["extras"]["occupied"],
         ];
-        take(node, vehicle, parts.map(|part| text(part).or(part.as_bool().map(|truth| truth.to_string())))).await?
+        take(node, vehicle, parts.map(text)).await?
     } else {
         given.extend(fields(body)?);
         let vehicle = given.remove("id").or(given.remove("deviceid"));

@@ -84,11 +84,7 @@ pub type Reported<'a> = Result<(Cow<'a, str>, Fix), String>;
 
 fn parse_fix<'a>(raw: &'a RawValue, clock: &mut Clock) -> Reported<'a> {
     let fix: PostedFix = serde_json::from_str(raw.get()).map_err(|cause| cause.to_string())?;
-    let occupied = match fix.occupied {
-        Value::Null => None,
-        Value::Bool(occupied) => Some(occupied),
-        other => Some(other.as_u64().filter(|number| *number < 2).ok_or("occupied must be true or false")? == 1),
-    };
+    let occupied = traces::json_occupancy(&fix.occupied)?;
     Ok((fix.vehicle, Fix { time: clock.parse_json(&fix.time)?, at: Fix::position(fix.lat, fix.lon)?, occupied }))
 }
 

@@ -10,7 +10,7 @@ pub enum TraceError {
     #[error("{path}: {cause}")]
     Io { path: String, cause: std::io::Error },
     /// In a folder, such a file is passed over.
-    #[error("{path} is not a trace that can be read: {cause}")]
+    #[error("{path} cannot be read: {cause}")]
     NotATrace { path: String, cause: String },
     #[error("{path}: {cause}")]
     Broken { path: String, cause: String },

@@ -6,6 +6,7 @@ mod columns;
 mod fix;
 mod formats;
 mod given;
+mod parquet;
 mod read;
 mod sorter;
 mod source;
@@ -15,6 +16,7 @@ mod trips;
 
 pub use account::{Account, TraceError};
 pub use fix::{Fix, MAX_ID_BYTES, check_vehicle};
+pub use formats::{json_occupancy, occupancy};
 pub use given::{GivenTrip, MAX_TRIP_EDGES, check_edge};
 pub use read::{ReadOptions, Sink, files, read_file};
 pub use sorter::{Sorted, Sorter};

@@ -84,7 +84,7 @@ pub fn read_file(
 
 fn read_source(source: Source, feed: &mut Feed) -> Result<(), TraceError> {
     let name = source.plain_name();
-    let first_line = source.head.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let first_line = source.head.trim_ascii_start().split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
     let mentions = |text: &[u8], word: &str| memchr::memmem::find(text, word.as_bytes()).is_some();
     let columns = feed.options.columns.as_deref();
     match source.first_byte() {
@@ -97,6 +97,7 @@ fn read_source(source: Source, feed: &mut Feed) -> Result<(), TraceError> {
         {
             edges::read_json(source, feed)
         }
+        Some(b'{') if !mentions(&source.head, "\"type\"") => Err(feed.not_a_trace("it is not GeoJSON")),
         Some(b'{') => geojson::read(source, feed),
         _ if name.ends_with(".jsonl") => edges::read_json(source, feed),
         _ if name.ends_with(".plt") || first_line.starts_with(b"Geolife trajectory") => {

@@ -58,9 +58,11 @@ impl Source {
         BufReader::with_capacity(1 << 16, Cursor::new(self.head).chain(self.rest))
     }
 
-    /// Like `stream`, and fails on a line that would fill the memory.
+    /// Like `stream`, with a newline at the end of every line. Fails on a line that would fill the memory.
     pub(crate) fn lines(self) -> Box<dyn BufRead + Send> {
-        Box::new(BufReader::with_capacity(1 << 16, ShortLines(Cursor::new(self.head).chain(self.rest), 0)))
+        let returns_only = !self.head.contains(&b'\n') && self.head.contains(&b'\r');
+        let text = Cursor::new(self.head).chain(self.rest);
+        Box::new(BufReader::with_capacity(1 << 16, Lines { text, returns_only, unended: 0 }))
     }
 
     pub fn whole(self) -> io::Result<Vec<u8>> {
@@ -82,14 +84,22 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-/// The reader, and the bytes since its last line end.
-struct ShortLines<R>(R, usize);
+struct Lines<R> {
+    text: R,
+    /// Whether lines end in a lone carriage return, as spreadsheets on a Mac may save them.
+    returns_only: bool,
+    /// The bytes since the last line end.
+    unended: usize,
+}
 
-impl<R: Read> Read for ShortLines<R> {
+impl<R: Read> Read for Lines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        self.1 = memchr::memrchr2(b'\n', b'\r', &buffer[..length]).map_or(self.1 + length, |end| length - end);
-        if self.1 > MAX_LINE_BYTES {
+        let length = self.text.read(buffer)?;
+        if self.returns_only {
+            buffer[..length].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
+        self.unended = memchr::memrchr(b'\n', &buffer[..length]).map_or(self.unended + length, |end| length - end);
+        if self.unended > MAX_LINE_BYTES {
             return Err(io::Error::other("a line is over the limit of 16 MiB"));
         }
         Ok(length)

@@ -1,24 +1,22 @@
 //! Rows under a header, from delimited text or Parquet.
 
-use std::borrow::Cow;
-use std::fs::File;
 use std::io::BufRead;
 
 use csv::{ByteRecord, ReaderBuilder};
-use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::record::Field;
-use parquet::record::reader::RowIter;
 
 use crate::columns::Columns;
-use crate::{Source, TraceError, time};
+use crate::parquet::Parquet;
+use crate::{Source, TraceError};
 
-const SEPARATORS: [u8; 5] = *b",;\t| ";
+/// The comma comes late, since it may be a decimal one.
+const SEPARATORS: [u8; 5] = *b"\t;|, ";
+const PARQUET_SAMPLE_ROWS: usize = 5000;
 /// How many rows may stand above the header.
 const TITLE_ROWS: usize = 30;
 
 enum Rows {
-    Text(Box<csv::Reader<Box<dyn BufRead + Send>>>, u8),
-    Parquet(RowIter<'static>),
+    Text { rows: Box<csv::Reader<Box<dyn BufRead + Send>>>, separator: u8, crlf: bool },
+    Parquet(Parquet),
 }
 
 pub struct Table {
@@ -62,22 +60,22 @@ impl Table {
             Ok(Self { header, columns, sample, path: path.clone(), rows, line: 0 })
         };
         if source.head.starts_with(b"PAR1") {
-            let broken = |cause: &dyn ToString| TraceError::Broken { path: path.clone(), cause: cause.to_string() };
-            let file =
-                SerializedFileReader::new(File::open(&source.path).map_err(|e| broken(&e))?).map_err(|e| broken(&e))?;
-            let header =
-                file.metadata().file_metadata().schema().get_fields().iter().map(|f| f.name().to_owned()).collect();
-            return table(header, Vec::new(), Rows::Parquet(RowIter::from_file_into(Box::new(file))));
+            let broken = |cause| TraceError::Broken { path: path.clone(), cause: format!("{cause}") };
+            let open = || Parquet::open(&source.path).map_err(broken);
+            let rows = open()?;
+            return table(rows.header(), open()?.first_rows(PARQUET_SAMPLE_ROWS), Rows::Parquet(rows));
         }
         let layout = |separator| find_header(&source.head, separator, names, fits).map(|found| (separator, found));
         let Some((separator, (skip, header))) = SEPARATORS.into_iter().find_map(layout) else {
             let empty = source.first_byte().is_none();
             return Err(not_a_table(if empty { "it is empty" } else { missing }.into()));
         };
-        let sample = reader(&source.head[..], separator).into_byte_records().skip(skip).map_while(Result::ok).collect();
-        let mut rows = reader(source.lines(), separator);
+        let whole_lines = &source.head[..memchr::memrchr2(b'\n', b'\r', &source.head).unwrap_or_default()];
+        let sample = reader(whole_lines, separator).into_byte_records().skip(skip).map_while(Result::ok).collect();
+        let crlf = memchr::memmem::find(&source.head, b"\r\n").is_some();
+        let mut rows = Box::new(reader(source.lines(), separator));
         rows.byte_records().take(skip).for_each(drop);
-        table(header, sample, Rows::Text(Box::new(rows), separator))
+        table(header, sample, Rows::Text { rows, separator, crlf })
     }
 
     /// Reads the next row that is not empty, and gives its line.
@@ -95,25 +93,24 @@ impl Table {
 
     fn read(&mut self, row: &mut ByteRecord) -> Result<bool, String> {
         match &mut self.rows {
-            Rows::Text(rows, separator) => {
+            Rows::Text { rows, separator, crlf } => {
                 let first = rows.position().line();
                 let more = rows.read_byte_record(row).map_err(|cause| format!("after line {}: {cause}", self.line))?;
-                self.line = row.position().map_or(first, csv::Position::line);
+                // The reader starts before any empty lines, and stops between the two bytes of a CRLF.
+                let last = rows.position().line() - u64::from(!*crlf);
+                let spans_lines = rows.position().line() > first + 1;
+                let breaks = if spans_lines { memchr::memchr_iter(b'\n', row.as_slice()).count() as u64 } else { 0 };
+                self.line = first.max(last.saturating_sub(breaks));
                 let is_a_row = |line: &[u8]| line.split(|byte| byte == separator).count() == self.header.len();
                 let swallows_rows = |cell: &[u8]| cell.split(|&byte| byte == b'\n').skip(1).any(is_a_row);
-                if rows.position().line() > first + 1 && row.iter().next_back().is_some_and(swallows_rows) {
+                if spans_lines && row.iter().next_back().is_some_and(swallows_rows) {
                     return Err(format!("line {} opens a quote that swallows the rows after it", self.line));
                 }
                 Ok(more)
             }
             Rows::Parquet(rows) => {
-                let Some(fields) = rows.next().transpose().map_err(|cause| cause.to_string())? else {
-                    return Ok(false);
-                };
                 self.line += 1;
-                row.clear();
-                fields.get_column_iter().for_each(|(_, field)| row.push_field(parquet_text(field).as_bytes()));
-                Ok(true)
+                rows.read(row).map_err(|cause| cause.to_string())
             }
         }
     }
@@ -170,16 +167,4 @@ fn find_header(
         fits(&Columns::find(&rows[at])) && (separator != b' ' || rows.get(at + 1).map(Vec::len) == Some(rows[at].len()))
     };
     (0..rows.len()).find(|&at| is_header(at)).map(|at| (at + 1, rows[at].clone()))
-}
-
-fn parquet_text(field: &Field) -> Cow<'_, str> {
-    match field {
-        Field::Null => "".into(),
-        Field::Str(text) => text.into(),
-        Field::Double(number) => number.to_string().into(),
-        Field::Float(number) => number.to_string().into(),
-        Field::TimestampMillis(time) => time::format(*time).unwrap_or_default().into(),
-        Field::TimestampMicros(time) => time::format(*time / 1000).unwrap_or_default().into(),
-        other => other.to_string().into(),
-    }
 }

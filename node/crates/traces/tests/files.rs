@@ -127,7 +127,8 @@ fn gpx_points_with_no_time_are_accounted_for() {
 #[test]
 fn other_files_are_passed_over_in_a_folder_and_refused_by_name() {
     assert!(read("data/README", "About these data\n").unwrap().1.passed_over[0].contains("README"));
-    assert!(read("README", "About these data\n").err().unwrap().contains("is not a trace"));
+    assert_eq!(read("data/notes.rtf", r"{\rtf1 About these data}").unwrap().1.passed_over.len(), 1);
+    assert!(read("README", "About these data\n").err().unwrap().contains("cannot be read: no header row"));
 }
 
 #[test]
@@ -191,4 +192,42 @@ fn the_sorter_gives_back_what_it_spilled() {
     fixes.iter().rev().for_each(|fix| ["b", "a"].into_iter().for_each(|vehicle| sorter.push(vehicle, *fix).unwrap()));
     let sorted = sorter.finish();
     assert!(sorted.name(0) == "a" && (0..2).all(|vehicle| sorted.fixes(vehicle).unwrap() == fixes));
+}
+
+#[test]
+fn line_ends_change_neither_what_is_read_nor_the_place_of_a_bad_row() {
+    for end in ["\n", "\r\n", "\r"] {
+        let ended = |content: &str| content.replace("\r\n", "\n").replace('\n', end);
+        for (name, content) in &SAMPLES[..8] {
+            assert_eq!(read(name, ended(content)).unwrap().0.fixes, clean(), "{name} {end:?}");
+        }
+        assert_eq!(read("x.trips", ended(SAMPLES[8].1)).unwrap().0.trips.len(), 2);
+        let account = read("x.csv", ended(&format!("{}\n\na,soon,37.7,-122.4\n", SAMPLES[0].1))).unwrap().1;
+        assert!(account.to_string().contains("x.csv:6: unreadable time"), "{end:?} {account}");
+    }
+}
+
+#[test]
+fn a_bare_id_is_the_vehicle_only_where_it_repeats() {
+    let vehicles = |row: &dyn Fn(usize) -> String, padding: usize| {
+        let rows: String = (0..30_000).map(|at| format!("{},37.7,-122.4\n", row(at))).collect();
+        let fixes = read("x.csv", format!("id,time,lat,lon{}\n{rows}", " ".repeat(padding)))?.0.fixes;
+        Ok::<_, String>(fixes.into_iter().map(|fix| fix.0).collect::<std::collections::HashSet<_>>().len())
+    };
+    // The padding moves the end of the sample through every byte of a row.
+    assert!((0..30).all(|padding| vehicles(&|at| format!("{at},{}", 1_211_036_400 + at), padding) == Ok(1)));
+    assert_eq!(vehicles(&|at| format!("{},{}", at % 7, 1_211_036_400 + at), 0), Ok(7));
+    let whole_fleet_at_once = |at| format!("{},{}", at % 15_000, 1_211_036_400 + at / 15_000);
+    assert!(vehicles(&whole_fleet_at_once, 0).unwrap_err().contains("may or may not be the vehicle"));
+}
+
+#[test]
+fn compact_times_headings_and_decimal_commas_are_not_misread() {
+    let log = "date,time,lat,lon,track\n2008-05-17,150000,37.75,-122.4,12\n2008-05-17,150015,37.76,-122.41,90\n";
+    assert_eq!(read("a.csv", log).unwrap().0.fixes, clean());
+    assert!(read("a.csv", log.replace("150000", "54000")).err().unwrap().contains("ambiguous as a time of day"));
+    let options =
+        ReadOptions { columns: Some(["time", "lat", "lon"].map(String::from).to_vec()), ..Default::default() };
+    let rows = "1211036400;37,75;-122,4\n1211036415;37,76;-122,41\n";
+    assert_eq!(read_with("a.csv", rows, &options).unwrap().0.fixes, clean());
 }

@@ -1,7 +1,8 @@
 //! Cuts a polygon into the quadrants of its box until the pieces are small.
 
+use crate::zone::add_hole;
 use crate::zone::extent;
-use crate::{Polygon, Position, crossing};
+use crate::{Polygon, Position};
 
 /// The corner of a box with one vertex in it already takes eight.
 pub const FEWEST_VERTICES: usize = 10;
@@ -58,13 +59,7 @@ fn cut(polygon: Polygon, axis: usize, line: f64) -> Vec<Polygon> {
     let (high, low) = chains.into_iter().partition(|chain: &Vec<Position>| is_high(&chain[1]));
     let mut parts: Vec<Polygon> =
         [low, high].into_iter().flat_map(|side| join(side, 1 - axis)).map(|shell| vec![shell]).collect();
-    for hole in whole {
-        let inside = |part: &&mut Polygon| hole.iter().take(3).all(|&vertex| crossing::rings_cover(&part[..1], vertex));
-        match parts.iter_mut().find(inside) {
-            Some(part) => part.push(hole),
-            None => parts.push(vec![hole]),
-        }
-    }
+    whole.into_iter().for_each(|hole| add_hole(&mut parts, hole));
     parts
 }
 

@@ -66,19 +66,12 @@ fn shapefile(shp: &[u8], dbf: Option<Vec<u8>>, prj: Option<Vec<u8>>) -> Fallible
     Ok(shapes.into_iter().zip(records).map(zone).collect())
 }
 
-/// A shapefile lists rings in any order, so each hole goes to the last outer ring that is around it.
+/// A shapefile lists rings in any order.
 fn grouped<P>(rings: &[PolygonRing<P>], position: fn(&P) -> [f64; 2]) -> Vec<Polygon> {
     let (outer, holes): (Vec<_>, Vec<_>) = rings.iter().partition(|ring| matches!(ring, PolygonRing::Outer(_)));
     let ring = |ring: &PolygonRing<P>| ring.points().iter().map(position).collect::<Vec<_>>();
     let mut polygons: Vec<Polygon> = outer.into_iter().map(|outer| vec![ring(outer)]).collect();
-    for hole in holes.into_iter().map(ring) {
-        let around =
-            |polygon: &&mut Polygon| hole.iter().take(3).all(|&at| crate::crossing::rings_cover(&polygon[..1], at));
-        match polygons.iter_mut().rfind(around) {
-            Some(polygon) => polygon.push(hole),
-            None => polygons.push(vec![hole]),
-        }
-    }
+    holes.into_iter().for_each(|hole| crate::zone::add_hole(&mut polygons, ring(hole)));
     polygons
 }
 

@@ -20,6 +20,16 @@ pub struct ZoneSet {
     pub zones: Vec<Zone>,
 }
 
+/// Gives a hole to the last polygon that is around it. With none, it is a polygon of its own.
+pub(crate) fn add_hole(polygons: &mut Vec<Polygon>, hole: Vec<Position>) {
+    let around =
+        |polygon: &&mut Polygon| hole.iter().take(3).all(|&at| crate::crossing::rings_cover(&polygon[..1], at));
+    match polygons.iter_mut().rfind(around) {
+        Some(polygon) => polygon.push(hole),
+        None => polygons.push(vec![hole]),
+    }
+}
+
 impl Zone {
     /// Closes open rings, and drops repeated vertices and empty rings.
     pub fn new(properties: Map<String, Value>, mut polygons: Vec<Polygon>) -> Self {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Feed, Outcome, Parsed, occupancy};
+use super::{Feed, Outcome, Parsed, json_occupancy};
 use crate::columns::Columns;
 use crate::time::Clock;
 use crate::{Fix, Source};
@@ -43,7 +43,7 @@ fn read_feature(feature: &Value, number: u64, clock: &mut Clock, feed: &mut Feed
     let text =
         |value: &Value| value.as_str().map(str::to_owned).or_else(|| (!value.is_null()).then(|| value.to_string()));
     let vehicle = text(property(columns.vehicle));
-    let occupied = occupancy(text(property(columns.occupied)).unwrap_or_default().as_bytes());
+    let occupied = json_occupancy(property(columns.occupied));
     let mut timed = |at, time| Ok(Fix { at: position(at)?, time: clock.parse_json(time)?, occupied: occupied? });
 
     let coordinates = &geometry["coordinates"];

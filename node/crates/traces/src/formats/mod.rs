@@ -12,6 +12,7 @@ use std::path::Path;
 use bstr::io::BufReadExt;
 use jiff::tz::TimeZone;
 use roads::Point;
+use serde_json::Value;
 
 use crate::time::{Clock, DateOrder};
 use crate::{Account, Fix, GivenTrip, ReadOptions, Sink, TraceError, check_vehicle};
@@ -141,5 +142,14 @@ pub fn occupancy(cell: &[u8]) -> Parsed<Option<bool>> {
         _ if among(&["false", "f", "no", "n", "free", "0.0", "0,0"]) => Ok(Some(false)),
         _ if among(&["null", "na", "n/a", "nan"]) => Ok(None),
         _ => Err("unreadable occupancy (1, 0, true or false are expected)"),
+    }
+}
+
+pub fn json_occupancy(value: &Value) -> Parsed<Option<bool>> {
+    match value {
+        Value::Null => Ok(None),
+        Value::Bool(occupied) => Ok(Some(*occupied)),
+        Value::String(text) => occupancy(text.as_bytes()),
+        other => occupancy(other.to_string().as_bytes()),
     }
 }

@@ -7,9 +7,11 @@ use csv::ByteRecord;
 use super::{Feed, Outcome, Parsed, occupancy, text};
 use crate::columns::Columns;
 use crate::time::{Clock, DateOrder};
-use crate::{Fix, Table, cell};
+use crate::{Fix, Table, TraceError, cell};
 
 const POLYLINE_STEP_MILLISECONDS: i64 = 15_000;
+/// A sample of fewer rows is all of its file.
+const FEW_ROWS: usize = 500;
 
 pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
     if feed.sink.takes_rows() && table.has_points() {
@@ -26,7 +28,7 @@ pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
         [Some(first_time), columns.time].into_iter().find_map(|at| DateOrder::shown_by(text(cell(row, at)).ok()?))
     };
     let mut clock = feed.clock(table.sample.iter().find_map(shown));
-    let vehicle_column = columns.vehicle.or(columns.id.filter(|&id| repeats(&table.sample, id)));
+    let vehicle_column = vehicle_column(&table, feed)?;
     let mut row = ByteRecord::new();
     while let Some(line) = table.next_row(&mut row)? {
         let vehicle = text(cell(&row, vehicle_column)).map(|name| vehicle_column.map(|_| name));
@@ -58,19 +60,38 @@ fn pass_on(mut table: Table, feed: &mut Feed) -> Outcome {
     Ok(())
 }
 
-/// A column in which no value repeats numbers the rows, and does not name vehicles.
-fn repeats(sample: &[ByteRecord], column: usize) -> bool {
-    let mut seen = HashSet::new();
-    sample.is_empty() || sample.iter().map(|row| cell(row, Some(column))).any(|id| !id.is_empty() && !seen.insert(id))
+/// A bare `id` names vehicles if it repeats, and otherwise may only number the rows.
+fn vehicle_column(table: &Table, feed: &Feed) -> Result<Option<usize>, TraceError> {
+    let (columns, rows) = (&table.columns, &table.sample);
+    if columns.vehicle.is_some() || columns.id.is_none() {
+        return Ok(columns.vehicle);
+    }
+    let ids = || rows.iter().map(|row| cell(row, columns.id)).filter(|id| !id.is_empty());
+    if ids().collect::<HashSet<_>>().len() < ids().count() {
+        return Ok(columns.id);
+    }
+    let times: HashSet<_> = rows.iter().map(|row| [columns.date, columns.time].map(|at| cell(row, at))).collect();
+    let numbers_rows = ids().all(|id| id.iter().all(u8::is_ascii_digit)) && 2 * times.len() > rows.len();
+    if numbers_rows || rows.len() < FEW_ROWS || feed.options.vehicle.is_some() {
+        return Ok(None);
+    }
+    let cure = "call it vehicle in --columns, or pass --vehicle";
+    Err(feed
+        .broken(format!("no id repeats in the first {} rows, so it may or may not be the vehicle; {cure}", rows.len())))
 }
 
 fn time(row: &ByteRecord, columns: &Columns, clock: &mut Clock) -> Parsed<i64> {
     let (date, time) = (text(cell(row, columns.date))?, text(cell(row, columns.time))?);
-    let is_time_of_day = time.find(':').is_some_and(|colon| colon <= 2);
-    match () {
-        () if columns.time.is_none() => clock.parse(date),
-        () if is_time_of_day => clock.parse(&format!("{date} {time}")),
-        () => clock.parse(time),
+    if columns.time.is_none() {
+        return clock.parse(date);
+    }
+    let digits = time.bytes().take_while(u8::is_ascii_digit).count();
+    match (digits, time.as_bytes().get(digits)) {
+        (1..=2, Some(b':')) => clock.parse(&format!("{date} {time}")),
+        _ if date.is_empty() => clock.parse(time),
+        (6, None | Some(b'.')) => clock.parse(&format!("{date} {}:{}:{}", &time[..2], &time[2..4], &time[4..])),
+        (1..=5, None) => Err("a short number is ambiguous as a time of day (write it as HH:MM:SS)"),
+        _ => clock.parse(time),
     }
 }
 
