@@ -61,6 +61,13 @@ pub struct Next<'a> {
     end: f64,
     /// The longest context found.
     order: usize,
+    #[serde(flatten)]
+    basis: Basis<'a>,
+}
+
+/// What an answer rests on.
+#[derive(Serialize, ToSchema)]
+struct Basis<'a> {
     served_by: &'a str,
     /// Present, and true, while nothing has been learned.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,11 +93,8 @@ pub struct Destinations<'a> {
     /// With `zones`: the chance of ending in each, the most probable first.
     #[serde(skip_serializing_if = "Option::is_none")]
     zones: Option<Vec<ZoneChance<'a>>>,
-    served_by: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    model_empty: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    matched: Option<&'a Matched>,
+    #[serde(flatten)]
+    basis: Basis<'a>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -148,6 +152,11 @@ impl Node {
         ))
     }
 
+    fn basis<'a>(&'a self, model: &Model, history: &'a History) -> Basis<'a> {
+        let model_empty = model.is_empty().then_some(true);
+        Basis { served_by: self.replica.id(), model_empty, matched: history.matched.as_ref() }
+    }
+
     pub fn next(&self, history: &History) -> Outcome<Vec<u8>> {
         self.with_query(history, |model, query| {
             let (mut prediction, mut best) = (Prediction::default(), Vec::new());
@@ -168,9 +177,7 @@ impl Node {
                 next: best.into_iter().map(describe).collect(),
                 end: prediction.end,
                 order: prediction.order,
-                served_by: self.replica.id(),
-                model_empty: model.is_empty().then_some(true),
-                matched: history.matched.as_ref(),
+                basis: self.basis(model, history),
             })
         })
     }
@@ -220,9 +227,7 @@ impl Node {
             json(&Destinations {
                 destinations: model.places(&endings, history.top).into_iter().map(destination).collect(),
                 zones: zones.is_some().then_some(chances),
-                served_by: self.replica.id(),
-                model_empty: model.is_empty().then_some(true),
-                matched: history.matched.as_ref(),
+                basis: self.basis(model, history),
             })
         })
     }
