@@ -8,8 +8,12 @@ use crate::{Index, ZoneSet, crossing};
 
 /// A cell with more edges is split.
 const LEAF_EDGES: usize = 8;
-/// The grid has at most `1 << GRID_BITS` cells each way.
-const GRID_BITS: u32 = 10;
+/// The grid has at most `1 << GRID_BITS` cells each way, so that it stays in the cache.
+const GRID_BITS: u32 = 9;
+/// A cell with any edge is split down to this many levels below the grid, so that few points need a test.
+const FINE_LEVELS: u32 = 5;
+/// Clips and edges that the index may hold, however few the polygons have.
+const ROOM: f64 = 4e6;
 
 /// What one cell sees. The clips' ranges are places in `edges`.
 #[derive(Default)]
@@ -21,6 +25,26 @@ struct Contents {
 impl Contents {
     fn size(&self) -> f64 {
         (self.clips.len() + self.edges.len()) as f64
+    }
+}
+
+/// An edge that crosses a cut is kept on both sides. A cell is split only while either
+/// allowance covers that, which bounds the index whatever the polygons are.
+#[derive(Clone, Copy)]
+struct Budget {
+    /// How many times over the cell's contents may still be copied.
+    copies: f64,
+    /// The cell's share of `ROOM`.
+    room: f64,
+}
+
+impl Budget {
+    /// What each quarter gets, if the split is allowed.
+    fn split(self, whole: &Contents, quarters: &[Contents; 4]) -> Option<Self> {
+        let size: f64 = quarters.iter().map(Contents::size).sum();
+        let sharers = quarters.iter().filter(|quarter| !quarter.edges.is_empty()).count();
+        let copies = self.copies * whole.size() / size;
+        (copies >= 1.0 || size <= self.room).then_some(Self { copies, room: self.room / sharers as f64 })
     }
 }
 
@@ -54,28 +78,26 @@ impl Index {
         index.grid_level = level.saturating_sub(GRID_BITS);
         index.grid_size = size.map(|steps| steps.div_ceil(1 << index.grid_level));
         index.grid = vec![0; (index.grid_size[0] * index.grid_size[1]) as usize];
-        let slack = 12.0 + 2e6 / root.size();
-        Builder { index, plain: HashMap::new() }.finish(&root, level, slack)
+        index.zones = set.zones.len() as u32;
+        let mut builder = Builder { index, plain: HashMap::new() };
+        builder.leaf(&Contents::default(), 0);
+        for zone in 0..builder.index.zones {
+            builder.leaf(&Contents { clips: vec![Clip { zone, inside: true, edges: 0..0 }], edges: Vec::new() }, 0);
+        }
+        builder.cell(&root, [0, 0], level, Budget { copies: 12.0, room: ROOM });
+        builder.index
     }
 }
 
 impl Builder {
-    fn finish(mut self, root: &Contents, level: u32, slack: f64) -> Index {
-        self.cell(root, [0, 0], level, slack);
-        self.index
-    }
-
-    /// An edge that crosses a cut is kept on both sides. `slack` is how many times over the cell's
-    /// contents may still be copied that way, which bounds the index whatever the polygons are.
-    fn cell(&mut self, contents: &Contents, corner: [u64; 2], level: u32, slack: f64) -> u32 {
-        let above_grid = level > self.index.grid_level;
-        if level > 0 && contents.edges.len() > if above_grid { 0 } else { LEAF_EDGES } {
+    fn cell(&mut self, contents: &Contents, corner: [u64; 2], level: u32, budget: Budget) -> u32 {
+        let (above_grid, coarse) = (level > self.index.grid_level, level + FINE_LEVELS > self.index.grid_level);
+        if level > 0 && contents.edges.len() > if coarse { 0 } else { LEAF_EDGES } {
             let half = 1 << (level - 1);
             let corners = [[0, 0], [half, 0], [0, half], [half, half]].map(|[x, y]| [corner[0] + x, corner[1] + y]);
             let quarters = corners.map(|low| self.narrow(contents, corner, low, half));
-            let slack = slack * contents.size() / quarters.iter().map(Contents::size).sum::<f64>();
-            if slack >= 1.0 {
-                let cells = [0, 1, 2, 3].map(|at| self.cell(&quarters[at], corners[at], level - 1, slack));
+            if let Some(budget) = budget.split(contents, &quarters) {
+                let cells = [0, 1, 2, 3].map(|at| self.cell(&quarters[at], corners[at], level - 1, budget));
                 self.index.cells.extend(cells);
                 let branch = BRANCH | (self.index.cells.len() as u32 - 4);
                 return if above_grid { branch } else { self.paint(branch, corner, level) };

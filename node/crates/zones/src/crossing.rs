@@ -25,11 +25,13 @@ fn is_left(edge @ [a, b]: Edge, point: Position) -> bool {
 }
 
 /// Whether the edge crosses the step between two points that share their coordinate on `axis`.
+#[inline(always)]
 fn crosses(edge @ [a, b]: Edge, axis: usize, from: Position, to: Position) -> bool {
     (a[axis] > from[axis]) != (b[axis] > from[axis]) && is_left(edge, from) != is_left(edge, to)
 }
 
 /// Whether the edge crosses an odd number of times the path that goes up from `from`, then across to `to`.
+#[inline(always)]
 pub fn separates(edge: Edge, from: Position, to: Position) -> bool {
     let bend = [from[0], to[1]];
     crosses(edge, 0, from, bend) != crosses(edge, 1, bend, to)

@@ -27,7 +27,9 @@ pub struct Index {
     /// Each is the place of an edge's first vertex.
     pub(crate) edges: Vec<u32>,
     pub(crate) clips: Vec<Clip>,
+    /// Leaf 0 is in no zone, and leaf `n`, up to `zones`, is wholly in zone `n - 1` and no other.
     pub(crate) leaves: Vec<Leaf>,
+    pub(crate) zones: u32,
     pub(crate) cells: Vec<u32>,
     /// Row by row; each cell is `1 << grid_level` steps wide.
     pub(crate) grid: Vec<u32>,
@@ -45,10 +47,13 @@ pub(crate) struct Leaf {
     pub level: u32,
 }
 
+/// Rounds down, several times as fast as `floor` and a cast. What is huge or not a number comes out beyond any grid.
 pub(crate) fn steps(degrees: f64) -> i64 {
-    let scaled = degrees * STEPS;
-    // Truncation is quicker than `floor`.
-    (scaled as i64).saturating_sub(((scaled as i64) as f64 > scaled).into())
+    /// A sum with this has no fraction, and its low bits count in ones.
+    const WHOLE: f64 = (3u64 << 51) as f64;
+    let (scaled, rounded) = (degrees * STEPS, degrees * STEPS + WHOLE);
+    let rounded_up = (scaled + 0.0 - (rounded - WHOLE)).to_bits() >> 63;
+    rounded.to_bits().wrapping_sub(WHOLE.to_bits() + rounded_up) as i64
 }
 
 impl Index {
@@ -62,6 +67,43 @@ impl Index {
 
     fn edges_of(&self, clip: &Clip) -> impl Iterator<Item = Edge> + Clone {
         self.edges[clip.edges.start as usize..clip.edges.end as usize].iter().map(|&first| self.edge(first))
+    }
+
+    /// Steps from the root's corner.
+    fn place(&self, point: Position) -> [u64; 2] {
+        [0, 1].map(|axis| steps(point[axis]).wrapping_sub(self.origin[axis]) as u64)
+    }
+
+    fn grid_cell(&self, place: [u64; 2]) -> u32 {
+        let [column, row] = place.map(|at| at >> self.grid_level);
+        let inside = (column < self.grid_size[0]) & (row < self.grid_size[1]);
+        if inside { self.grid[(row * self.grid_size[0] + column) as usize] } else { 0 }
+    }
+
+    /// The quarter of a branch, `1 << level` steps wide, that holds a place.
+    fn quarter(&self, branch: u32, [x, y]: [u64; 2], level: u32) -> u32 {
+        self.cells[(branch ^ BRANCH) as usize + (2 * (y >> level & 1) + (x >> level & 1)) as usize]
+    }
+
+    /// Reads a leaf's first and last edge, so that all of it is likely to be in the cache.
+    fn warm(&self, leaf: u32) {
+        let leaf = &self.leaves[leaf as usize];
+        let ends =
+            [self.clips[leaf.start as usize].edges.start, self.clips[leaf.end as usize - 1].edges.end.wrapping_sub(1)];
+        std::hint::black_box(
+            ends.map(|at| self.edges.get(at as usize).map_or(0.0, |&first| self.vertices[first as usize][0])),
+        );
+    }
+
+    fn search_leaf(&self, leaf: u32, point: Position, mut found: impl FnMut(u32)) {
+        let (leaf, mut last) = (&self.leaves[leaf as usize], None);
+        let corner = self.position(self.place(point).map(|at| at >> leaf.level << leaf.level));
+        for clip in &self.clips[leaf.start as usize..leaf.end as usize] {
+            if last != Some(clip.zone) && crossing::cover(self.edges_of(clip), corner, clip.inside, point) {
+                last = Some(clip.zone);
+                found(clip.zone);
+            }
+        }
     }
 
     /// The zones in which a polygon crosses itself, in order.
@@ -89,24 +131,50 @@ impl Lookup for Index {
     #[inline]
     fn find(&self, point: Position, zones: &mut Vec<u32>) {
         zones.clear();
-        let [x, y] = [0, 1].map(|axis| steps(point[axis]).wrapping_sub(self.origin[axis]) as u64);
-        let mut level = self.grid_level;
-        if x >> level >= self.grid_size[0] || y >> level >= self.grid_size[1] || point[0].is_nan() || point[1].is_nan()
-        {
-            return;
-        }
-        let mut cell = self.grid[((y >> level) * self.grid_size[0] + (x >> level)) as usize];
+        let place = self.place(point);
+        let (mut cell, mut level) = (self.grid_cell(place), self.grid_level);
         while cell & BRANCH != 0 {
             level -= 1;
-            cell = self.cells[(cell ^ BRANCH) as usize + (2 * (y >> level & 1) + (x >> level & 1)) as usize];
+            cell = self.quarter(cell, place, level);
         }
-        let leaf = &self.leaves[cell as usize];
-        for clip in &self.clips[leaf.start as usize..leaf.end as usize] {
-            let corner = || self.position([x, y].map(|at| at >> leaf.level << leaf.level));
-            let covered = clip.edges.is_empty() || crossing::cover(self.edges_of(clip), corner(), clip.inside, point);
-            if covered && zones.last() != Some(&clip.zone) {
-                zones.push(clip.zone);
-            }
+        match cell {
+            0 => {}
+            leaf if leaf <= self.zones => zones.push(leaf - 1),
+            leaf => self.search_leaf(leaf, point, |zone| zones.push(zone)),
         }
     }
+
+    /// All points go down a level together, so that their cache misses overlap.
+    fn find_all(&self, points: &[Position], first: u32) -> Vec<(u32, u32)> {
+        let mut cells: Vec<_> = points.iter().map(|&point| self.grid_cell(self.place(point))).collect();
+        let mut hard: Vec<_> = (0..points.len()).collect();
+        keep(&mut hard, |at| cells[at] > self.zones);
+        let mut sinking = hard.clone();
+        for level in (0..self.grid_level).rev() {
+            keep(&mut sinking, |at| cells[at] & BRANCH != 0);
+            sinking.iter().for_each(|&at| cells[at] = self.quarter(cells[at], self.place(points[at]), level));
+        }
+        keep(&mut hard, |at| cells[at] > self.zones);
+        hard.iter().for_each(|&at| self.warm(cells[at]));
+        let mut hits = Vec::with_capacity(points.len());
+        for ((&leaf, &point), number) in cells.iter().zip(points).zip(first..) {
+            if leaf <= self.zones {
+                hits.push((number, leaf.wrapping_sub(1)));
+                hits.truncate(hits.len() - usize::from(leaf == 0));
+            } else {
+                self.search_leaf(leaf, point, |zone| hits.push((number, zone)));
+            }
+        }
+        hits
+    }
+}
+
+/// `Vec::retain` with no branch to mispredict.
+fn keep(items: &mut Vec<usize>, wanted: impl Fn(usize) -> bool) {
+    let mut kept = 0;
+    for at in 0..items.len() {
+        items[kept] = items[at];
+        kept += usize::from(wanted(items[at]));
+    }
+    items.truncate(kept);
 }

@@ -63,16 +63,21 @@ fn the_index_equals_geo_on_vertices_edges_and_cell_borders() {
             (points.iter().map(|p| p[i]).fold(0.0, f64::min) * 4_194_304.0).floor() / 4_194_304.0 - 1.0 / 4_194_304.0
         });
         points.extend((0..2000).map(|_| origin.map(|low| low + f64::from(rng.u16(..768)) / 32.0)));
-        for point in points {
+        let mut hits = Vec::new();
+        points.extend([[-1e300, 0.0], [0.0, 90.0]]);
+        for (&point, number) in points.iter().zip(7..) {
             let covers =
                 |zone: &u32| shapes[*zone as usize].iter().any(|shape| shape.intersects(&geo::Point::from(point)));
             let expected: Vec<_> = (0..4).filter(covers).collect();
+            hits.extend(expected.iter().map(|&zone| (number, zone)));
             assert_eq!(
                 (found(&index, point), found(&plain, point)),
                 (expected.clone(), expected),
                 "seed {seed}, {point:?}"
             );
         }
+        points.extend([[f64::NAN; 2], [0.0, f64::NAN], [f64::INFINITY, 0.0]]);
+        assert_eq!(index.find_all(&points, 7), hits, "seed {seed}");
     }
 }
 
