@@ -14,7 +14,7 @@ from matching import osrm_graph
 TRACE = "-122.41405,37.77925;-122.41155,37.7812;-122.40905,37.7832"
 REQUESTS = [
     TRACE,
-    f"{TRACE}?timestamps=1;40;40&radiuses=20;20;20&geometries=geojson&overview=full&annotations=true&tidy=true",
+    f"{TRACE}?timestamps=1;40;80&radiuses=20;20;20&geometries=geojson&overview=full&annotations=true&tidy=true",
     f"{TRACE}?steps=true&geometries=polyline6&overview=false&annotations=nodes&gaps=ignore",
     "polyline(ivqeFx_djVeKsNoKsN)",
     "-122.41405,37.77925",

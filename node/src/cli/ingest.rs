@@ -56,7 +56,7 @@ impl<'a> Uploader<'a> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let sent = self.client.upload("POST", "/v1/ingest", "application/msgpack", &encode(&self.rows));
+        let sent = self.client.upload("POST", "/v1/ingest", "application/octet-stream", &encode(&self.rows));
         let dropped: BTreeMap<String, usize> = sent.context("the ingest failed part-way, and is safe to repeat")?;
         dropped.into_iter().for_each(|(vehicle, count)| *self.forgotten.entry(vehicle).or_default() += count);
         (self.rows, self.bytes) = Default::default();

@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::access::{ADMIN, Can, READ};
 use super::body::Body;
-use super::write::Vehicles;
+use super::write::VehicleIds;
 use super::{Response, Shared};
 use crate::problem::{Outcome, Problem};
 use crate::query::{MethodName, Question};
@@ -108,10 +108,10 @@ pub async fn remove(_: Can<ADMIN>, node: Shared, which: Path<String>, how: Query
 }
 
 /// Erases vehicles' fixes, trips and counts on every node
-#[utoipa::path(request_body = Vehicles, responses((status = 200, body = Object)))]
+#[utoipa::path(request_body = VehicleIds, responses((status = 200, body = Object)))]
 #[post("/v1/forget")]
 pub async fn forget(_: Can<ADMIN>, node: Shared, body: Body) -> Response {
-    let Vehicles { vehicles } = body.json()?;
+    let VehicleIds { vehicles } = body.json()?;
     Problem::check_limit("the number of vehicles", vehicles.len(), MAX_FORGOTTEN_AT_ONCE)?;
     vehicles.iter().try_for_each(|vehicle| traces::check_vehicle(vehicle)).map_err(Problem::invalid)?;
     let (had, cutoff) =

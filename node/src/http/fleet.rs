@@ -106,7 +106,7 @@ pub async fn report(_: Can<READ>, node: Shared, parameters: Query<FleetParameter
 }
 
 /// Every fare, every shift, or each vehicle's idle time by day
-#[utoipa::path(params(FleetParameters), responses((status = 200, content((Vec<Object> = "application/json"), (String = "text/csv")))))]
+#[utoipa::path(params(("listing" = Listing, Path), FleetParameters), responses((status = 200, content((Vec<Object> = "application/json"), (String = "text/csv")))))]
 #[get("/v1/fleet/{listing}")]
 pub async fn listing(_: Can<READ>, node: Shared, path: Path<Listing>, parameters: Query<FleetParameters>) -> Response {
     let (query, mut parts) = (parameters.0.checked()?, Vec::<(Arc<str>, ByteBuf)>::new());

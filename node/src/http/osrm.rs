@@ -212,7 +212,14 @@ impl Options {
             (step["name"], step["mode"], step["driving_side"]) =
                 (roads.name(street[0].edge).unwrap_or_default().into(), "driving".into(), "right".into());
             (step["geometry"], step["maneuver"]) = (self.geometry(street, roads), maneuver);
-            step["intersections"] = json!([{"location": location, "bearings": [after], "entry": [true], "out": 0}]);
+            let back = (before + 180) % 360;
+            step["intersections"] = match at {
+                0 => json!([{"location": location, "bearings": [after], "entry": [true], "out": 0}]),
+                _ if arrives => json!([{"location": location, "bearings": [back], "entry": [true], "in": 0}]),
+                _ => {
+                    json!([{"location": location, "bearings": [back, after], "entry": [false, true], "in": 0, "out": 1}])
+                }
+            };
             step
         };
         streets.iter().enumerate().map(step).collect()

@@ -186,7 +186,7 @@ pub async fn store_trips(_: Can<WRITE>, node: Shared, how: Query<How>, body: Bod
 /// Stores rows that `wayahead ingest` has packed
 ///
 /// The answer counts, for each forgotten vehicle, the fixes and trips that were dropped.
-#[utoipa::path(request_body(content = String, content_type = "application/msgpack"), responses((status = 200, body = Object)))]
+#[utoipa::path(request_body(content = String, content_type = "application/octet-stream"), responses((status = 200, body = Object)))]
 #[post("/v1/ingest")]
 pub async fn store_rows(_: Can<WRITE>, node: Shared, body: Body) -> Response {
     let dropped = node.errand(move |node| {
@@ -211,7 +211,7 @@ pub async fn store_rows(_: Can<WRITE>, node: Shared, body: Body) -> Response {
 }
 
 #[derive(Default, Deserialize, ToSchema)]
-pub struct Vehicles {
+pub struct VehicleIds {
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub vehicles: Vec<Arc<str>>,
@@ -226,10 +226,10 @@ pub struct Settled {
 }
 
 /// Waits until the model on every node that is up reflects all earlier writes
-#[utoipa::path(request_body = Vehicles, responses((status = 200, body = Settled)))]
+#[utoipa::path(request_body = VehicleIds, responses((status = 200, body = Settled)))]
 #[post("/v1/settle")]
 pub async fn settle(_: Can<WRITE>, node: Shared, body: Body) -> Response {
-    let Vehicles { vehicles } = body.json_or_default()?;
+    let VehicleIds { vehicles } = body.json_or_default()?;
     let outcome = node.errand(move |node| Ok(node.replica.settle().and_then(|()| node.replica.account(&vehicles))?));
     let cluster::Outcome { trips: learned, driving_fixes, matched_fixes, .. } = outcome.await?;
     Ok(HttpResponse::Ok().json(Settled { trips: learned, driving_fixes, matched_fixes }))
