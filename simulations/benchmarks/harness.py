@@ -68,23 +68,29 @@ def call(url: str, body: bytes | None = None) -> Any:
     return json.loads(fetch(url, body))
 
 
-def wait_until(done: Callable[[], object], seconds: float = 300) -> None:
-    deadline = time.monotonic() + seconds
+def wait_until(done: Callable[[], object], pause: float = 0.02) -> None:
+    deadline = time.monotonic() + 300
     while time.monotonic() < deadline:
         try:
             if done():
                 return
         except OSError:
             pass
-        time.sleep(0.02)
+        time.sleep(pause)
     sys.exit("timed out")
 
 
 class Cluster:
     def __init__(self, folder: str, size: int, flags: str) -> None:
         self.folder, self.flags = folder, f"{flags} --expect-nodes {size}"
-        self.urls = [f"http://127.0.77.{node + 1}:7400" for node in range(size)]
-        self.processes = [self.start(node) for node in range(size)]
+        self.urls: list[str] = []
+        self.processes: list[subprocess.Popen[bytes]] = []
+        for _ in range(size):
+            self.add()
+
+    def add(self) -> None:
+        self.processes.append(self.start(len(self.urls)))
+        self.urls.append(f"http://127.0.77.{len(self.processes)}:7400")
 
     def start(self, node: int) -> subprocess.Popen[bytes]:
         host, join = f"127.0.77.{node + 1}", "--join 127.0.77.1:7401" if node else ""
@@ -111,10 +117,10 @@ def cluster(size: int, flags: str = "") -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
         nodes = Cluster(folder, size, flags)
         try:
-            wait_until(lambda: nodes.status()["settled"])
+            wait_until(lambda: nodes.status()["settled"], pause=size / 100)
             yield nodes
         finally:
-            for node in range(size):
+            for node in range(len(nodes.processes)):
                 nodes.kill(node)
 
 

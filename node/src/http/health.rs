@@ -76,12 +76,12 @@ fn registry(node: &Node, traffic: &Traffic) -> Registry {
         ("peak_memory_bytes", "The most memory that the process has held", usage.peak_memory_bytes),
     ];
     gauges.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstGauge::new(value as i64)));
-    registry.register(
-        "repaired_bytes",
-        "Rows fetched by repair and hand-off",
-        ConstCounter::new(report.repaired_bytes),
-    );
-    registry.register("shuffled_bytes", "Counts fetched from other nodes", ConstCounter::new(report.shuffled_bytes));
+    let counters = [
+        ("repaired_bytes", "Rows fetched by repair and hand-off", report.repaired_bytes),
+        ("shuffled_bytes", "Counts fetched from other nodes", report.shuffled_bytes),
+        ("peer_messages", "Messages sent to other nodes, replies aside", node.peers.sent()),
+    ];
+    counters.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstCounter::new(value)));
     let cpu = usage.cpu_seconds.into_iter().collect();
     let responses =
         (2..6).map(|class| (format!("{class}xx"), traffic.0[class].load(Ordering::Relaxed) as f64)).collect();

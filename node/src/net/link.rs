@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures::stream::FuturesUnordered;
@@ -50,11 +51,17 @@ pub struct Peers {
     control: Arc<Control>,
     runtime: Handle,
     links: Arc<RwLock<Links>>,
+    sent: Arc<AtomicU64>,
 }
 
 impl Peers {
     pub fn new(control: Control, runtime: Handle) -> Self {
-        Self { control: control.into(), runtime, links: Arc::default() }
+        Self { control: control.into(), runtime, links: Arc::default(), sent: Arc::default() }
+    }
+
+    /// How many messages were sent, replies aside.
+    pub fn sent(&self) -> u64 {
+        self.sent.load(Ordering::Relaxed)
     }
 
     pub fn runtime(&self) -> &Handle {
@@ -75,6 +82,7 @@ impl Peers {
     }
 
     fn post(&self, peer: &NodeId, lane: Lane, letter: Letter) -> Result<(), Refusal> {
+        self.sent.fetch_add(1, Ordering::Relaxed);
         let key = (peer.clone(), lane);
         let open = self.links.read().get(&key).map(|link| link.0.clone()).filter(|queue| !queue.is_closed());
         let queue = open.unwrap_or_else(|| {
