@@ -9,7 +9,7 @@ use protocol::{NodeId, Partition, PartitionSet, Request, RowKey, Stage, decode, 
 use serde_bytes::ByteBuf;
 
 use crate::census::Census;
-use crate::tally::{Cut, Ledger, StoredFrame, Tally};
+use crate::tally::{Cut, Ledger, StoredFrame, Tally, write};
 use crate::view::shape;
 use crate::world::damaged;
 use crate::{Fallible, Replica, Safeguard, Space, View};
@@ -26,7 +26,7 @@ impl Replica {
         let outcome = match &mut ledger.basis {
             Some((had, roads)) if had.serves(&cut) && *roads == maps.roads_version => {
                 if std::mem::replace(had, cut) != cut {
-                    self.model.write().retain(|edge| cut.partitions.owns(edge));
+                    write(&self.model).retain(|edge| cut.partitions.owns(edge));
                 }
                 self.catch_up(&census, &mut Tally::new(&self.model, cut), &mut ledger)
             }
@@ -39,7 +39,7 @@ impl Replica {
                 let (mut model, whole) = (model.into_inner(), outcome == Ok(true));
                 if outcome.is_ok() || self.standing().ready.is_empty() {
                     model.set_weights(&view.weights.1);
-                    let mut serving = self.model.write();
+                    let mut serving = write(&self.model);
                     let mut standing = self.standing.write();
                     standing.ready = if whole { standing.ready.and(&cut.partitions) } else { PartitionSet::default() };
                     std::mem::swap(&mut *serving, &mut model);
@@ -48,7 +48,9 @@ impl Replica {
                 outcome
             }
         };
-        self.model.write().set_weights(&view.weights.1);
+        if !self.model.read().has_weights(&view.weights.1) {
+            write(&self.model).set_weights(&view.weights.1);
+        }
         self.note_counted(&ledger, view);
         let whole = outcome?;
         let mut standing = self.standing.write();

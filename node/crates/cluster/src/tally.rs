@@ -1,8 +1,9 @@
 //! Frames as they are stored, the record of which are counted, and the adding of them to a model.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{RwLock, RwLockWriteGuard};
 use ppm::{Frame, Model, Shape, Staged};
 use protocol::{PARTITIONS, PartitionSet, RowKey};
 use rayon::prelude::*;
@@ -61,7 +62,19 @@ impl Ledger {
     }
 }
 
-/// Adds frames to a model. Queries wait only while it stages a few or commits.
+/// Queries queue behind a writer that waits, so it stands back while there is a long reader, such as an export.
+pub(crate) fn write(model: &RwLock<Model>) -> RwLockWriteGuard<'_, Model> {
+    let mut patience = Duration::from_millis(1);
+    loop {
+        if let Some(model) = model.try_write_for(patience) {
+            return model;
+        }
+        std::thread::sleep(10 * patience);
+        patience = (2 * patience).min(Duration::from_millis(50));
+    }
+}
+
+/// Adds frames to a model. Queries wait only while it admits one or commits.
 pub(crate) struct Tally<'a> {
     model: &'a RwLock<Model>,
     pub cut: Cut,
@@ -79,7 +92,8 @@ impl<'a> Tally<'a> {
         };
         for frame in frames.par_iter().map(open).collect::<Fallible<Vec<_>>>()? {
             let frame = if taken_back { frame.negated() } else { frame };
-            self.model.write().stage(&frame, |edge| self.cut.partitions.owns(edge), &mut self.staged);
+            let admitted = write(self.model).admit(frame);
+            self.staged.stage(admitted, |edge| self.cut.partitions.owns(edge));
         }
         if self.staged.is_full() {
             self.flush();
@@ -91,7 +105,7 @@ impl<'a> Tally<'a> {
         let staged = std::mem::take(&mut self.staged);
         if !staged.is_empty() {
             let subtrees = self.model.read().count(&staged);
-            let replaced = self.model.write().commit(staged, subtrees);
+            let replaced = write(self.model).commit(staged, subtrees);
             drop(replaced);
         }
     }

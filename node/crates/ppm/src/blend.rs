@@ -14,7 +14,7 @@ use crate::{Evidence, Weights};
 const NEAR_METRES: f32 = 1000.0;
 
 /// How much one context's counts yield to the shorter context's estimate.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Smoothing {
     strength: f64,
     discount: f64,
@@ -39,6 +39,7 @@ impl Smoothing {
     }
 }
 
+#[derive(PartialEq)]
 pub(crate) struct Blend {
     shared: [Smoothing; MAX_ORDER],
     own: Smoothing,

@@ -1,4 +1,5 @@
-//! Adds frames to a model, in three steps so that queries wait only for the short first and last.
+//! Adds frames to a model, in four steps (admit, stage, count, commit), so that
+//! queries wait only for the short first and last.
 //!
 //! Positions are bucketed by edge. Each bucket's windows are then sorted one
 //! symbol at a time, which writes the trie in preorder as it goes.
@@ -39,6 +40,14 @@ struct Spot {
     before: u8,
 }
 
+/// A frame, and a model's numbers for what it names.
+pub struct Admitted {
+    frame: Frame,
+    symbols: Vec<Symbol>,
+    stretches: Vec<Stretch>,
+    model_symbols: usize,
+}
+
 /// Frames in a model's own symbols.
 #[derive(Default)]
 pub struct Staged {
@@ -57,6 +66,21 @@ impl Staged {
     /// Whether to count now, since staged frames take far more memory than their counts.
     pub fn is_full(&self) -> bool {
         self.symbols.len() > 12 << 20
+    }
+
+    /// `owned` may accept fewer edges than the frame was cut for, but no others.
+    pub fn stage(&mut self, admitted: Admitted, owned: impl Fn(&str) -> bool) {
+        let Admitted { frame, symbols, stretches, model_symbols } = admitted;
+        let names: Vec<_> = symbols.into_iter().zip([true].into_iter().chain(frame.names.iter().map(owned))).collect();
+        self.totals.resize(model_symbols, 0);
+        self.times.resize(model_symbols, (0, 0));
+        names.iter().zip(frame.totals()).for_each(|(name, total)| self.totals[name.0 as usize] += i64::from(total));
+        let mut span = 0..0;
+        for (run, stretch) in frame.runs().zip(stretches) {
+            span = span.end..span.end + run.length;
+            self.stretches.push(stretch);
+            self.add(&run, &frame.symbols[span.clone()], &frame.tenths[span.clone()], &names);
+        }
     }
 
     /// Adds the symbols of the last stretch. `names` gives each its symbol in the model, and whether it is owned.
@@ -84,37 +108,32 @@ impl Staged {
 }
 
 impl Model {
-    /// Does all three steps.
+    /// Does all the steps.
     pub fn learn(&mut self, frames: impl IntoIterator<Item = Frame>) {
         let mut frames = frames.into_iter().peekable();
         while frames.peek().is_some() {
             let mut staged = Staged::default();
             while let Some(frame) = frames.next_if(|_| !staged.is_full()) {
-                self.stage(&frame, |_| true, &mut staged);
+                staged.stage(self.admit(frame), |_| true);
             }
             let subtrees = self.count(&staged);
             self.commit(staged, subtrees);
         }
     }
 
-    /// `owned` may accept fewer edges than the frame was cut for, but no others.
-    pub fn stage(&mut self, frame: &Frame, owned: impl Fn(&str) -> bool, staged: &mut Staged) {
-        let known = frame.names.iter().map(|name| (self.symbols.intern(name), owned(name)));
-        let names: Vec<(Symbol, bool)> = [(BOUNDARY, true)].into_iter().chain(known).collect();
-        staged.totals.resize(self.symbols.count(), 0);
-        staged.times.resize(self.symbols.count(), (0, 0));
-        names.iter().zip(frame.totals()).for_each(|(name, total)| staged.totals[name.0 as usize] += i64::from(total));
+    /// Gives numbers to the frame's edges, vehicle and journeys.
+    pub fn admit(&mut self, frame: Frame) -> Admitted {
+        let known = frame.names.iter().map(|name| self.symbols.intern(name));
+        let symbols: Vec<Symbol> = [BOUNDARY].into_iter().chain(known).collect();
         let fresh = self.vehicles.len() as Tag;
         let vehicle = frame.vehicle.clone().map(|name| *self.vehicles.entry(name).or_insert(fresh));
-        let mut span = 0..0;
-        for run in frame.runs() {
-            span = span.end..span.end + run.length;
-            let (origin, destination) = (names[run.origin].0, names[run.destination].0);
+        let stretch = |run: Run| {
+            let (origin, destination) = (symbols[run.origin], symbols[run.destination]);
             let journey = self.journey_number(Journey { vehicle, origin, destination });
-            let origin_at = self.symbols.position(origin);
-            staged.stretches.push(Stretch { journey, weight: run.weight, vehicle, origin, origin_at });
-            staged.add(&run, &frame.symbols[span.clone()], &frame.tenths[span.clone()], &names);
-        }
+            Stretch { journey, weight: run.weight, vehicle, origin, origin_at: self.symbols.position(origin) }
+        };
+        let stretches = frame.runs().map(stretch).collect();
+        Admitted { frame, symbols, stretches, model_symbols: self.symbols.count() }
     }
 
     fn journey_number(&mut self, journey: Journey) -> u32 {

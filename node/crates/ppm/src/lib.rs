@@ -21,7 +21,7 @@ mod trie;
 mod trips;
 mod weights;
 
-pub use count::Staged;
+pub use count::{Admitted, Staged};
 pub use destination::{Ending, Place};
 pub use evidence::{Evidence, Query};
 pub use fit::{Case, SampleTrip, fit};

@@ -87,6 +87,10 @@ impl Model {
         self.symbols.roads()
     }
 
+    pub fn has_weights(&self, weights: &Weights) -> bool {
+        self.blend == Blend::new(weights)
+    }
+
     pub fn set_weights(&mut self, weights: &Weights) {
         self.blend = Blend::new(weights);
     }

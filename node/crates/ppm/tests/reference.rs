@@ -78,7 +78,7 @@ fn counts_equal_brute_force_for_any_share_and_any_order_of_taking_back() {
         let (mut model, mut counts) = (Model::new(shape, Symbols::default()), Counts::new());
         for frame in frames {
             let mut staged = Staged::default();
-            model.stage(&frame, owned, &mut staged);
+            staged.stage(model.admit(frame), owned);
             let subtrees = model.count(&staged);
             model.commit(staged, subtrees);
         }
