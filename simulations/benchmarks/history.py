@@ -46,6 +46,7 @@ select vehicle, min(start), max(ended), count(*) from (
 
 
 def fleet() -> None:
+    """Fractions may differ by 1e-5, since wayahead rounds each step to a millimetre."""
     folder, database = cabs(), duckdb.connect()
     _, seconds = cpu_of(
         lambda: database.sql(
@@ -67,7 +68,7 @@ def fleet() -> None:
         cells = (pair for both in zip(found, sorted(theirs), strict=True) for pair in zip(*both, strict=True))
         print(
             f"by {by}: {len(found)} rows, equal:",
-            all(a == b or abs(a - b) <= 1e-6 * max(1, b) * isinstance(b, float) for a, b in cells),
+            all(a == b or abs(a - b) <= 1e-5 * max(1, b) * isinstance(b, float) for a, b in cells),
         )
     for listing, last, query in (("fares", "idle_before", "from fares"), ("shifts", "fares", SHIFTS)):
         run(BINARY, "fleet", listing, folder, out=WORK / "listing.csv")

@@ -18,11 +18,12 @@ pub fn encode(fixes: &[Fix]) -> Vec<u8> {
     let tick = fixes.iter().fold(1000, |unit, fix| gcd(fix.time % unit, unit));
     let step =
         fixes.iter().flat_map(|fix| [fix.at.lat, fix.at.lon]).fold(1000, |unit, x| gcd((x % unit as i32).into(), unit));
-    let mut bytes = Vec::with_capacity(fixes.len() * 6 + 24);
+    let (mut bytes, mut end) = (vec![0; fixes.len() * 6 + 40], 0);
     let mut put = |number: i64| {
-        let mut varint = [0; 10];
-        let length = number.encode_var(&mut varint);
-        bytes.extend_from_slice(&varint[..length]);
+        if bytes.len() < end + 10 {
+            bytes.resize(2 * end, 0);
+        }
+        end += number.encode_var(&mut bytes[end..]);
     };
     [fixes.len() as i64, tick, step].into_iter().for_each(&mut put);
     let mut last = [0; 3];
@@ -33,6 +34,7 @@ pub fn encode(fixes: &[Fix]) -> Vec<u8> {
         put(now[2] - last[2]);
         last = now;
     }
+    bytes.truncate(end);
     bytes
 }
 

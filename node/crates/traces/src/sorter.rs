@@ -100,7 +100,9 @@ impl Sorted {
 
     /// A vehicle's distinct fixes in time order.
     pub fn fixes(&self, vehicle: usize) -> io::Result<Vec<Fix>> {
-        let mut fixes = self.runs(vehicle).collect::<io::Result<Vec<_>>>()?.concat();
+        let mut runs = self.runs(vehicle);
+        let mut fixes = runs.next().transpose()?.unwrap_or_default();
+        runs.try_for_each(|run| run.map(|run| fixes.extend(run)))?;
         fixes.sort();
         fixes.dedup();
         Ok(fixes)

@@ -21,25 +21,25 @@ fn cells<'a, const N: usize>(mut cells: impl Iterator<Item = &'a [u8]>) -> Parse
     Ok(found)
 }
 
+/// Appends the leading digits of `text` to `value`, and gives the rest.
+fn digits(mut value: i64, mut text: &[u8]) -> (i64, &[u8]) {
+    while let [digit @ b'0'..=b'9', rest @ ..] = text {
+        (value, text) = (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), rest);
+    }
+    (value, text)
+}
+
 /// Takes a number that has at most `places` decimals, and the space after it. Gives it in units of its last place.
+#[inline(always)]
 fn fixed_point(line: &mut &[u8], places: usize) -> Option<i64> {
-    let sign = if line.first() == Some(&b'-') { -1 } else { 1 };
-    let (mut rest, mut value) = (&line[usize::from(sign < 0)..], 0i64);
-    let mut digits = |rest: &mut &[u8]| {
-        let before = rest.len();
-        while let [digit @ b'0'..=b'9', more @ ..] = *rest {
-            (value, *rest) = (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), more);
-        }
-        before - rest.len()
-    };
-    let whole = digits(&mut rest);
-    let decimals = rest.strip_prefix(b".").map_or(0, |more| {
-        rest = more;
-        digits(&mut rest)
-    });
+    const SCALES: &[i64] = &[1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000];
+    let (sign, text) = line.strip_prefix(b"-").map_or((1, *line), |text| (-1, text));
+    let (whole, after) = digits(0, text);
+    let fraction = after.strip_prefix(b".").unwrap_or(after);
+    let (value, rest) = digits(whole, fraction);
     *line = if rest.is_empty() { rest } else { rest.strip_prefix(b" ")? };
-    let scale = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000][places.checked_sub(decimals)?];
-    (1..=10).contains(&whole).then(|| sign * value * scale)
+    let scale = SCALES[places.checked_sub(fraction.len() - rest.len())?];
+    (1..=10).contains(&(text.len() - after.len())).then(|| sign * value * scale)
 }
 
 /// A row exactly as the corpus has them, at a third of the cost of the general reader.
