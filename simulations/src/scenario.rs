@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use city::{City, FIRST_MORNING, Habits};
 use cluster::{Options, Safeguard, Stop, fix_rows, trip_row};
 use parking_lot::Mutex;
-use protocol::{ModelKind, Row, Stage, WantedSettings};
+use protocol::{ModelKind, Report, Row, Stage, WantedSettings};
 use roads::Extract;
 use traces::GivenTrip;
 
@@ -194,9 +194,12 @@ fn settle(lab: &Arc<Lab>, story: &Story) -> Result<()> {
         }
     }
     let state = |replica: &Arc<cluster::Replica>| {
-        (replica.view().state(replica.id()), replica.report().backlog, replica.report().trouble)
+        let (view, Report { backlog, counted, fitted, trouble, .. }) = (replica.view(), replica.report());
+        let members: Vec<_> = view.members.iter().map(|(id, member)| (id, member.state)).collect();
+        format!("\n  {}: {members:?} {backlog:?} counted {counted:x}, fitted {fitted}, {trouble:?}", replica.id())
     };
-    bail!("the cluster does not settle: {:?}", lab.replicas().iter().map(state).collect::<Vec<_>>())
+    let (batches, states) = (lab.replicas()[0].status().batches(), String::from_iter(lab.replicas().iter().map(state)));
+    bail!("the cluster does not settle on the batches {batches:x?}{states}")
 }
 
 #[cfg(test)]
@@ -207,7 +210,11 @@ mod tests {
 
     #[test]
     fn every_seed_ends_exact() {
-        (0..300).into_par_iter().for_each(|seed| _ = run(seed, None).unwrap_or_else(|e| panic!("seed {seed}: {e}")));
+        // In the last two, a founder is alone while settings are changed, on its own side or on the other.
+        (0..300)
+            .into_par_iter()
+            .chain([4171, 733])
+            .for_each(|seed| _ = run(seed, None).unwrap_or_else(|e| panic!("seed {seed}: {e}")));
     }
 
     #[test]

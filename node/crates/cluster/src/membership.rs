@@ -56,6 +56,12 @@ pub(crate) fn stored_table(options: &Options, disk: &dyn Disk, now: i64) -> Fall
     Ok(table)
 }
 
+/// A node that has formed a cluster may hold data, so it is not refused over what an operator has changed elsewhere.
+fn conflict(claims: WantedSettings, claimant: &ClusterTable, cluster: &ClusterTable) -> Option<String> {
+    let yields = claimant.counter(key::FORMED) > 0 && cluster.counter(key::SETTINGS) > FOUNDER;
+    claims.conflict(cluster.get(key::SETTINGS).unwrap_or_default()).filter(|_| !yields)
+}
+
 fn other_settings(conflict: &str) -> Refusal {
     Refusal::OtherSettings(format!(
         "{conflict}; leave the setting out, or change the cluster's with `wayahead cluster set`"
@@ -145,8 +151,8 @@ impl Replica {
     pub(crate) fn merge_table(&self, theirs: &ClusterTable, their_claims: WantedSettings) -> Fallible<()> {
         let view = self.view();
         if !theirs.outranks(&view.table, key::SETTINGS) {
-            their_claims.conflict(view.settings).map_or(Ok(()), |conflict| Err(other_settings(&conflict)))?;
-        } else if let Some(conflict) = self.claims(&view).conflict(theirs.get(key::SETTINGS).unwrap_or_default()) {
+            conflict(their_claims, theirs, &view.table).map_or(Ok(()), |conflict| Err(other_settings(&conflict)))?;
+        } else if let Some(conflict) = conflict(self.claims(&view), &view.table, theirs) {
             self.note_refusal(other_settings(&conflict));
             return Err(Refusal::Unavailable("the peer names other settings, and is stopping".into()));
         }
