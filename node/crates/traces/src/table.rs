@@ -1,8 +1,10 @@
 //! Rows under a header, from delimited text or Parquet.
 
 use std::io::BufRead;
+use std::path::Path;
 
 use csv::{ByteRecord, ReaderBuilder};
+use percent_encoding::percent_decode_str;
 
 use crate::columns::Columns;
 use crate::parquet::Parquet;
@@ -13,6 +15,7 @@ const SEPARATORS: [u8; 5] = *b"\t;|, ";
 const PARQUET_SAMPLE_ROWS: usize = 5000;
 /// How many rows may stand above the header.
 const TITLE_ROWS: usize = 30;
+const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 enum Rows {
     Text { rows: Box<csv::Reader<Box<dyn BufRead + Send>>>, separator: u8, crlf: bool },
@@ -24,6 +27,8 @@ pub struct Table {
     pub(crate) columns: Columns,
     /// The first rows, for settling what no single row can.
     pub(crate) sample: Vec<ByteRecord>,
+    /// The first cells of every row, which the file's folders give.
+    from_folders: Vec<String>,
     path: String,
     rows: Rows,
     line: u64,
@@ -33,7 +38,24 @@ impl Table {
     /// Opens a table of positions. `names` stands in for the header, or replaces it.
     pub fn of_points(source: Source, names: Option<&[String]>) -> Result<Self, TraceError> {
         let missing = "no header row names a latitude and a longitude; name the columns in order, as in --columns vehicle,time,lat,lon";
-        Self::open(source, names, Columns::has_positions, missing)
+        let folders = source.path.parent().map(Path::to_owned).unwrap_or_default();
+        let mut table = Self::open(source, names, Columns::has_positions, missing)?;
+        table.add_columns_of(&folders);
+        Ok(table)
+    }
+
+    /// A partitioned table keeps some columns only in the names of its folders, as in `vehicle=a/0.parquet`.
+    fn add_columns_of(&mut self, folders: &Path) {
+        let pairs = folders.iter().rev().filter_map(|folder| folder.to_str()?.split_once('='));
+        for (name, value) in pairs {
+            if !self.header.iter().any(|column| column == name) {
+                let value = if value == NULL_PARTITION { "" } else { value };
+                self.header.insert(0, name.into());
+                self.from_folders.insert(0, percent_decode_str(value).decode_utf8_lossy().into());
+            }
+        }
+        self.columns = Columns::find(&self.header);
+        self.sample.iter_mut().for_each(|row| prepend(&self.from_folders, row));
     }
 
     /// Opens a table with a column of well-known text, and gives that column.
@@ -57,10 +79,14 @@ impl Table {
             let columns = Some(Columns::find(&header)).filter(fits);
             let columns =
                 columns.ok_or_else(|| not_a_table(format!("{missing}; the columns are {}", header.join(", "))))?;
-            Ok(Self { header, columns, sample, path: path.clone(), rows, line: 0 })
+            Ok(Self { header, columns, sample, from_folders: Vec::new(), path: path.clone(), rows, line: 0 })
         };
         if source.head.starts_with(b"PAR1") {
             let broken = |cause| TraceError::Broken { path: path.clone(), cause: format!("{cause}") };
+            if path == "-" || source.path.extension().is_some_and(|end| end == "gz") {
+                let cause = "Parquet is read from its end, so give it as a file, neither piped nor gzipped".into();
+                return Err(TraceError::Broken { path, cause });
+            }
             let open = || Parquet::open(&source.path).map_err(broken);
             let rows = open()?;
             return table(rows.header(), open()?.first_rows(PARQUET_SAMPLE_ROWS), Rows::Parquet(rows));
@@ -86,6 +112,7 @@ impl Table {
                 return Ok(None);
             }
             if !row.as_slice().trim_ascii().is_empty() {
+                prepend(&self.from_folders, row);
                 return Ok(Some(self.line));
             }
         }
@@ -140,6 +167,12 @@ pub fn cell(row: &ByteRecord, column: Option<usize>) -> &[u8] {
 
 fn with_decimal_comma(text: &[u8]) -> Option<f64> {
     std::str::from_utf8(text).ok()?.replace(',', ".").replace('\u{2212}', "-").parse().ok()
+}
+
+fn prepend(cells: &[String], row: &mut ByteRecord) {
+    if !cells.is_empty() {
+        *row = cells.iter().map(String::as_bytes).chain(row.iter()).collect();
+    }
 }
 
 fn reader<R: std::io::Read>(text: R, separator: u8) -> csv::Reader<R> {

@@ -102,6 +102,30 @@ fn columns_and_a_time_zone_can_be_given() {
 }
 
 #[test]
+fn partitioned_parquet_keeps_its_vehicle_and_its_local_times() {
+    use parquet::data_type::{DoubleType, Int64Type};
+    let schema =
+        "message m { required int64 time (TIMESTAMP(MICROS,false)); required double lat; required double lon; }";
+    let schema = parquet::schema::parser::parse_message_type(schema).unwrap();
+    let mut file =
+        parquet::file::writer::SerializedFileWriter::new(Vec::new(), schema.into(), Default::default()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    for numbers in [None, Some([37.75, 37.76]), Some([-122.4, -122.41])] {
+        let mut column = group.next_column().unwrap().unwrap();
+        let times = [1_211_011_200_000_000, 1_211_011_215_000_000];
+        match numbers {
+            None => column.typed::<Int64Type>().write_batch(&times, None, None).unwrap(),
+            Some(numbers) => column.typed::<DoubleType>().write_batch(&numbers, None, None).unwrap(),
+        };
+        column.close().unwrap();
+    }
+    group.close().unwrap();
+    let options = ReadOptions { timezone: jiff::tz::TimeZone::get("America/Los_Angeles").ok(), ..Default::default() };
+    let found = read_with("fleet/taxi_id=%61/date=2008-05-17/0.parquet", file.into_inner().unwrap(), &options);
+    assert_eq!(found.unwrap().0.fixes, clean());
+}
+
+#[test]
 fn bad_rows_are_counted_by_cause_and_placed() {
     let content =
         format!("{}a,soon,37.7,-122.4\na,1211036430,400,-122.4\na,1211036430,0,0\na,later,37.7,-122.4\n", SAMPLES[0].1);
