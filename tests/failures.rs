@@ -190,7 +190,7 @@ fn forget_erases_a_vehicle_also_on_a_node_that_was_down() {
     };
     assert!(traces_left() >= 3);
     lab.kill(2);
-    lab.ask(1, "forget taxi-13");
+    assert!(lab.said(&lab.at(1, "forget taxi-13 tax1-2"), true).contains("nothing was stored for 1 of the ids"));
     lab.start(2);
     assert!(lab.said(&lab.at(2, "ingest traces.csv"), true).contains("was forgotten"));
     lab.settle(0, 3);

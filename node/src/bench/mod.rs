@@ -150,5 +150,8 @@ fn experiment(args: &Args, scenario: Scenario) -> Result<()> {
             joins = joins::watch(&workload, cluster_sizes.iter().max().copied().unwrap_or(1), &flags)?;
         }
     }
+    if lab.is_some() {
+        eprintln!("the cluster is empty again, but keeps the experiment's map; `roads load --replace` changes it");
+    }
     report::write(&args.out, settings, &runs, &joins)
 }

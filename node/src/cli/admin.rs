@@ -89,13 +89,15 @@ pub fn leave(client: &Client) -> Result<()> {
 
 fn remove(client: &Client, member: &str, force: bool) -> Result<()> {
     let removed: Value = client.call("DELETE", &format!("/v1/nodes/{}?force={force}", escaped(member)), &())?;
-    if client.status()?.nodes.iter().any(|node| node.state == "down") {
+    let nodes = client.status()?.nodes;
+    if nodes.iter().any(|node| removed["id"] == node.id) && nodes.iter().any(|node| node.state == "down") {
         eprintln!("a hand-off waits for members that are down: start them, or remove them");
     }
     client
         .patient()
         .wait_for("the hand-off, which goes on", |status| status.nodes.iter().all(|node| removed["id"] != node.id))?;
-    eprintln!("{member} is no longer a member");
+    let name = nodes.iter().find(|node| node.id == member).map_or(member, |node| &node.name);
+    eprintln!("{name} is no longer a member");
     Ok(())
 }
 
@@ -116,6 +118,10 @@ impl Forget {
             erased["until"].as_str().unwrap_or_default(),
             erased["trips"]
         );
+        let unknown = (self.vehicles.len() as u64).saturating_sub(erased["vehicles"].as_u64().unwrap_or_default());
+        if unknown > 0 {
+            eprintln!("warning: nothing was stored for {unknown} of the ids; check their spelling");
+        }
         Ok(())
     }
 }

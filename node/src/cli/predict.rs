@@ -100,7 +100,7 @@ pub fn describe(answer: &Value) -> String {
         ),
     };
     let mut shown = if rows.is_empty() { "no prediction for this history\n".into() } else { table(header, rows) };
-    if answer["next"].is_array() {
+    if answer["next"].is_array() && answer["model_empty"] != true {
         shown += &format!(
             "order {}; the trip ends here: {}; served by {}\n",
             answer["order"],

@@ -88,5 +88,6 @@ pub fn play(client: &Client, sorted: &Sorted, speed: f64) -> Result<()> {
     bar.finish_and_clear();
     eprintln!("played {} fixes, and the node rejected {}", account.fixes, account.skipped.values().sum::<u64>());
     account.examples.iter().for_each(|example| eprintln!("  {example}"));
+    ensure!(account.fixes > 0 || account.skipped.is_empty(), "the node took none of the fixes");
     Ok(())
 }

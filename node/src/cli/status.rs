@@ -24,7 +24,7 @@ pub fn describe(status: &Status) -> String {
     let Status { replicas, order, model, nodes, .. } = status;
     let up = nodes.iter().filter(|node| node.state != "down").count();
     let state = match () {
-        () if !status.formed => "waiting for the expected nodes to meet",
+        () if !status.formed => &format!("waiting for {} nodes to meet", status.expect_nodes.max(2)),
         () if 2 * up <= nodes.len() => "no majority",
         () if status.settled => "settled",
         () => "working",

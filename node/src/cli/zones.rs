@@ -109,7 +109,7 @@ pub fn upload(client: &Client, name: &str, file: &Path, id: Option<&str>) -> Res
         "application/msgpack",
         &protocol::encode(&set),
     )?;
-    eprintln!("every node that is up has the {} zones of {name}", set.zones.len());
+    eprintln!("every node that is up has the set {name:?}: {} zones", set.zones.len());
     Ok(())
 }
 

@@ -117,5 +117,6 @@ pub async fn forget(_: Can<ADMIN>, node: Shared, body: Body) -> Response {
     let (had, cutoff) =
         node.errand(move |node| Ok((node.replica.account(&vehicles)?, node.replica.forget(&vehicles)?))).await?;
     node.drop_forgotten();
-    Ok(HttpResponse::Ok().json(json!({"until": traces::time::format(cutoff), "trips": had.trips})))
+    Ok(HttpResponse::Ok()
+        .json(json!({"until": traces::time::format(cutoff), "vehicles": had.vehicles, "trips": had.trips})))
 }

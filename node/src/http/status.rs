@@ -20,6 +20,8 @@ pub struct Status {
     pub settled: bool,
     /// False until the expected nodes have met.
     pub formed: bool,
+    /// How many the node that answered expects.
+    pub expect_nodes: usize,
     pub roads_version: Option<String>,
     pub replicas: usize,
     pub order: usize,
@@ -121,6 +123,7 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
         id: node.replica.id().to_string(),
         settled: found.is_settled(),
         formed: view.formed,
+        expect_nodes: node.settings.expect_nodes,
         roads_version: view.roads.as_ref().map(|file| file.id.clone()),
         replicas: view.settings.replicas,
         order: view.settings.order,

@@ -60,7 +60,8 @@ impl Replica {
             return Err(Refusal::OtherSettings("the last member cannot leave; stop it instead".into()));
         }
         if !force {
-            self.may_administer()?;
+            let cure = |cause| Refusal::Unavailable(format!("{cause}; with no majority, removing takes --force"));
+            self.may_administer().map_err(cure)?;
             let at_risk =
                 view.ring.share(member).iter().filter(|&p| !view.ring.can_read(p, |id| up.contains(id))).count();
             if at_risk > 0 && !up.contains(member) {

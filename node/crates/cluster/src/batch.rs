@@ -106,6 +106,8 @@ pub(crate) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Fallible<T> {
 /// What became of all that is stored of some vehicles.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
+    /// Those of which anything is stored.
+    pub vehicles: u64,
     /// Unbroken pieces of drives, and trips given as edges.
     pub trips: u64,
     /// The fixes of drives, and how many of them are near their matched route.
@@ -118,6 +120,7 @@ pub struct Outcome {
 impl Outcome {
     pub fn and(self, other: Self) -> Self {
         Self {
+            vehicles: self.vehicles + other.vehicles,
             trips: self.trips + other.trips,
             driving_fixes: self.driving_fixes + other.driving_fixes,
             matched_fixes: self.matched_fixes + other.matched_fixes,

@@ -192,15 +192,17 @@ impl Replica {
         if vehicle.len() > traces::MAX_ID_BYTES {
             return Err(Refusal::Invalid("a vehicle id is over 256 bytes".into()));
         }
-        let latest = self.store.latest_fix(vehicle)?.map_or(0, |fix| fix.time).max(self.store.latest_start(vehicle));
+        let latest = self.store.latest_fix(vehicle)?.map(|fix| fix.time).max(self.store.latest_start(vehicle));
+        let stored =
+            Outcome { vehicles: latest.is_some().into(), latest: latest.unwrap_or(0).max(0), ..Outcome::default() };
         let counted =
             Batch::sum(&self.batches(vehicle)?).into_values().map(|entry| entry.0).filter(|line| line.weight > 0);
         let outcome = |line: Line| Outcome {
             trips: line.pieces.into(),
             driving_fixes: line.fixes.into(),
             matched_fixes: line.matched.into(),
-            latest,
+            ..Outcome::default()
         };
-        Ok(counted.map(outcome).fold(Outcome { latest, ..Outcome::default() }, Outcome::and))
+        Ok(counted.map(outcome).fold(stored, Outcome::and))
     }
 }

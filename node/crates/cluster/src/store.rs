@@ -212,8 +212,8 @@ impl Store {
     }
 
     /// Of the trips given as edges.
-    pub fn latest_start(&self, vehicle: &Arc<str>) -> i64 {
-        self.last_key(vehicle, Kind::Trip).map_or(0, |key| key.time)
+    pub fn latest_start(&self, vehicle: &Arc<str>) -> Option<i64> {
+        self.last_key(vehicle, Kind::Trip).map(|key| key.time)
     }
 
     pub fn value(&self, key: &RowKey) -> Fallible<Option<Vec<u8>>> {
