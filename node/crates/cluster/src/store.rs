@@ -34,6 +34,11 @@ impl Summary {
         Ok(Self { digest, fixes, latest: latest as i64, pieces: 1, bytes: (key.len() + piece.len()) as u64 })
     }
 
+    /// The limit differs from row to row, or a fleet that reports in step would have all its rows rewritten at once.
+    fn is_crowded(&self, key: &RowKey) -> bool {
+        u64::from(self.pieces) > 16 + row_digest(key, 0) % 64 + self.fixes / 64
+    }
+
     fn and(self, before: Option<Self>) -> Self {
         before.map_or(self, |before| Self {
             digest: self.digest.wrapping_add(before.digest),
@@ -242,7 +247,7 @@ impl Store {
             fixes.dedup();
             edit.live.extend(live.map(|live| (key.vehicle.clone(), live)));
             let before = self.summary(key);
-            let crowded = before.filter(|before| u64::from(before.pieces) > 64 + before.fixes / 64);
+            let crowded = before.filter(|before| before.is_crowded(key));
             if crowded.is_some() || before.zip(fixes.first()).is_some_and(|(before, first)| first.time <= before.latest)
             {
                 let stored = self.fixes(&key.to_bytes())?;
