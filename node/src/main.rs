@@ -7,6 +7,7 @@ mod http;
 mod net;
 mod node;
 mod plots;
+mod priority;
 mod problem;
 mod query;
 mod run;

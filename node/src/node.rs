@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 
 use crate::net::Peers;
+use crate::priority::Priority;
 use crate::problem::{Outcome, Problem};
 use crate::query::Rollups;
 use crate::settings::Settings;
@@ -75,6 +76,7 @@ impl Node {
         let (node, permit) = (self.clone(), room.clone().try_acquire_owned().map_err(|_| Problem::busy())?);
         let job = self.peers.runtime().spawn_blocking(move || {
             let _permit = permit;
+            Priority::Bulk.adopt();
             work(&node)
         });
         job.await

@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::Vital;
 use crate::node::Node;
+use crate::priority::Priority;
 use crate::usage::thread_seconds;
 
 /// Requests that may wait in each mailbox. More are refused as busy.
@@ -22,6 +23,10 @@ struct Serve(Request, &'static str);
 
 impl Actor for Storekeeper {
     type Context = SyncContext<Self>;
+
+    fn started(&mut self, _: &mut Self::Context) {
+        Priority::Bulk.adopt();
+    }
 }
 
 impl Handler<Serve> for Storekeeper {

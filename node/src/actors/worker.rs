@@ -8,6 +8,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Vital;
 use crate::node::Node;
+use crate::priority::Priority;
 use crate::usage::thread_seconds;
 
 #[derive(Clone)]
@@ -32,8 +33,7 @@ fn name(stage: Stage) -> &'static str {
 impl Worker {
     pub fn new(node: Arc<Node>, stage: Stage) -> anyhow::Result<Self> {
         let size = if matches!(stage, Stage::Learn | Stage::Count) { node.settings.threads } else { 1 };
-        // Queries come before learning. The priority is a thread's own only on Linux.
-        let yielding = |_| _ = cfg!(target_os = "linux").then(|| rustix::process::nice(10));
+        let yielding = |_| Priority::Background.adopt();
         let threads =
             ThreadPoolBuilder::new().num_threads(size).thread_name(move |_| name(stage).into()).start_handler(yielding);
         Ok(Self { node, stage, threads: threads.build()?.into(), charged: 0.0, last_failure: None })
