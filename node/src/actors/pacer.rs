@@ -15,7 +15,7 @@ use crate::node::Node;
 const SHORTEST_PERIOD: Duration = Duration::from_millis(500);
 const PERIOD_PER_MEMBER: Duration = Duration::from_millis(150);
 /// Unless someone waits, a stage rests this many times as long as it worked. Work then gathers into larger, cheaper passes.
-const REST: f64 = 4.0;
+const REST: f64 = 10.0;
 const LONGEST_REST: f64 = 20.0;
 
 #[derive(Default)]
