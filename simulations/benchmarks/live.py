@@ -6,6 +6,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 from harness import BINARY, WORK, call, cluster, fetch, run
@@ -25,6 +26,11 @@ def positions() -> list[str]:
 
 def percentiles(values: list[float]) -> str:
     return "median {:.1f} ms, p99 {:.1f} ms".format(*(1000 * np.percentile(values, [50, 99])))
+
+
+def stolen_seconds() -> float:
+    """CPU time that the host has withheld from this virtual machine. Latencies mean little where it is large."""
+    return int(Path("/proc/stat").read_text().split()[8]) / 100
 
 
 def watch(host: str, until: float) -> list[float]:
@@ -51,7 +57,7 @@ def main() -> None:
     places = positions()
     with cluster(3) as nodes, ThreadPoolExecutor(16) as pool, ProcessPoolExecutor(2) as watchers:
         nodes.ask("roads", "load", WORK / "live/roads.osm")
-        start = time.time()
+        start, stolen = time.time(), stolen_seconds()
 
         def post(number: int) -> float:
             """How long after it was due the request was acknowledged. Fixes carry the time at which they were due."""
@@ -77,6 +83,7 @@ def main() -> None:
         for at, fifth in enumerate(np.array_split([done.result() for done in posts], 5)):
             print(f"acknowledged, in fifth {at + 1}: {percentiles(list(fifth))}")
         print(f"on the third node's stream: {percentiles(ages.result())}; nearest: {percentiles(nearest.result())}")
+        print(f"the host withheld {stolen_seconds() - stolen:.0f} CPU-seconds")
         shown = call(f"{nodes.urls[2]}/v1/vehicles")["vehicles"]
         print(f"{len(shown)} vehicles, {sum(vehicle['edge'] is not None for vehicle in shown)} on an edge")
         for node in nodes.status()["nodes"]:
