@@ -43,6 +43,8 @@ fn the_vehicle_gains_on_commuters_with_or_without_roads() {
         let [blend, anonymous, ppm_c] = ["blend", "blend-without-vehicle", "ppm-c"]
             .map(|method| ["low", "high"].map(|end| figure(&evaluation, method, "top1_forks", end)));
         assert!(blend[0] > anonymous[1] && blend[0] > ppm_c[1], "{words}: {blend:?} {anonymous:?} {ppm_c:?}");
+        let loss = |method| figure(&evaluation, method, "log_loss", "value");
+        assert!(anonymous[1] > ppm_c[0] && loss("blend-without-vehicle") < loss("ppm-c"), "{words}: {anonymous:?}");
     }
     assert_eq!(lab.read("report/index.html").matches("<svg").count(), 3);
 }

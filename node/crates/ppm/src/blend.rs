@@ -8,6 +8,7 @@ use protocol::MAX_ORDER;
 
 use crate::evidence::Layer;
 use crate::model::{ORIGIN_ORDER, OWN_ORDER};
+use crate::weights::WeightSet;
 use crate::{Evidence, Weights};
 
 /// At this many metres from the origin, the near and the far weight of moving away count equally.
@@ -40,6 +41,22 @@ impl Smoothing {
 }
 
 #[derive(PartialEq)]
+pub(crate) struct Blends {
+    personal: Blend,
+    anonymous: Blend,
+}
+
+impl Blends {
+    pub fn new(weights: &Weights) -> Self {
+        Self { personal: Blend::new(&weights.personal), anonymous: Blend::new(&weights.anonymous) }
+    }
+
+    pub fn suited_to(&self, evidence: &Evidence) -> &Blend {
+        if evidence.knows_vehicle { &self.personal } else { &self.anonymous }
+    }
+}
+
+#[derive(PartialEq)]
 pub(crate) struct Blend {
     shared: [Smoothing; MAX_ORDER],
     own: Smoothing,
@@ -55,7 +72,7 @@ pub(crate) struct Blend {
 }
 
 impl Blend {
-    pub fn new(weights: &Weights) -> Self {
+    pub fn new(weights: &WeightSet) -> Self {
         let get = |name: &str| weights.get(name);
         let smoothing = |strength: f64, discount: f64| Smoothing {
             strength: strength.exp(),

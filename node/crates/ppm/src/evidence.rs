@@ -61,6 +61,8 @@ pub struct Evidence {
     pub(crate) edge_total: f64,
     /// Metres from the history's first edge.
     pub(crate) travelled: f32,
+    /// Whether the query names a vehicle that has learned trips.
+    pub(crate) knows_vehicle: bool,
 }
 
 /// Which columns of [`Evidence::counts`].
@@ -113,6 +115,11 @@ impl Evidence {
         ways.into_iter().map(|choice| choice.symbol).collect()
     }
 
+    pub(crate) fn drop_own_counts(&mut self) {
+        let (columns, rows) = (self.columns(Layer::Own), self.choices.len());
+        self.counts[columns.start * rows..columns.end * rows].fill(0);
+    }
+
     fn read(&mut self, layer: Layer, trie: &[u32], query: &Query) {
         let (columns, rows) = (self.columns(layer), self.choices.len());
         for next in trie::children(trie) {
@@ -160,10 +167,14 @@ impl Model {
         evidence.counts.clear();
         evidence.counts.resize(evidence.choices.len() * (self.shape.order + OWN_ORDER + ORIGIN_ORDER), 0);
         evidence.read(Layer::Everyone, everyone, query);
+        let vehicle = query.vehicle.filter(|_| personal).and_then(|name| self.vehicles.get(name));
+        let own =
+            |key: Option<Symbol>| Some(self.subtree(key?)?.by_vehicle.trie(*vehicle?)).filter(|trie| !trie.is_empty());
+        let own_here = own(key);
+        evidence.read(Layer::Own, own_here.unwrap_or_default(), query);
+        // A node may still have the name of a forgotten vehicle, but all nodes agree on the trips' starts.
+        evidence.knows_vehicle = own_here.is_some() || own(Some(BOUNDARY)).is_some();
         let Some(subtree) = subtree.filter(|_| personal) else { return };
-        if let Some(&vehicle) = query.vehicle.and_then(|name| self.vehicles.get(name)) {
-            evidence.read(Layer::Own, subtree.by_vehicle.trie(vehicle), query);
-        }
         if let Some(&origin) = query.history.first().filter(|_| query.from_start && evidence.has_choice()) {
             let here = on_roads.map(|(roads, edge)| Plane::at(roads.edge(edge).end));
             let tag = origin_tag(origin, self.symbols.position(origin), here.as_ref());

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::blend::Blend;
 use crate::evidence::Layer;
-use crate::weights::WEIGHTS;
+use crate::weights::{WEIGHTS, WeightSet};
 use crate::{BOUNDARY, Evidence, Model, Query, Symbol, Trip, Trips, Weights};
 
 /// How many trips the weights are fitted on: those of the lowest rank.
@@ -109,7 +109,7 @@ fn leave_out(edges: &[Symbol], at: usize, evidence: &mut Evidence) {
     }
 }
 
-fn log_likelihoods(weights: &Weights, cases: &[Case]) -> Vec<f64> {
+fn log_likelihoods(weights: &WeightSet, cases: &[Case]) -> Vec<f64> {
     let (blend, mut shares, mut scratch) = (Blend::new(weights), Vec::new(), Vec::new());
     let score = |case: &Case| {
         let end = blend.end(&case.evidence);
@@ -125,29 +125,35 @@ fn log_likelihoods(weights: &Weights, cases: &[Case]) -> Vec<f64> {
     cases.iter().map(score).collect()
 }
 
-/// Damped Newton steps, with the outer product of the cases' gradients for the curvature (Berndt et al. 1974).
 pub fn fit(mut cases: Vec<Case>) -> Weights {
-    const NUDGE: f64 = 1e-4;
     cases.sort_by_key(|case| case.place);
-    let defaults = Weights::default();
-    let posterior = |weights: &Weights, scores: &[f64]| {
+    let personal = maximise(&Vec::from_iter(cases.iter().filter(|case| case.evidence.knows_vehicle).cloned()));
+    cases.iter_mut().for_each(|case| case.evidence.drop_own_counts());
+    Weights { personal, anonymous: maximise(&cases) }
+}
+
+/// Damped Newton steps, with the outer product of the cases' gradients for the curvature (Berndt et al. 1974).
+fn maximise(cases: &[Case]) -> WeightSet {
+    const NUDGE: f64 = 1e-4;
+    let defaults = WeightSet::default();
+    let posterior = |weights: &WeightSet, scores: &[f64]| {
         let strain: f64 = weights.0.iter().zip(defaults.0).map(|(w, default)| (w - default).powi(2)).sum();
         scores.iter().sum::<f64>() - 0.5 * STIFFNESS * strain
     };
-    let (mut weights, mut scores) = (defaults, log_likelihoods(&defaults, &cases));
+    let (mut weights, mut scores) = (defaults, log_likelihoods(&defaults, cases));
     for _ in 0..ROUNDS {
         let slopes: [Vec<f64>; WEIGHTS] = std::array::from_fn(|at| {
             let mut nudged = weights;
             nudged.0[at] += NUDGE;
-            log_likelihoods(&nudged, &cases).iter().zip(&scores).map(|(new, old)| (new - old) / NUDGE).collect()
+            log_likelihoods(&nudged, cases).iter().zip(&scores).map(|(new, old)| (new - old) / NUDGE).collect()
         });
         let gradient =
             std::array::from_fn(|i| slopes[i].iter().sum::<f64>() - STIFFNESS * (weights.0[i] - defaults.0[i]));
         let step = solve(&slopes, &gradient);
         let before = posterior(&weights, &scores);
         let tries = [1.0, 0.5, 0.2, 0.05].into_iter().map(|length| {
-            let moved = Weights(std::array::from_fn(|i| weights.0[i] + (length * step[i]).clamp(-2.0, 2.0)));
-            (moved, log_likelihoods(&moved, &cases))
+            let moved = WeightSet(std::array::from_fn(|i| weights.0[i] + (length * step[i]).clamp(-2.0, 2.0)));
+            (moved, log_likelihoods(&moved, cases))
         });
         let Some(better) = tries.into_iter().find(|(moved, scores)| posterior(moved, scores) > before) else { break };
         (weights, scores) = better;
@@ -155,7 +161,7 @@ pub fn fit(mut cases: Vec<Case>) -> Weights {
             break;
         }
     }
-    Weights(weights.0.map(|weight| (weight * 1e3).round() / 1e3))
+    WeightSet(weights.0.map(|weight| (weight * 1e3).round() / 1e3))
 }
 
 /// Gauss-Seidel on the curvature, which is positive definite.

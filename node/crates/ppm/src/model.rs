@@ -7,7 +7,7 @@ use protocol::{key_hash, mix};
 use roads::{Plane, Point, Roads};
 use serde::{Deserialize, Serialize};
 
-use crate::blend::Blend;
+use crate::blend::Blends;
 use crate::passages::Passages;
 use crate::trie::{self, Entry, Forest, Tag};
 use crate::{BOUNDARY, Symbol, Symbols, Weights, column};
@@ -48,7 +48,7 @@ pub struct Subtree {
 pub struct Model {
     pub(crate) shape: Shape,
     pub(crate) symbols: Symbols,
-    pub(crate) blend: Blend,
+    pub(crate) blends: Blends,
     pub(crate) vehicles: HashMap<Arc<str>, Tag>,
     pub(crate) journeys: Vec<Journey>,
     pub(crate) journey_numbers: HashMap<Journey, u32>,
@@ -64,7 +64,7 @@ impl Model {
         Self {
             shape,
             symbols,
-            blend: Blend::new(&Weights::default()),
+            blends: Blends::new(&Weights::default()),
             vehicles: HashMap::default(),
             journeys: Vec::new(),
             journey_numbers: HashMap::default(),
@@ -88,11 +88,11 @@ impl Model {
     }
 
     pub fn has_weights(&self, weights: &Weights) -> bool {
-        self.blend == Blend::new(weights)
+        self.blends == Blends::new(weights)
     }
 
     pub fn set_weights(&mut self, weights: &Weights) {
-        self.blend = Blend::new(weights);
+        self.blends = Blends::new(weights);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -44,7 +44,10 @@ impl Model {
         shares.clear();
         shares.resize(evidence.choices.len(), 0.0);
         let (most, (end, per_count)) = match method {
-            Method::Blend => (usize::MAX, (self.blend.end(evidence), self.blend.next(evidence, shares, scratch))),
+            Method::Blend => {
+                let blend = self.blends.suited_to(evidence);
+                (usize::MAX, (blend.end(evidence), blend.next(evidence, shares, scratch)))
+            }
             Method::PpmC(order) => (order, ppm_c(evidence, order, shares)),
             Method::Frequency(order) => {
                 let order = order.min(query.history.len()).min(self.shape.order);

@@ -32,31 +32,43 @@ const DEFAULTS: [(&str, f64); 22] = [
 ];
 
 pub(crate) const WEIGHTS: usize = DEFAULTS.len();
+const ANONYMOUS: &str = "anonymous_";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "BTreeMap<String, f64>", into = "BTreeMap<String, f64>")]
-pub struct Weights(pub(crate) [f64; WEIGHTS]);
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct WeightSet(pub [f64; WEIGHTS]);
 
-impl Default for Weights {
+impl Default for WeightSet {
     fn default() -> Self {
         Self(DEFAULTS.map(|(_, value)| value))
     }
 }
 
-impl Weights {
-    pub(crate) fn get(&self, name: &str) -> f64 {
+impl WeightSet {
+    pub fn get(&self, name: &str) -> f64 {
         self.0[DEFAULTS.iter().position(|(known, _)| *known == name).expect("the blend names only listed weights")]
     }
 }
 
+/// Where a vehicle's own counts carry its habits, long shared contexts add little; without them, they are what
+/// tells drivers apart. So one set cannot serve both kinds of query.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "BTreeMap<String, f64>", into = "BTreeMap<String, f64>")]
+pub struct Weights {
+    pub(crate) personal: WeightSet,
+    pub(crate) anonymous: WeightSet,
+}
+
 impl From<BTreeMap<String, f64>> for Weights {
     fn from(named: BTreeMap<String, f64>) -> Self {
-        Self(DEFAULTS.map(|(name, default)| named.get(name).map_or(default, |value| value.clamp(-20.0, 20.0))))
+        let find = |prefix: &str, name: &str| Some(named.get(&format!("{prefix}{name}"))?.clamp(-20.0, 20.0));
+        let set = |prefix| WeightSet(DEFAULTS.map(|(name, default)| find(prefix, name).unwrap_or(default)));
+        Self { personal: set(""), anonymous: set(ANONYMOUS) }
     }
 }
 
 impl From<Weights> for BTreeMap<String, f64> {
     fn from(weights: Weights) -> Self {
-        DEFAULTS.iter().zip(weights.0).map(|((name, _), value)| ((*name).to_owned(), value)).collect()
+        let named = |prefix, set: WeightSet| DEFAULTS.map(|(name, _)| format!("{prefix}{name}")).into_iter().zip(set.0);
+        named("", weights.personal).chain(named(ANONYMOUS, weights.anonymous)).collect()
     }
 }
