@@ -43,8 +43,7 @@ impl Plot {
         );
         let room = |(low, high): (f64, f64)| (high - low).max(1e-3);
         // The legend gets the top of the chart to itself.
-        let y = y.0 - if self.from_zero { 0.0 } else { room(y) * 0.05 }
-            ..y.1 + room(y) * (0.1 + 0.08 * self.lines.len() as f64);
+        let y = y.0 - if self.from_zero { 0.0 } else { room(y) * 0.05 }..y.1 + room(y) * 0.13 * self.lines.len() as f64;
         let mut svg = String::new();
         {
             let area = SVGBackend::with_string(&mut svg, (600, 400)).into_drawing_area();
