@@ -41,6 +41,7 @@ pub fn run(seed: u64, without: Option<Safeguard>) -> Result<u64> {
     lab.replicas()[0].load_roads(&STREETS, false)?;
     lab.state.lock().fault_rate = [0.01, 0.03, 0.08][rng.usize(..3)];
     (0..STEPS).for_each(|_| story.step(&lab));
+    let_faults_last(&lab)?;
     heal(&lab, &story)?;
     check::everything(&lab, &story.record.lock())?;
     Ok(lab.state.lock().trace)
@@ -110,7 +111,7 @@ impl Story {
             fix_rows(&vehicle, &fixes[start..fixes.len().min(start + 1 + lab.below(20))]).collect()
         };
         self.record.lock().tried.extend(rows.clone());
-        if replica.write(&rows, false).is_ok() {
+        if replica.write(&rows, lab.below(2) == 0).is_ok() {
             self.record.lock().acknowledged.extend(rows);
         }
     }
@@ -163,6 +164,30 @@ impl Story {
     }
 }
 
+/// Nothing more is written and nothing is mended. Once the open trips have ended, no store may grow.
+fn let_faults_last(lab: &Arc<Lab>) -> Result<()> {
+    lab.state.lock().fault_rate = 0.0;
+    let run_rounds = |rounds: usize| {
+        for _ in 0..rounds {
+            lab.tick(2000);
+            for machine in 0..lab.size() {
+                lab.detect(machine);
+                Stage::ALL.into_iter().for_each(|stage| lab.run(machine, stage));
+            }
+        }
+        lab.replicas().iter().map(|replica| replica.report().stored_bytes).sum::<u64>()
+    };
+    // Two days, in steps too short to pass for a pause.
+    (0..86_400).for_each(|_| lab.tick(2000));
+    let before = run_rounds(10);
+    let after = run_rounds(5);
+    if after > before {
+        let troubles: Vec<_> = lab.replicas().iter().filter_map(|replica| replica.report().trouble).collect();
+        bail!("the stores grow from {before} to {after} bytes while a fault lasts: {troubles:?}");
+    }
+    Ok(())
+}
+
 fn heal(lab: &Arc<Lab>, story: &Story) -> Result<()> {
     lab.state.lock().fault_rate = 0.0;
     (0..lab.size()).for_each(|machine| story.mend(lab, machine));
@@ -208,11 +233,20 @@ mod tests {
 
     use super::*;
 
+    /// A leader's disk fills while trips are open.
+    const FULL_LEADER: u64 = 198;
+
+    #[test]
+    fn a_leader_that_writes_its_trips_again_and_again_is_caught() {
+        assert!(run(FULL_LEADER, None).unwrap_err().to_string().contains("the stores grow"));
+    }
+
     #[test]
     fn every_seed_ends_exact() {
         // In the last two, a founder is alone while settings are changed, on its own side or on the other.
         (0..300)
             .into_par_iter()
+            .filter(|&seed| seed != FULL_LEADER)
             .chain([4171, 733])
             .for_each(|seed| _ = run(seed, None).unwrap_or_else(|e| panic!("seed {seed}: {e}")));
     }
