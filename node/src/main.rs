@@ -1,20 +1,25 @@
 //! wayahead: a peer-to-peer cluster that learns where vehicles go.
 
 mod actors;
-mod bench;
+mod address;
 mod cli;
+mod clock;
 mod http;
+mod intake;
+mod live;
 mod net;
 mod node;
 mod plots;
 mod priority;
 mod problem;
 mod query;
+mod rollups;
 mod run;
 mod settings;
 mod sheet;
 mod store;
 mod usage;
+mod vital;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

@@ -1,85 +1,132 @@
-//! What the parts of a running node share.
+//! What the handlers of a running node's requests share.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
-use cluster::Replica;
-use fleet::Board;
-use parking_lot::RwLock;
-use tokio::sync::Semaphore;
+use cluster::{Fallible, Mail, NamedZones, Replica, Responder, World};
+use protocol::{Done, PartitionSet, Refusal, Row};
+use roads::Roads;
+use tokio::sync::{Semaphore, oneshot};
 
+use crate::clock::now;
+use crate::intake::Rejections;
+use crate::live::Live;
 use crate::net::Peers;
 use crate::priority::Priority;
-use crate::problem::{Outcome, Problem};
-use crate::query::Rollups;
+use crate::problem::Outcome;
+use crate::rollups::Rollups;
 use crate::settings::Settings;
 use crate::usage::Meter;
 
-/// How many jobs may run or wait at once: those that wait for other nodes, and those that only compute.
-/// They are apart so that two nodes can never each fill the room that the other's answer needs.
-const ERRANDS: usize = 64;
-const COMPUTATIONS: usize = 32;
+/// Kinds of work that run on threads of their own. Each has its own room, so that two nodes can never each fill the
+/// room that the other's answer needs, and so that a node that is busy can still say so.
+#[derive(Clone, Copy)]
+pub enum Work {
+    /// Waits for other nodes.
+    Errand,
+    /// Takes CPU time, or reads the disk.
+    Computation,
+    /// For `status` and `/metrics`.
+    Check,
+}
+
+impl Work {
+    /// How many jobs may run or wait at once.
+    fn room(self) -> Arc<Semaphore> {
+        Arc::new(Semaphore::new(match self {
+            Self::Errand => 64,
+            Self::Computation | Self::Check => 32,
+        }))
+    }
+}
 
 pub struct Node {
     pub settings: Settings,
-    pub replica: Replica,
+    pub replica: Arc<Replica>,
     pub peers: Peers,
-    pub board: RwLock<Board>,
+    pub live: Arc<Live>,
     pub rollups: Rollups,
-    pub meter: Meter,
+    pub rejections: Rejections,
+    pub meter: Arc<Meter>,
     pub draining: AtomicBool,
-    errands: Arc<Semaphore>,
-    computations: Arc<Semaphore>,
-}
-
-/// Unix milliseconds.
-pub fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
+    world: Arc<dyn World>,
+    rooms: [Arc<Semaphore>; 3],
 }
 
 impl Node {
-    pub fn new(settings: Settings, replica: Replica, peers: Peers) -> Self {
+    pub fn new(settings: Settings, replica: Arc<Replica>, peers: Peers, world: Arc<dyn World>) -> Self {
         Self {
             settings,
+            live: Live::start(replica.clone(), peers.clone()),
             replica,
             peers,
-            board: RwLock::default(),
             rollups: Rollups::default(),
-            meter: Meter::default(),
+            rejections: Rejections::default(),
+            meter: Arc::default(),
             draining: AtomicBool::new(false),
-            errands: Semaphore::new(ERRANDS).into(),
-            computations: Semaphore::new(COMPUTATIONS).into(),
+            world,
+            rooms: [Work::Errand, Work::Computation, Work::Check].map(Work::room),
         }
     }
 
-    /// Runs work that waits for other nodes on a thread of its own.
     pub async fn errand<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Self) -> Outcome<T> + Send + 'static,
+        job: impl FnOnce(&Self) -> Outcome<T> + Send + 'static,
     ) -> Outcome<T> {
-        self.off_thread(&self.errands, work).await
+        self.off_thread(Work::Errand, job).await?
     }
 
-    /// Runs work that takes CPU time or reads the disk on a thread of its own.
     pub async fn compute<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Self) -> Outcome<T> + Send + 'static,
+        job: impl FnOnce(&Self) -> Outcome<T> + Send + 'static,
     ) -> Outcome<T> {
-        self.off_thread(&self.computations, work).await
+        self.off_thread(Work::Computation, job).await?
     }
 
-    async fn off_thread<T: Send + 'static>(
+    pub async fn off_thread<T: Send + 'static>(
         self: &Arc<Self>,
-        room: &Arc<Semaphore>,
-        work: impl FnOnce(&Self) -> Outcome<T> + Send + 'static,
-    ) -> Outcome<T> {
-        let (node, permit) = (self.clone(), room.clone().try_acquire_owned().map_err(|_| Problem::busy())?);
-        let job = self.peers.runtime().spawn_blocking(move || {
-            let _permit = permit;
+        work: Work,
+        job: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Fallible<T> {
+        let place = self.rooms[work as usize].clone().try_acquire_owned().map_err(|_| Refusal::Busy)?;
+        let node = self.clone();
+        let running = self.peers.runtime().spawn_blocking(move || {
+            let _place = place;
             Priority::Bulk.adopt();
-            work(&node)
+            job(&node)
         });
-        job.await
-            .unwrap_or_else(|_| Err(Problem::new(500, "internal", "the request met a fault in the node; see its log")))
+        running.await.map_err(|_| Refusal::Internal)
+    }
+
+    /// Hands a small live write to the Dispatcher. No thread waits for it.
+    pub async fn dispatch(&self, rows: Vec<Row>) -> Fallible<Done> {
+        let (sender, stored) = oneshot::channel();
+        self.world.post(Mail::dispatch(rows, Responder::new(move |outcome| _ = sender.send(outcome))));
+        stored.await.map_err(|_| Refusal::Internal)?
+    }
+
+    /// Fails unless all that is `wanted` is among the partitions that this node `has`.
+    pub fn check_covers(&self, has: PartitionSet, wanted: PartitionSet) -> Fallible<()> {
+        wanted.without(&has).iter().next().map_or(Ok(()), |partition| Err(self.replica.unserved(partition)))
+    }
+
+    pub fn zones(&self, name: &str) -> Fallible<Arc<NamedZones>> {
+        let view = self.replica.view();
+        let Some(file) = view.zones.get(name) else {
+            return Err(if view.formed { Refusal::NoSuchZones { name: name.into() } } else { Refusal::NotFormed });
+        };
+        let maps = self.replica.maps();
+        maps.zones.get(name).filter(|zones| zones.version == file.id).cloned().ok_or(Refusal::ZonesNotFetched)
+    }
+
+    pub fn roads(&self) -> Fallible<Arc<Roads>> {
+        let is_named = self.replica.view().roads.is_some();
+        self.replica.maps().roads.clone().ok_or(if is_named { Refusal::RoadsNotFetched } else { Refusal::NoRoads })
+    }
+
+    /// The time before which a vehicle that was last heard is stale.
+    pub fn stale_before(&self) -> i64 {
+        (now() - Duration::from_secs(self.settings.stale_seconds.into())).0
     }
 }

@@ -37,20 +37,15 @@ impl Problem {
     }
 
     pub fn busy() -> Self {
-        Self::new(429, "busy", "the node has too much work queued; try again shortly")
+        Refusal::Busy.into()
     }
 
     pub fn unavailable(detail: impl ToString) -> Self {
         Self::new(503, "unavailable", detail)
     }
 
-    pub fn no_roads() -> Self {
-        Self::new(409, "no_roads", "no roads are loaded; run `wayahead roads load FILE` with an OpenStreetMap extract")
-    }
-
     pub fn check_limit(what: &str, amount: usize, limit: usize) -> Outcome<()> {
-        let over = || Self::new(422, "over_limit", format!("{what} is {amount}, over the limit of {limit}"));
-        (amount <= limit).then_some(()).ok_or_else(over)
+        if amount <= limit { Ok(()) } else { Err(Refusal::OverLimit { what: what.into(), amount, limit }.into()) }
     }
 
     /// Whether another node, or a later try, may succeed.
@@ -62,11 +57,17 @@ impl Problem {
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         match refusal {
-            Refusal::OtherRing | Refusal::Unavailable(_) => Self::unavailable(refusal),
-            Refusal::OtherSettings(_) => Self::new(409, "conflict", refusal),
-            Refusal::Disk(_) => Self::new(507, "storage", refusal),
+            Refusal::Busy => Self::new(429, "busy", refusal),
+            Refusal::OtherSettings { .. } | Refusal::OtherCluster { .. } | Refusal::Conflict(_) => {
+                Self::new(409, "conflict", refusal)
+            }
+            Refusal::NoRoads => Self::new(409, "no_roads", refusal),
+            Refusal::NoSuchZones { .. } => Self::not_found(refusal),
+            Refusal::OverLimit { .. } => Self::new(422, "over_limit", refusal),
             Refusal::Invalid(_) => Self::invalid(refusal),
-            Refusal::Busy => Self::busy(),
+            Refusal::Disk(_) | Refusal::NoRoomToScrub { .. } => Self::new(507, "storage", refusal),
+            Refusal::Internal => Self::new(500, "internal", refusal),
+            passing => Self::unavailable(passing),
         }
     }
 }

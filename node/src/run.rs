@@ -4,21 +4,25 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use cluster::{Options, Replica, Stop};
+use anyhow::{Context, Result, bail};
+use cluster::{Options, Stop};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::actors::{self, Alarms};
-use crate::http;
-use crate::net::{Network, Wire};
-use crate::node::{Node, now};
+use crate::actors::{Mailboxes, Storekeepers, Vacancies, Wire, spotter};
+use crate::clock::uptime;
+use crate::net::{Lane, Network};
+use crate::node::Node;
 use crate::settings::Settings;
 use crate::store::{Folder, Running};
+use crate::{http, query};
 
-/// How long a new node listens for a cluster by mDNS before it founds one, in milliseconds.
-const DISCOVERY: i64 = 2500;
+/// How long a new node listens for a cluster by mDNS before it founds one.
+const DISCOVERY: Duration = Duration::from_millis(2500);
 /// About a second of counting.
 const SNAPSHOT_BYTES: u64 = 8 << 20;
+/// Where the system sets no limit on open files.
+const MOST_OPEN_FILES: u64 = 1 << 20;
 
 pub fn run(settings: Settings) -> Result<()> {
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_env_filter(&settings.log);
@@ -27,42 +31,31 @@ pub fn run(settings: Settings) -> Result<()> {
     } else {
         log.init()
     }
+    let open_files = raise_open_files();
     let folder = Folder::open(&settings.data_dir)?;
     let listener = http::bind(settings.http()?)?;
     let network = Network::start(&settings, folder.identity()?, folder.remembered())?;
-    let options = Options {
-        id: network.id.clone(),
-        boot: getrandom::u64().map_err(|cause| anyhow!("the system gives no random numbers: {cause}"))?,
-        name: settings.name.clone(),
-        addresses: network.addresses.iter().map(ToString::to_string).collect(),
-        version: env!("CARGO_PKG_VERSION").into(),
-        wanted: settings.wanted(),
-        joins: !settings.join()?.is_empty() || folder.remembered().len() > 1,
-        expect_nodes: settings.expect_nodes,
-        listen_until: if settings.uses_mdns() { now() + DISCOVERY } else { 0 },
-        grace: i64::from(settings.grace_seconds) * 1000,
-        snapshot_bytes: SNAPSHOT_BYTES,
-        without: None,
-    };
+    let options = options(&settings, &network, &folder)?;
     let running =
         Running { id: options.id.to_string(), http: listener.local_addr()?, listen: options.addresses.clone() };
-    let alarms = Arc::new(Alarms::default());
-    let replica = Replica::open(
-        options,
-        folder.store()?,
-        Arc::new(Wire { peers: network.peers.clone(), alarms: alarms.clone() }),
-    );
-    let node =
-        Arc::new(Node::new(settings, replica.map_err(|refusal| folder.explain(refusal))?, network.peers.clone()));
+    let (mailboxes, vacancies): (Mailboxes, Vacancies) = Mailboxes::new();
+    let world = Arc::new(Wire { peers: network.peers.clone(), mailboxes });
+    let opened = cluster::open(options, folder.store()?, world.clone());
+    let (replica, owners) = opened.map_err(|refusal| folder.explain(refusal))?;
+    let node = Arc::new(Node::new(settings, replica.clone(), network.peers.clone(), world.clone()));
     actix::System::new().block_on(async {
-        let storekeepers = actors::start(&node, &alarms)?;
-        let failure = network.serve(node.clone(), storekeepers);
-        let server = http::serve(node.clone(), listener)?;
+        vacancies.fill(owners, node.settings.threads, &node.meter)?;
+        spotter::start(node.clone());
+        answer_peers(&node);
+        let failure = network.serve(replica, world);
+        let server = http::serve(node.clone(), listener, open_files)?;
         let handle = server.handle();
         actix::spawn(server);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         folder.announce(&running)?;
-        tracing::info!(id = running.id, name = node.settings.name, http = %running.http, listen = ?running.listen, "the node is serving");
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let Running { id, http, listen } = &running;
+        tracing::info!(id, name = node.settings.name, %http, ?listen, "the node is serving");
         let outcome = tokio::select! {
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
@@ -76,13 +69,50 @@ pub fn run(settings: Settings) -> Result<()> {
     })
 }
 
+/// Gives the limit that is in force afterwards.
+fn raise_open_files() -> usize {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    // If this fails, connections are held under the limit as it is.
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(MOST_OPEN_FILES)), maximum });
+    getrlimit(Resource::Nofile).current.unwrap_or(MOST_OPEN_FILES) as usize
+}
+
+fn options(settings: &Settings, network: &Network, folder: &Folder) -> Result<Options> {
+    Ok(Options {
+        id: network.id.clone(),
+        name: settings.name.clone(),
+        addresses: network.addresses.iter().map(ToString::to_string).collect(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        wanted: settings.wanted(),
+        joins: !settings.join()?.is_empty() || folder.remembered().len() > 1,
+        expect_nodes: settings.expect_nodes,
+        listen_until: if settings.uses_mdns() { uptime() + DISCOVERY } else { Duration::ZERO },
+        grace: Duration::from_secs(settings.grace_seconds.into()),
+        snapshot_bytes: SNAPSHOT_BYTES,
+        without: None,
+    })
+}
+
+fn answer_peers(node: &Arc<Node>) {
+    let storekeepers = Arc::new(Storekeepers::start(&node.replica, &node.meter, node.settings.threads));
+    node.peers.accept(Lane::Store, move |request| {
+        let storekeepers = storekeepers.clone();
+        async move { storekeepers.serve(request).await }
+    });
+    let asked = node.clone();
+    node.peers.accept(Lane::Query, move |question| query::answer_peer(asked.clone(), question));
+}
+
 /// Remembers where the peers are, until the node has a reason to stop.
 async fn watch(node: &Node, folder: &Folder) -> Result<()> {
+    let mut remembered = None;
     loop {
-        tokio::time::sleep(Duration::from_millis(250)).await;
-        folder.remember(&node.replica.view());
+        let view = node.replica.view();
+        if !remembered.as_ref().is_some_and(|before| Arc::ptr_eq(before, &view)) && folder.remember(&view) {
+            remembered = Some(view);
+        }
         match node.replica.should_stop() {
-            None => {}
+            None => tokio::time::sleep(Duration::from_millis(250)).await,
             Some(Stop::Refused(cause)) => bail!("the cluster refuses this node: {cause}"),
             Some(Stop::Left) => {
                 tracing::warn!(

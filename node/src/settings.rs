@@ -8,7 +8,7 @@ use config::{Config, Environment, File, FileFormat};
 use protocol::{ModelKind, WantedSettings};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::net::Address;
+use crate::address::Address;
 
 /// These variables are the client's.
 const NOT_SETTINGS: [&str; 4] = ["WAYAHEAD_NODE", "WAYAHEAD_TOKEN", "WAYAHEAD_TIMEOUT", "WAYAHEAD_CONFIG"];
@@ -64,12 +64,14 @@ pub struct Tokens {
     pub write: Vec<String>,
     #[serde(deserialize_with = "list")]
     pub admin: Vec<String>,
+    #[serde(deserialize_with = "list")]
+    pub feed: Vec<String>,
 }
 
 impl Tokens {
-    /// From the weakest role to the strongest.
-    pub fn by_role(&self) -> [&[String]; 4] {
-        [&self.predict, &self.read, &self.write, &self.admin]
+    /// The four roles that each include those before, and then `feed`.
+    pub fn by_role(&self) -> [&[String]; 5] {
+        [&self.predict, &self.read, &self.write, &self.admin, &self.feed]
     }
 
     pub fn is_empty(&self) -> bool {

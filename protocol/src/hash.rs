@@ -1,8 +1,60 @@
 //! Hashes that are the same on every machine and in every release.
 
 use std::hash::Hasher;
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Sub, SubAssign};
 
 use fxhash::FxHasher64;
+use serde::{Deserialize, Serialize};
+
+/// Stands for some content. That of a set is the sum of its members', so it does not depend on their order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Digest(pub u64);
+
+impl Digest {
+    /// Of the empty set.
+    pub const ZERO: Self = Self(0);
+
+    /// The digest of this content followed by a word.
+    pub fn then(self, word: u64) -> Self {
+        Self(mix(self.0 ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15))
+    }
+}
+
+impl Add for Digest {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.wrapping_add(other.0))
+    }
+}
+
+impl Sub for Digest {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.wrapping_sub(other.0))
+    }
+}
+
+impl AddAssign for Digest {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl SubAssign for Digest {
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+impl Sum for Digest {
+    fn sum<I: Iterator<Item = Self>>(digests: I) -> Self {
+        digests.fold(Self::ZERO, Add::add)
+    }
+}
 
 /// The splitmix64 finisher: every input bit reaches every output bit.
 pub fn mix(mut x: u64) -> u64 {
@@ -27,9 +79,9 @@ pub fn key_hash(key: &[u8]) -> u64 {
 }
 
 /// Identifies a record by its content: the first 64 bits of BLAKE3.
-pub fn digest(bytes: &[u8]) -> u64 {
+pub fn digest(bytes: &[u8]) -> Digest {
     let hash = blake3::hash(bytes);
-    u64::from_le_bytes(std::array::from_fn(|i| hash.as_bytes()[i]))
+    Digest(u64::from_le_bytes(std::array::from_fn(|i| hash.as_bytes()[i])))
 }
 
 /// Names a file by its content: the first 128 bits of BLAKE3, in hex.

@@ -2,19 +2,32 @@
 
 mod codec;
 mod hash;
-mod message;
+mod ids;
 mod partition;
+mod query;
+mod refusal;
+mod replication;
+mod report;
 mod ring;
 mod row;
 mod table;
+mod time;
+pub mod upload;
 
 pub use codec::{DecodeError, MAX_FRAME, decode, encode};
-pub use hash::{content_id, digest, key_hash, mix};
-pub use message::{Backlog, PartitionDigest, Refusal, Reply, Report, Request, Stage, Survey};
+pub use hash::{Digest, content_id, digest, key_hash, mix};
+pub use ids::{NodeId, VehicleId};
 pub use partition::{PARTITIONS, Partition, PartitionSet};
-pub use ring::{Copies, Ring};
+pub use query::{Answer, History, Matched, Method, Question};
+pub use refusal::Refusal;
+pub use replication::{Done, Greeting, Origin, Reply, Request, Scope, Stage};
+pub use report::{Account, Amount, Backlog, Digests, Report, Settlement, Survey};
+pub use ring::{Copies, Ring, RingId};
 pub use row::{Kind, Row, RowKey};
-pub use table::{ClusterTable, FileRef, MAX_ORDER, Member, MemberState, ModelKind, NodeId, Settings, WantedSettings};
+pub use table::{ClusterTable, FileRef, MAX_ORDER, Member, MemberState, ModelKind, Settings, WantedSettings};
+pub use time::{Day, Erasure, Span, Time};
 
 /// The version of the store's layout and of every record in it.
-pub const STORE_FORMAT: u32 = 1;
+pub const STORE_FORMAT: u32 = 2;
+/// The versions of the wire protocols that this release speaks. Two nodes work together if they share one.
+pub const SPOKEN_VERSIONS: [u32; 1] = [2];

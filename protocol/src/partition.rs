@@ -13,7 +13,12 @@ pub struct Partition(u16);
 impl Partition {
     /// Where a vehicle's rows, or the subtree under an edge, belong.
     pub fn of(key: &str) -> Self {
-        Self((key_hash(key.as_bytes()) >> 54) as u16)
+        Self::of_hash(key_hash(key.as_bytes()))
+    }
+
+    /// From the key's [`key_hash`].
+    pub fn of_hash(hash: u64) -> Self {
+        Self((hash >> 54) as u16)
     }
 
     pub fn all() -> impl Iterator<Item = Self> + Clone {
@@ -37,6 +42,9 @@ impl TryFrom<u16> for Partition {
 pub struct PartitionSet([u64; PARTITIONS / 64]);
 
 impl PartitionSet {
+    pub const ALL: Self = Self([u64::MAX; PARTITIONS / 64]);
+    pub const NONE: Self = Self([0; PARTITIONS / 64]);
+
     pub fn matching(keep: impl Fn(Partition) -> bool) -> Self {
         Partition::all().filter(|&p| keep(p)).collect()
     }
@@ -57,6 +65,10 @@ impl PartitionSet {
         Self(std::array::from_fn(|i| self.0[i] | other.0[i]))
     }
 
+    pub fn without(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|i| self.0[i] & !other.0[i]))
+    }
+
     /// Whether the key's partition is in the set. The empty key, which stands for no edge, is in all but the empty set.
     pub fn owns(&self, key: &str) -> bool {
         if key.is_empty() { !self.is_empty() } else { self.contains(Partition::of(key)) }
@@ -71,7 +83,7 @@ impl PartitionSet {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        *self == Self::NONE
     }
 
     pub fn iter(self) -> impl Iterator<Item = Partition> {

@@ -1,64 +1,96 @@
-//! The rows of the table that is placed by vehicle.
-
-use std::sync::Arc;
+//! The rows of the table that is placed by vehicle. Every row is a set, and two copies of one merge by union.
 
 use serde::{Deserialize, Serialize};
 
-use crate::Partition;
+use crate::{Day, Partition, VehicleId};
 
-/// What a row holds. The numbers are stored.
+/// Ends the vehicle in a key. UTF-8 never uses it.
+const END_OF_VEHICLE: u8 = 0xff;
+
+/// What a row holds. The numbers are stored. Input sorts before what is learned from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Kind {
-    /// One day's fixes, a set that grows by union. `id` counts days from 1970.
+    /// One day's fixes.
     Fixes = 1,
-    /// One trip given as edges. Immutable; `id` is the digest of its value.
-    Trip = 2,
-    /// Trips to count and trips to take back. Immutable; `id` is never reused.
-    Batch = 3,
+    /// The trips given as edges whose ids hash to one bucket.
+    GivenTrips = 2,
+    /// The trips to count of the drives that begin on one day.
+    DriveBatch = 3,
+    /// The trips to count of one bucket of given trips.
+    GivenBatch = 4,
+}
+
+impl Kind {
+    pub fn is_batch(self) -> bool {
+        matches!(self, Self::DriveBatch | Self::GivenBatch)
+    }
+
+    pub fn is_by_day(self) -> bool {
+        matches!(self, Self::Fixes | Self::DriveBatch)
+    }
+
+    /// The kind of row that holds what is learned from this kind.
+    pub fn batch(self) -> Self {
+        if self.is_by_day() { Self::DriveBatch } else { Self::GivenBatch }
+    }
+
+    /// The kind of row that this kind is learned from.
+    pub fn input(self) -> Self {
+        if self.is_by_day() { Self::Fixes } else { Self::GivenTrips }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RowKey {
-    pub vehicle: Arc<str>,
+    pub vehicle: VehicleId,
     pub kind: Kind,
-    /// What a `forget` cut-off is compared with, in Unix milliseconds: a trip's
-    /// start, or the first instant that a batch's writer had not forgotten.
-    pub time: i64,
-    pub id: i64,
+    /// A day, or for given trips a hash of their ids.
+    pub bucket: i32,
 }
 
 impl RowKey {
+    pub fn of_day(vehicle: &VehicleId, kind: Kind, day: Day) -> Self {
+        Self { vehicle: vehicle.clone(), kind, bucket: day.0 }
+    }
+
+    pub fn with_kind(&self, kind: Kind) -> Self {
+        Self { kind, ..self.clone() }
+    }
+
+    pub fn day(&self) -> Option<Day> {
+        self.kind.is_by_day().then_some(Day(self.bucket))
+    }
+
     pub fn partition(&self) -> Partition {
         Partition::of(&self.vehicle)
     }
 
-    /// The key in the store, in which a vehicle's rows of one kind are adjacent.
+    /// The key in the store, which sorts as the key does within one vehicle.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Self::prefix(&self.vehicle, self.kind);
-        bytes.extend(self.time.to_be_bytes());
-        bytes.extend(self.id.to_be_bytes());
+        bytes.extend((self.bucket ^ i32::MIN).to_be_bytes());
         bytes
     }
 
-    /// 0xff, which UTF-8 never uses, ends the vehicle.
+    /// What the keys of one vehicle's rows of one kind begin with.
     pub fn prefix(vehicle: &str, kind: Kind) -> Vec<u8> {
-        [vehicle.as_bytes(), &[0xff, kind as u8]].concat()
+        [vehicle.as_bytes(), &[END_OF_VEHICLE, kind as u8]].concat()
     }
 
     /// Reads a key from the front of `bytes`.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let (vehicle, rest) = bytes.split_at(bytes.iter().position(|&byte| byte == 0xff)?);
-        let kinds = [Kind::Fixes, Kind::Trip, Kind::Batch];
-        let number = |at: usize| Some(i64::from_be_bytes(*rest.get(at..)?.first_chunk()?));
+        let end = bytes.iter().position(|&byte| byte == END_OF_VEHICLE)?;
+        let (&kind, rest) = bytes[end + 1..].split_first()?;
+        let kinds = [Kind::Fixes, Kind::GivenTrips, Kind::DriveBatch, Kind::GivenBatch];
         Some(Self {
-            vehicle: std::str::from_utf8(vehicle).ok()?.into(),
-            kind: kinds.into_iter().find(|&kind| rest.get(1) == Some(&(kind as u8)))?,
-            time: number(2)?,
-            id: number(10)?,
+            vehicle: std::str::from_utf8(&bytes[..end]).ok()?.into(),
+            kind: kinds.into_iter().find(|&known| known as u8 == kind)?,
+            bucket: i32::from_be_bytes(*rest.first_chunk()?) ^ i32::MIN,
         })
     }
 }
 
+/// A row, or any part of one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub key: RowKey,

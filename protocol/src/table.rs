@@ -4,18 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::{decode, digest, encode};
+use crate::{Digest, Time, decode, digest, encode};
 
 /// The longest context that a cluster may count.
 pub const MAX_ORDER: usize = 32;
-
-/// A node's libp2p peer id.
-pub type NodeId = Arc<str>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -129,7 +125,7 @@ impl WantedSettings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Entry {
     counter: u64,
-    written: i64,
+    written: Time,
     value: ByteBuf,
 }
 
@@ -154,7 +150,7 @@ impl ClusterTable {
         }
     }
 
-    pub fn digest(&self) -> u64 {
+    pub fn digest(&self) -> Digest {
         digest(&encode(self))
     }
 
@@ -166,9 +162,15 @@ impl ClusterTable {
         self.0.get(key).map_or(0, |entry| entry.counter)
     }
 
-    /// Whether a merge would take `key` from this table and not from `other`.
-    pub fn outranks(&self, other: &Self, key: &str) -> bool {
-        self.0.get(key).map(Entry::rank) > other.0.get(key).map(Entry::rank)
+    /// By the clock of the node that wrote the entry.
+    pub fn written(&self, key: &str) -> Option<Time> {
+        self.0.get(key).map(|entry| entry.written)
+    }
+
+    /// The entries whose keys begin with `prefix`, as a table.
+    pub fn part(&self, prefix: &str) -> Self {
+        let entries = self.0.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
+        Self(entries.map(|(key, entry)| (key.clone(), entry.clone())).collect())
     }
 
     /// The entries whose keys begin with `prefix`, without it.
@@ -179,12 +181,12 @@ impl ClusterTable {
     }
 
     /// Supersedes the entry that this table has seen.
-    pub fn set(&mut self, key: &str, value: &impl Serialize, now: i64) {
+    pub fn set(&mut self, key: &str, value: &impl Serialize, now: Time) {
         self.set_at(key, value, self.counter(key).saturating_add(1), now);
     }
 
     /// Writes with a chosen counter, unless the present entry outranks that.
-    pub fn set_at(&mut self, key: &str, value: &impl Serialize, counter: u64, now: i64) {
+    pub fn set_at(&mut self, key: &str, value: &impl Serialize, counter: u64, now: Time) {
         let entry = Entry { counter, written: now, value: encode(value).into() };
         self.merge(&Self([(key.to_owned(), entry)].into()));
     }
@@ -197,10 +199,10 @@ mod tests {
     #[test]
     fn merging_ignores_order_and_repeats() {
         let [mut a, mut b] = [ClusterTable::default(), ClusterTable::default()];
-        a.set("tied", &"early", 1);
-        b.set("tied", &"late", 2);
-        a.set("raised", &1, 1);
-        b.set_at("raised", &2, 5, 9);
+        a.set("tied", &"early", Time(1));
+        b.set("tied", &"late", Time(2));
+        a.set("raised", &1, Time(1));
+        b.set_at("raised", &2, 5, Time(9));
         let (mut ab, mut ba) = (a.clone(), b.clone());
         ab.merge(&b);
         ba.merge(&a);

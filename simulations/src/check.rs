@@ -1,121 +1,105 @@
-//! What must hold once a cluster has healed. The expected counts are made by brute force.
+//! What must hold while faults last, and once a cluster has healed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use cluster::{Replica, View};
-use protocol::{Kind, ModelKind, PartitionSet, Reply, Request, Row, Settings, decode};
-use traces::{Activity, Fix, GivenTrip, TripRules, chunk};
+use ppm::BOUNDARY;
+use protocol::{Request, Row, Time, VehicleId};
+use serde_bytes::ByteBuf;
 
 use crate::lab::Lab;
-use crate::scenario::CITY;
+use crate::oracle::{Item, Items, Oracle, items};
+
+/// A given trip with an edge of its own, that a client was told is in the model.
+pub struct Marker {
+    pub edge: String,
+    /// The machines, each in one of its lives, that ran but were taken for down by the node that the client asked.
+    /// They may answer from an older model until the split is detected.
+    pub excused: BTreeSet<(usize, u64)>,
+}
 
 /// What the clients and the operator saw.
 #[derive(Default)]
 pub struct Record {
     pub tried: Vec<Row>,
     pub acknowledged: Vec<Row>,
-    pub forgotten: Vec<(Arc<str>, i64)>,
-    /// The machine at which the operator is waiting, which is left alone.
-    pub operating: Option<usize>,
-    pub resized: bool,
-    pub leaving: BTreeSet<usize>,
-    /// Machines that lost their disks.
-    pub gone: BTreeSet<usize>,
+    pub markers: Vec<Marker>,
+    /// Each with the first instant that is kept.
+    pub forgotten: Vec<(VehicleId, Time)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Item {
-    Fix(Fix),
-    Trip(GivenTrip),
-}
-
-type Items = BTreeSet<(Arc<str>, Item)>;
-/// By context and next edge; an empty id is the boundary.
-type Counts = BTreeMap<(Vec<String>, String), i64>;
-
-fn items(rows: &[Row]) -> Result<Items> {
-    let mut items = Items::new();
-    for Row { key, value } in rows {
-        let mut fixes = Vec::new();
-        match key.kind {
-            Kind::Fixes => ensure!(chunk::decode(value, &mut fixes).is_some(), "a row does not decode"),
-            Kind::Trip => _ = items.insert((key.vehicle.clone(), Item::Trip(decode(value)?))),
-            Kind::Batch => {}
+/// Any node that answers has every settled write, once.
+pub fn settled_writes(lab: &Lab, record: &Record) -> Result<()> {
+    for machine in lab.machines() {
+        let Some(replica) = lab.replica(machine) else { continue };
+        let (served, ready) = replica.model();
+        if ready.is_empty() || !lab.is_member(&replica) {
+            continue;
         }
-        items.extend(fixes.into_iter().map(|fix| (key.vehicle.clone(), Item::Fix(fix))));
-    }
-    Ok(items)
-}
-
-fn stored(replica: &Replica) -> Result<Vec<Row>> {
-    let everything = Request::List { partitions: PartitionSet::matching(|_| true), batches_only: false };
-    let Reply::Keys(keys) = replica.handle(everything)? else { unreachable!("a list is answered with keys") };
-    let keys: Vec<_> = keys.into_iter().map(|(key, _)| key).collect();
-    let Reply::Values(values) = replica.handle(Request::Fetch { keys: keys.clone() })? else {
-        unreachable!("and a fetch with values")
-    };
-    Ok(keys.into_iter().zip(values).filter_map(|(key, value)| Some(Row { key, value: value?.into_vec() })).collect())
-}
-
-fn is_forgotten(view: &View, (vehicle, item): &(Arc<str>, Item)) -> bool {
-    view.forgets(vehicle, if let Item::Fix(fix) = item { fix.time } else { 0 })
-}
-
-pub fn everything(lab: &Lab, record: &Record) -> Result<()> {
-    let replicas = lab.replicas();
-    let (view, acknowledged, mut all) = (replicas[0].view(), items(&record.acknowledged)?, Items::new());
-    ensure!(record.forgotten.iter().all(|(vehicle, cutoff)| view.forgets(vehicle, *cutoff)), "a tombstone is lost");
-    for replica in &replicas {
-        let (here, share) = (items(&stored(replica)?)?, replica.view().share);
-        let mut due = acknowledged.iter().filter(|item| share.owns(&item.0) && !is_forgotten(&view, item));
-        ensure!(due.all(|item| here.contains(item)), "{} lacks acknowledged input", replica.id());
-        ensure!(!here.iter().any(|item| is_forgotten(&view, item)), "{} keeps what was forgotten", replica.id());
-        all.extend(here);
-    }
-    ensure!(all.is_subset(&items(&record.tried)?), "something is stored that nobody wrote");
-    let expected = count(&all, view.settings);
-    for replica in &replicas {
-        let ((model, ready), mut counts) = (replica.model(), Counts::new());
-        ensure!(ready == replica.view().share, "{} does not answer for its share", replica.id());
-        let name = |symbol: &ppm::Symbol| model.symbols().name(*symbol).into_owned();
-        for key in model.keys() {
-            model.counts(key, &mut |context, next, count| {
-                _ = counts.insert((context.iter().map(name).collect(), name(&next)), count)
+        let life = lab.state.lock().machines[machine].life;
+        for marker in &record.markers {
+            let edge = served.model.symbols().find(&marker.edge);
+            let mut total = 0;
+            served.model.counts(BOUNDARY, &mut |context, next, count| {
+                total += if context.is_empty() && next == edge { count } else { 0 };
             });
+            let is_excused = total == 0 && marker.excused.contains(&(machine, life));
+            ensure!(total == 1 || is_excused, "{} answers with a settled trip counted {total} times", replica.id());
         }
-        let owned = expected.iter().filter(|((context, _), _)| context.last().is_none_or(|edge| ready.owns(edge)));
-        ensure!(owned.eq(&counts), "the counts differ on {}", replica.id());
     }
     Ok(())
 }
 
-fn count(items: &Items, settings: Settings) -> Counts {
-    let (mut trips, mut fixes) = (Vec::new(), BTreeMap::<_, Vec<Fix>>::new());
-    for (vehicle, item) in items {
-        match item {
-            Item::Fix(fix) => fixes.entry(vehicle).or_default().push(*fix),
-            Item::Trip(trip) => trips.push(trip.edges.clone()),
+/// A damaged row is left out, and its node is told of it.
+pub fn stored(replica: &Replica) -> Result<Items> {
+    let mut rows = Vec::new();
+    for key in replica.catalog().keys() {
+        let values: Vec<Option<ByteBuf>> =
+            cluster::call(replica, replica.id(), Request::Fetch { keys: vec![key.clone()] })?;
+        rows.extend(values.into_iter().flatten().map(|value| Row { key: key.clone(), value: value.into_vec() }));
+    }
+    items(&rows)
+}
+
+fn is_erased(view: &View, (vehicle, item): &(VehicleId, Item)) -> bool {
+    view.erasures.of(vehicle).erases(item.time())
+}
+
+/// The nodes' models are the one-process count of what they store between them.
+pub fn counts(replicas: &[Arc<Replica>]) -> Result<()> {
+    let mut all = Items::new();
+    for replica in replicas {
+        all.extend(stored(replica)?);
+    }
+    let oracle = Oracle::new(&all, replicas[0].model().0.model.shape());
+    for replica in replicas {
+        let (served, ready) = replica.model();
+        ensure!(ready == replica.view().share, "{} does not answer for its share", replica.id());
+        if !ready.is_empty() {
+            oracle.check(&served.model, ready).with_context(|| format!("on {}", replica.id()))?;
         }
     }
-    let drives = fixes.values().flat_map(|fixes| traces::split(fixes, &TripRules::default()));
-    let pieces = drives
-        .filter(|trip| trip.activity == Activity::Drive)
-        .flat_map(|trip| matching::pieces(&CITY.roads, &trip.fixes));
-    trips.extend(pieces.map(|piece| piece.edges().map(|edge| CITY.roads.id(edge)).collect()));
-    let mut counts = Counts::new();
-    let mut add = |context: &[String], next: &String| *counts.entry((context.to_vec(), next.clone())).or_default() += 1;
-    for trip in trips {
-        if settings.model == ModelKind::Paper {
-            trip.windows(settings.order + 1)
-                .for_each(|window| (0..window.len()).for_each(|at| add(&window[..at], &window[at])));
-        } else {
-            let padded = [vec![String::new()], trip, vec![String::new()]].concat();
-            (1..padded.len()).for_each(|at| {
-                (0..=settings.order.min(at)).for_each(|order| add(&padded[at - order..at], &padded[at]))
-            });
-        }
+    Ok(())
+}
+
+/// Of a cluster that has healed and settled.
+pub fn everything(lab: &Lab, record: &Record) -> Result<()> {
+    let replicas = lab.replicas();
+    let view = replicas[0].view();
+    let acknowledged = items(&record.acknowledged)?;
+    let tried = items(&record.tried)?;
+    let is_in_force = |(vehicle, before): &(VehicleId, Time)| view.erasures.of(vehicle).before >= *before;
+    ensure!(record.forgotten.iter().all(is_in_force), "a tombstone is lost");
+    for replica in &replicas {
+        let here = stored(replica)?;
+        let share = replica.view().share;
+        let mut due = acknowledged.iter().filter(|item| share.owns(&item.0) && !is_erased(&view, item));
+        ensure!(due.all(|item| here.contains(item)), "{} lacks acknowledged input", replica.id());
+        ensure!(!here.iter().any(|item| is_erased(&view, item)), "{} keeps what was erased", replica.id());
+        ensure!(here.is_subset(&tried), "{} stores something that nobody wrote", replica.id());
     }
-    counts
+    settled_writes(lab, record)?;
+    counts(&replicas)
 }

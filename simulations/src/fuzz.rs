@@ -1,59 +1,69 @@
-//! Damaged messages are refused or served, and never make a replica panic.
+//! Damaged messages are refused or served, and never make an owner panic.
 
 use city::{FIRST_MORNING, Habits};
-use cluster::{Options, fix_rows, trip_row};
-use protocol::{Partition, Reply, Request, Row, Stage, decode, encode};
+use cluster::{Options, admin, call, fix_rows, trip_row};
+use protocol::{
+    ClusterTable, Erasure, Greeting, Origin, PartitionSet, Request, Row, Scope, Settlement, Stage, Time, decode, encode,
+};
+use serde_bytes::ByteBuf;
 use traces::GivenTrip;
 
-use crate::lab::Lab;
-use crate::scenario::{CITY, STREETS};
+use crate::lab::{LONGEST_TICK, Lab};
+use crate::oracle::{CITY, STREETS};
+
+/// One of each, for a node that has a drive and a given trip.
+fn requests(lab: &std::sync::Arc<Lab>) -> Vec<Request> {
+    let replica = lab.replica(lab.add(Options::default())).unwrap();
+    let fixes = CITY.driver(0, Habits::Taxi, 0, 15_000).next().unwrap().fixes;
+    let trip = trip_row(&GivenTrip { id: "1".into(), edges: vec!["a".into(), "b".into()], ..GivenTrip::default() });
+    cluster::write(&replica, &fix_rows(&"cab".into(), &fixes).chain([trip]).collect::<Vec<_>>(), Origin::File).unwrap();
+    let id = admin::load_roads(&replica, &STREETS, false).unwrap();
+    let keys: Vec<_> = replica.catalog().keys().cloned().collect();
+    let values: Vec<Option<ByteBuf>> = call(&replica, replica.id(), Request::Fetch { keys: keys.clone() }).unwrap();
+    let rows = keys.iter().zip(values).map(|(key, value)| Row { key: key.clone(), value: value.unwrap().into_vec() });
+    let rows: Vec<Row> = rows.collect();
+    let stranger =
+        Greeting { from: "1-x".into(), table: ClusterTable::default(), wanted: Default::default(), joins: true };
+    let greeting: Greeting = call(&replica, replica.id(), Request::Meet(stranger)).unwrap();
+    let ring = replica.view().ring.id();
+    let partitions = PartitionSet::ALL;
+    let sample = zstd::bulk::compress(&encode(&replica.model().0.model.sample()), 1).unwrap().into();
+    vec![
+        Request::Put { ring, rows: rows.clone(), origin: Origin::Live },
+        Request::Count { rows },
+        Request::ListVehicles { ring, partitions, scope: Scope::Rows },
+        Request::ListRows { ring, vehicles: vec!["cab".into()], scope: Scope::Trips },
+        Request::Fetch { keys },
+        Request::Evidence { sample, partitions },
+        Request::File { id, piece: 0 },
+        Request::Finish(Stage::Count(Settlement::default().next())),
+        Request::Account { vehicles: vec!["cab".into()] },
+        Request::Measure {
+            erasure: Erasure { before: Time(60_000), ..Erasure::default() },
+            partitions,
+            vehicles: None,
+        },
+        Request::Meet(greeting),
+    ]
+}
 
 #[test]
 fn damaged_requests_never_panic() {
-    let (mut rng, mut served) = (fastrand::Rng::with_seed(1), 0);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut served = 0;
     for round in 0..40 {
-        let lab = Lab::new(round, FIRST_MORNING, Box::new(|_| {}));
-        let replica = lab.replica(lab.add(Options::default())).unwrap();
-        let fixes = CITY.driver(0, Habits::Taxi, 0, 15_000).next().unwrap().fixes;
-        let trip = trip_row(&GivenTrip { id: "1".into(), edges: vec!["a".into(), "b".into()], ..GivenTrip::default() });
-        replica.write(&fix_rows(&"cab".into(), &fixes).chain([trip]).collect::<Vec<_>>(), false).unwrap();
-        let id = replica.load_roads(&STREETS, false).unwrap();
-        let (partitions, view) = (Partition::all().collect(), replica.view());
-        let Ok(Reply::Keys(keys)) = replica.handle(Request::List { partitions, batches_only: false }) else {
-            panic!("no keys")
-        };
-        let keys: Vec<_> = keys.into_iter().map(|(key, _)| key).collect();
-        let Ok(Reply::Values(values)) = replica.handle(Request::Fetch { keys: keys.clone() }) else {
-            panic!("no values")
-        };
-        let Ok(Reply::Bytes(sample)) = replica.handle(Request::Sample { partitions }) else { panic!("no sample") };
-        let Ok(Reply::Table(table)) =
-            replica.handle(Request::Meet { table: Default::default(), wanted: Default::default() })
-        else {
-            panic!("no table")
-        };
-        let row = |(key, value): (&protocol::RowKey, Option<_>)| Row {
-            key: key.clone(),
-            value: value.map(serde_bytes::ByteBuf::into_vec).unwrap(),
-        };
-        let requests = [
-            Request::Put { ring: view.ring.id(), rows: keys.iter().zip(values).map(row).collect(), live: false },
-            Request::Shuffle { keys: keys.clone(), partitions, settings: view.settings },
-            Request::Fetch { keys },
-            Request::Evidence { sample, partitions },
-            Request::File { id, piece: 0 },
-            Request::Hurry { stage: Stage::Fit, pass: Some(1) },
-            Request::Account { vehicles: vec!["cab".into()] },
-            Request::Meet { table, wanted: Default::default() },
-        ];
-        for mut bytes in requests.iter().flat_map(|request| vec![encode(request); 100]) {
-            for _ in 0..rng.usize(1..3) {
-                let at = rng.usize(..bytes.len());
-                bytes[at] = [0, 0xdd, 0xdf, 0xc6, 0xff, bytes[at] ^ 1, rng.u8(..)][rng.usize(..7)];
+        let lab = Lab::new(round, Time(FIRST_MORNING), Box::new(|_| {}));
+        for request in requests(&lab) {
+            for mut bytes in vec![encode(&request); 100] {
+                for _ in 0..rng.usize(1..3) {
+                    let at = rng.usize(..bytes.len());
+                    bytes[at] = [0, 0xdd, 0xdf, 0xc6, 0xff, bytes[at] ^ 1, rng.u8(..)][rng.usize(..7)];
+                }
+                let reply = decode(&bytes).ok().and_then(|request| lab.deliver(0, request));
+                served += usize::from(reply.is_some_and(|reply| reply.is_ok()));
             }
-            served += usize::from(decode(&bytes).is_ok_and(|request| replica.handle(request).is_ok()));
+            lab.round(LONGEST_TICK);
         }
-        Stage::ALL.into_iter().for_each(|stage| lab.run(0, stage));
     }
-    assert!((1000..31_000).contains(&served), "{served}");
+    assert!((1000..43_000).contains(&served), "{served}");
 }

@@ -1,22 +1,36 @@
-//! Machines, and the network and the clock between them. Everything happens on the caller's
+//! Machines, and the network and the clocks between them. Everything happens on the caller's
 //! thread: while one node waits for a reply, others may run, crash or be cut off.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Weak, mpsc};
+use std::time::Duration;
 
-use cluster::{Fallible, Options, Pending, Replica, World};
+use cluster::testing::{MemoryDisk, Stepped};
+use cluster::{Fallible, Mail, Options, Pending, Replica, Responder, Role, World};
 use parking_lot::Mutex;
-use protocol::{NodeId, Refusal, Reply, Request, Stage, decode, encode, key_hash, mix};
+use protocol::{NodeId, Refusal, Reply, Request, Time, decode, encode, key_hash, mix};
 
-use crate::disk::{Handle, Platter};
+/// The longest step of time that no node takes for a pause.
+pub const LONGEST_TICK: Duration = Duration::from_millis(2500);
+
+/// One run of the program on a machine.
+#[derive(Clone)]
+pub struct Process {
+    pub replica: Arc<Replica>,
+    owners: Arc<Stepped>,
+}
 
 pub struct Machine {
     pub options: Options,
-    pub platter: Arc<Mutex<Platter>>,
-    pub replica: Option<Arc<Replica>>,
-    /// Machines reach each other only on the same side.
-    pub side: u8,
-    pub paused: bool,
+    pub disk: MemoryDisk,
+    pub process: Option<Process>,
+    /// Counts its starts.
+    pub life: u64,
+    pub is_paused: bool,
+    /// Whether it began as a cluster of its own.
+    pub is_stranger: bool,
+    /// How far its wall clock is ahead, in milliseconds.
+    pub skew: i64,
     pub sent: u64,
 }
 
@@ -30,27 +44,42 @@ pub struct Lab {
 
 pub struct State {
     pub rng: fastrand::Rng,
-    pub now: i64,
+    pub now: Time,
+    uptime: Duration,
     pub machines: Vec<Machine>,
+    /// Nothing gets from the first machine of a pair to the second.
+    pub cuts: BTreeSet<(usize, usize)>,
     /// The chance of each kind of network fault.
     pub fault_rate: f64,
     /// Requests that will arrive late, or again.
     pub in_flight: Vec<(usize, Vec<u8>)>,
     /// A hash of every message, to show that a seed replays exactly.
     pub trace: u64,
-    running: BTreeSet<(u64, usize)>,
     /// How many exchanges are waiting beneath the present step.
     pub depth: usize,
 }
 
-/// One life of one machine.
-struct Port(Weak<Lab>, usize, u64);
+/// The world of one process.
+struct Port {
+    lab: Weak<Lab>,
+    owners: Weak<Stepped>,
+    machine: usize,
+    life: u64,
+}
 
 impl Lab {
-    pub fn new(seed: u64, now: i64, interlude: Interlude) -> Arc<Self> {
-        let (rng, running) = (fastrand::Rng::with_seed(seed), BTreeSet::new());
-        let state =
-            State { rng, now, machines: vec![], fault_rate: 0.0, in_flight: vec![], trace: 0, running, depth: 0 };
+    pub fn new(seed: u64, now: Time, interlude: Interlude) -> Arc<Self> {
+        let state = State {
+            rng: fastrand::Rng::with_seed(seed),
+            now,
+            uptime: Duration::ZERO,
+            machines: Vec::new(),
+            cuts: BTreeSet::new(),
+            fault_rate: 0.0,
+            in_flight: Vec::new(),
+            trace: 0,
+            depth: 0,
+        };
         Arc::new(Self { state: state.into(), interlude })
     }
 
@@ -58,85 +87,167 @@ impl Lab {
         self.state.lock().rng.usize(..limit)
     }
 
-    pub fn size(&self) -> usize {
-        self.state.lock().machines.len()
+    pub fn now(&self) -> Time {
+        self.state.lock().now
+    }
+
+    pub fn machines(&self) -> std::ops::Range<usize> {
+        0..self.state.lock().machines.len()
+    }
+
+    pub fn disk(&self, machine: usize) -> MemoryDisk {
+        self.state.lock().machines[machine].disk.clone()
     }
 
     /// None while the machine is down or paused.
-    pub fn replica(&self, machine: usize) -> Option<Arc<Replica>> {
+    fn process(&self, machine: usize) -> Option<Process> {
         let machine = &self.state.lock().machines[machine];
-        machine.replica.clone().filter(|_| !machine.paused)
+        if machine.is_paused { None } else { machine.process.clone() }
+    }
+
+    pub fn replica(&self, machine: usize) -> Option<Arc<Replica>> {
+        Some(self.process(machine)?.replica)
     }
 
     pub fn replicas(&self) -> Vec<Arc<Replica>> {
-        (0..self.size()).filter_map(|machine| self.replica(machine)).collect()
+        self.machines().filter_map(|machine| self.replica(machine)).collect()
     }
 
     pub fn add(self: &Arc<Self>, options: Options) -> usize {
-        let number = self.size();
-        let id = format!("{number}-{:x}", self.state.lock().rng.u32(..));
-        let options = Options { id: id.as_str().into(), name: id, grace: i64::MAX, ..options };
-        self.state.lock().machines.push(Machine {
-            options,
-            platter: Arc::default(),
-            replica: None,
-            side: 0,
-            paused: false,
-            sent: 0,
-        });
+        let number = self.machines().end;
+        let name = format!("{number}-{:x}", self.state.lock().rng.u32(..));
+        let options = Options { id: name.as_str().into(), name, ..options };
+        let disk = MemoryDisk::default();
+        let machine =
+            Machine { options, disk, process: None, life: 0, is_paused: false, is_stranger: false, skew: 0, sent: 0 };
+        self.state.lock().machines.push(machine);
         self.start(number);
         number
     }
 
+    /// Does nothing if it runs. With a full disk it may fail to start.
     pub fn start(self: &Arc<Self>, number: usize) {
         let mut state = self.state.lock();
-        let boot = state.rng.u64(..);
         let machine = &mut state.machines[number];
-        if machine.replica.is_none() {
-            machine.options.boot = boot;
-            let (options, disk) = (machine.options.clone(), Arc::new(Handle::new(&machine.platter)));
-            drop(state);
-            let replica = Replica::open(options, disk, Arc::new(Port(Arc::downgrade(self), number, boot)));
-            self.state.lock().machines[number].replica = replica.ok().map(Arc::new);
+        if machine.process.is_some() {
+            return;
+        }
+        machine.life += 1;
+        let owners = Arc::new(Stepped::default());
+        let port =
+            Port { lab: Arc::downgrade(self), owners: Arc::downgrade(&owners), machine: number, life: machine.life };
+        let port = Arc::new(port);
+        let options = machine.options.clone();
+        let disk = Arc::new(machine.disk.reopened());
+        drop(state);
+        if let Ok((replica, staff)) = cluster::open(options, disk, port.clone()) {
+            owners.start(staff, port);
+            self.state.lock().machines[number].process = Some(Process { replica, owners });
         }
     }
 
     pub fn crash(&self, number: usize) {
-        let State { machines, rng, .. } = &mut *self.state.lock();
-        machines[number].replica = None;
-        machines[number].platter.lock().crash(rng);
-    }
-
-    /// A machine's failure detector learns the truth.
-    pub fn detect(&self, number: usize) {
-        let state = self.state.lock();
-        let up =
-            state.machines.iter().filter(|m| m.replica.is_some() && !m.paused && m.side == state.machines[number].side);
-        let up: Vec<_> = up.map(|machine| machine.options.id.clone()).collect();
+        let mut state = self.state.lock();
+        let State { machines, rng, .. } = &mut *state;
+        machines[number].disk.crash(rng);
+        let process = machines[number].process.take();
         drop(state);
-        self.replica(number).inspect(|replica| replica.set_up(up));
+        drop(process);
     }
 
-    pub fn run(&self, number: usize, stage: Stage) {
-        let Some(replica) = self.replica(number) else { return };
-        let key = (self.state.lock().machines[number].options.boot, stage as usize);
-        if self.state.lock().running.insert(key) {
-            // A failed pass is tried again later, as on a real node.
-            let _ = replica.run(stage);
-            self.state.lock().running.remove(&key);
+    /// Cuts a machine off from some others, both ways.
+    pub fn split(&self, machine: usize, others: impl Iterator<Item = usize>) {
+        let pairs = others.filter(|&other| other != machine).flat_map(|other| [(machine, other), (other, machine)]);
+        let pairs: Vec<_> = pairs.collect();
+        self.state.lock().cuts.extend(pairs);
+    }
+
+    /// Ends every fault of a machine but a wrong clock.
+    pub fn mend(self: &Arc<Self>, number: usize) {
+        let mut state = self.state.lock();
+        state.cuts.retain(|&(from, to)| from != number && to != number);
+        state.machines[number].is_paused = false;
+        state.machines[number].disk.set_full(false);
+        drop(state);
+        self.start(number);
+    }
+
+    /// Whether it has met the founders. Until then it may be a cluster of its own, whose table is given up.
+    pub fn is_member(&self, replica: &Replica) -> bool {
+        replica.view().members.contains_key(&self.state.lock().machines[0].options.id)
+    }
+
+    /// A stranger is told only of the cluster, so it meets no other newcomer.
+    fn can_hear(&self, listener: usize, speaker: usize) -> bool {
+        let is_outside = |machine| self.replica(machine).is_some_and(|replica| !self.is_member(&replica));
+        let state = self.state.lock();
+        let has_stranger = state.machines[listener].is_stranger || state.machines[speaker].is_stranger;
+        let is_cut = state.cuts.contains(&(speaker, listener));
+        drop(state);
+        self.process(speaker).is_some() && !is_cut && !(has_stranger && is_outside(listener) && is_outside(speaker))
+    }
+
+    /// A machine's failure detector learns whom it can hear.
+    pub fn detect(&self, number: usize) {
+        let is_heard = |&other: &usize| self.can_hear(number, other);
+        let heard = self.machines().filter(is_heard).map(|other| self.state.lock().machines[other].options.id.clone());
+        if let Some(process) = self.process(number) {
+            process.owners.post(Mail::up(heard.collect()));
+            process.owners.run(Role::Membership);
         }
     }
 
-    pub fn tick(&self, milliseconds: i64) {
-        self.state.lock().now += milliseconds;
-        self.replicas().iter().for_each(|replica| replica.beat());
+    pub fn post(&self, machine: usize, mail: Mail) {
+        self.process(machine).inspect(|process| _ = process.owners.post(mail));
     }
 
-    pub fn deliver(&self, to: usize, request: &[u8]) -> Option<Vec<u8>> {
-        let reply = encode(&self.replica(to)?.handle(decode(request).expect("a request decodes")));
-        let mut state = self.state.lock();
-        state.trace = mix(state.trace ^ key_hash(request)) ^ key_hash(&reply);
-        Some(reply)
+    pub fn run(&self, machine: usize, role: Role) {
+        self.process(machine).inspect(|process| process.owners.run(role));
+    }
+
+    /// Every owner of every machine does what is due.
+    pub fn run_all(&self) {
+        for role in Role::ALL {
+            self.machines().for_each(|machine| self.run(machine, role));
+        }
+    }
+
+    /// Time passes, every failure detector learns the truth, and every owner runs.
+    pub fn round(&self, time: Duration) {
+        self.tick(time);
+        self.machines().for_each(|machine| self.detect(machine));
+        self.run_all();
+    }
+
+    /// Time passes, and nothing runs but the heartbeats.
+    pub fn tick(&self, mut time: Duration) {
+        while !time.is_zero() {
+            let step = time.min(LONGEST_TICK);
+            time -= step;
+            let mut state = self.state.lock();
+            state.uptime += step;
+            state.now = state.now + step;
+            drop(state);
+            self.machines().for_each(|machine| self.run(machine, Role::Membership));
+        }
+    }
+
+    /// The request waits in its owner's mailbox, with nobody to hear the reply.
+    pub fn deliver_late(&self, to: usize, request: &[u8]) {
+        if let Some(replica) = self.replica(to) {
+            cluster::serve(&replica, decode(request).expect("a request decodes"), Responder::new(drop));
+        }
+    }
+
+    /// None if the machine does not answer at once.
+    pub fn deliver(&self, to: usize, request: Request) -> Option<Fallible<Reply>> {
+        let process = self.process(to)?;
+        let (sender, receiver) = mpsc::channel();
+        cluster::serve(&process.replica, request, Responder::new(move |reply| _ = sender.send(reply)));
+        receiver.try_recv().ok().or_else(|| {
+            process.owners.run_awaited();
+            receiver.try_recv().ok()
+        })
     }
 
     fn befalls(&self) -> bool {
@@ -151,52 +262,80 @@ impl Lab {
             self.state.lock().depth -= 1;
         }
     }
+
+    /// Whether this life of the first machine can get a message to the second.
+    fn connects(&self, from: usize, life: u64, to: usize) -> bool {
+        let state = self.state.lock();
+        let sender = &state.machines[from];
+        sender.process.is_some() && sender.life == life && !sender.is_paused && !state.cuts.contains(&(from, to))
+    }
 }
 
 impl Port {
     fn lab(&self) -> Arc<Lab> {
-        self.0.upgrade().expect("the lab outlives its machines")
+        self.lab.upgrade().expect("the lab outlives its machines")
     }
 
+    /// Both the request and the reply are really serialised.
     fn exchange(&self, to: &NodeId, request: Vec<u8>) -> Option<Fallible<Reply>> {
         let lab = self.lab();
         lab.meanwhile();
         let to: usize = to.split('-').next()?.parse().ok()?;
-        {
-            let machines = &mut lab.state.lock().machines;
-            let (side, from) = (machines[to].side, &mut machines[self.1]);
-            from.sent += 1;
-            (from.replica.is_some() && from.options.boot == self.2 && from.side == side).then_some(())?;
+        lab.state.lock().machines[self.machine].sent += 1;
+        if !lab.connects(self.machine, self.life, to) {
+            return None;
         }
         if lab.befalls() {
             lab.state.lock().in_flight.push((to, request.clone()));
         }
-        let reply = (!lab.befalls()).then(|| lab.deliver(to, &request))??;
+        if lab.befalls() {
+            return None;
+        }
+        let life = lab.state.lock().machines[to].life;
+        let reply = encode(&lab.deliver(to, decode(&request).expect("a request decodes"))?);
+        let is_sent = lab.connects(to, life, self.machine);
+        let mut state = lab.state.lock();
+        state.trace = mix(state.trace ^ key_hash(&request)) ^ key_hash(&reply);
+        drop(state);
         lab.meanwhile();
-        (!lab.befalls()).then(|| decode(&reply).expect("a reply decodes"))
+        (is_sent && !lab.befalls()).then(|| decode(&reply).expect("a reply decodes"))
     }
 }
 
 impl World for Port {
-    fn now(&self) -> i64 {
-        self.lab().state.lock().now
+    fn now(&self) -> Time {
+        let lab = self.lab();
+        let state = lab.state.lock();
+        Time(state.now.0 + state.machines[self.machine].skew)
+    }
+
+    fn uptime(&self) -> Duration {
+        self.lab().state.lock().uptime
     }
 
     /// Lasts longer than asked, so that a hopeless wait takes few turns.
-    fn sleep(&self, milliseconds: u64) {
+    fn sleep(&self, time: Duration) {
         let lab = self.lab();
-        lab.tick((milliseconds as i64 * 50).min(2500));
-        for (number, stage) in (0..lab.size()).flat_map(|number| Stage::ALL.map(|stage| (number, stage))) {
-            if lab.replica(number).is_some_and(|replica| replica.is_awaited(stage)) {
-                lab.run(number, stage);
-            }
+        lab.tick((50 * time).min(LONGEST_TICK));
+        if lab.state.lock().depth == 0 {
+            lab.run_all();
         }
     }
 
     fn send(&self, to: &NodeId, request: Request) -> Pending {
         let reply = self.exchange(to, encode(&request));
-        Box::new(|| reply.unwrap_or_else(|| Err(Refusal::Unavailable("no answer".into()))))
+        let node = to.to_string();
+        Box::new(|| reply.unwrap_or(Err(Refusal::Unreachable { node })))
     }
 
-    fn wake(&self, _: Stage) {}
+    fn post(&self, mail: Mail) -> bool {
+        self.owners.upgrade().is_some_and(|owners| owners.post(mail))
+    }
+
+    fn wake(&self) {}
+
+    fn patience(&self) -> Duration {
+        self.owners.upgrade().inspect(|owners| owners.run_awaited());
+        Duration::ZERO
+    }
 }

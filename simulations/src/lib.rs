@@ -1,10 +1,12 @@
-//! The real replication code over a seeded network and disks that fail, and benchmarks of the pure crates.
+//! The real owners over a seeded network, clocks and disks that fail, and benchmarks of the pure crates.
 
+pub mod ageing;
 mod check;
 pub mod crowd;
-mod disk;
 #[cfg(test)]
 mod fuzz;
 mod lab;
+mod oracle;
 pub mod scenario;
 pub mod speed;
+mod story;

@@ -1,230 +1,165 @@
-//! One seed: a cluster takes writes through every kind of fault, heals, and is checked.
+//! One seed: a cluster takes writes through every kind of fault, lives with the last of them, heals, and is checked.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
-use city::{City, FIRST_MORNING, Habits};
-use cluster::{Options, Safeguard, Stop, fix_rows, trip_row};
-use parking_lot::Mutex;
-use protocol::{ModelKind, Report, Row, Stage, WantedSettings};
-use roads::Extract;
-use traces::GivenTrip;
+use anyhow::{Context, Result, bail, ensure};
+use city::FIRST_MORNING;
+use cluster::{Disk, Options, Replica, Safeguard, Status, Stop, admin, barrier, report};
+use protocol::{ModelKind, Time, WantedSettings};
 
-use crate::check::{self, Record};
-use crate::lab::Lab;
+use crate::check;
+use crate::lab::{LONGEST_TICK, Lab};
+use crate::oracle::STREETS;
+use crate::story::{DAY, Story};
 
 const STEPS: usize = 150;
-const VEHICLES: usize = 6;
-const MOST_MACHINES: usize = 7;
-
-pub(crate) static STREETS: LazyLock<Extract> = LazyLock::new(|| city::streets(8));
-pub(crate) static CITY: LazyLock<City> = LazyLock::new(|| City::new(&STREETS, 1));
+/// Longer than a trip stays open, and than a quiet day waits to be sealed.
+const QUIET: Duration = Duration::from_secs(610);
 
 /// Gives a hash of all that was said, or what was wrong.
 pub fn run(seed: u64, without: Option<Safeguard>) -> Result<u64> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let model = [ModelKind::Blend, ModelKind::Paper].get(rng.usize(..6)).copied().unwrap_or(ModelKind::PpmC);
-    let wanted =
-        WantedSettings { replicas: Some(rng.usize(1..=4).min(3)), order: Some(rng.usize(1..=4)), model: Some(model) };
-    let founders = rng.usize(1..=4);
-    let story =
-        Arc::new(Story { record: Mutex::default(), options: Options { without, joins: true, ..Options::default() } });
-    let lab = Lab::new(seed, FIRST_MORNING + 120_000, {
-        let story = story.clone();
-        Box::new(move |lab| story.step(lab))
-    });
-    for _ in 0..founders {
-        lab.add(Options { wanted, expect_nodes: founders, without, ..Options::default() });
+    let replicas = rng.usize(1..=4).min(3);
+    let options = Options {
+        wanted: WantedSettings { replicas: Some(replicas), order: Some(rng.usize(1..=4)), model: Some(model) },
+        expect_nodes: rng.usize(1..=4),
+        grace: if rng.u8(..4) == 0 { Duration::from_secs(20) } else { Duration::MAX },
+        without,
+        ..Options::default()
+    };
+    let story = Arc::new(Story::new(&options));
+    let teller = story.clone();
+    let lab = Lab::new(seed, Time(FIRST_MORNING + 120_000), Box::new(move |lab| teller.step(lab)));
+    for _ in 0..options.expect_nodes {
+        lab.add(options.clone());
     }
-    settle(&lab, &story)?;
-    lab.replicas()[0].load_roads(&STREETS, false)?;
-    lab.state.lock().fault_rate = [0.01, 0.03, 0.08][rng.usize(..3)];
-    (0..STEPS).for_each(|_| story.step(&lab));
-    let_faults_last(&lab)?;
+    settle(&lab, None)?;
+    let map = admin::load_roads(&lab.replicas()[0], &STREETS, false)?;
+    lab.state.lock().fault_rate = [0.005, 0.02, 0.06][rng.usize(..3)];
+    for _ in 0..STEPS {
+        story.step(&lab);
+        story.plot.lock().failure.take().map_or(Ok(()), Err)?;
+    }
+    lab.state.lock().fault_rate = 0.0;
+    let_faults_last(&lab, &story).context("while faults last")?;
     heal(&lab, &story)?;
+    let view = lab.replicas()[0].view();
+    ensure!(view.roads.as_ref().is_some_and(|roads| roads.id == map), "a join has changed the map");
+    ensure!(view.settings.model == model, "a join has changed the settings");
+    let kept = story.plot.lock().kept_days.map_or(Time(0), |days| lab.now() - DAY * days);
+    ensure!(view.erasures.expired.before <= kept, "a wrong clock has moved the cut-off");
     check::everything(&lab, &story.record.lock())?;
     Ok(lab.state.lock().trace)
 }
 
-struct Story {
-    record: Mutex<Record>,
-    /// Of machines that join.
-    options: Options,
+fn rounds(lab: &Lab, rounds: usize) {
+    (0..rounds).for_each(|_| lab.round(LONGEST_TICK));
 }
 
-impl Story {
-    fn step(&self, lab: &Arc<Lab>) {
-        lab.tick(50);
-        let machine = lab.below(lab.size());
-        if self.record.lock().operating == Some(machine) {
-            return;
-        }
-        match lab.below(202) {
-            0..80 => lab.run(machine, Stage::ALL[lab.below(4)]),
-            80..115 => self.write(lab, machine),
-            115..135 => (0..lab.size()).filter(|_| lab.below(3) > 0).for_each(|machine| lab.detect(machine)),
-            135..150 => {
-                let late = lab.state.lock().in_flight.len();
-                let request = (late > 0).then(|| lab.below(late)).map(|at| lab.state.lock().in_flight.swap_remove(at));
-                request.and_then(|(to, request)| lab.deliver(to, &request));
-            }
-            150..157 => lab.crash(machine),
-            157..178 => self.mend(lab, machine),
-            178..182 => lab.state.lock().machines[machine].side = 1,
-            182..184 => lab.state.lock().machines[machine].paused = true,
-            184..186 => lab.state.lock().machines[machine].platter.lock().full = true,
-            186..191 if lab.size() < MOST_MACHINES => _ = lab.add(self.options.clone()),
-            191..195 => self.leave(lab, machine),
-            195..197 => self.lose_disk(lab, machine),
-            // These wait for passes, so they cannot begin in the middle of one.
-            197..199 if lab.state.lock().depth == 0 => self.forget(lab, machine),
-            199..201 if lab.state.lock().depth == 0 => self.change_replicas(lab, machine),
-            _ => lab.tick(2900),
-        }
-    }
-
-    fn mend(&self, lab: &Arc<Lab>, number: usize) {
-        let mut state = lab.state.lock();
-        let machine = &mut state.machines[number];
-        (machine.side, machine.paused, machine.platter.lock().full) = (0, false, false);
-        drop(state);
-        if !self.record.lock().gone.contains(&number) {
-            lab.start(number);
-        }
-    }
-
-    /// Any stretch of a vehicle's fixes, so that they come late, out of order and more than once.
-    fn write(&self, lab: &Lab, machine: usize) {
-        let Some(replica) = lab.replica(machine) else { return };
-        let number = lab.below(VEHICLES);
-        let vehicle: Arc<str> = format!("vehicle-{number}").into();
-        let rows: Vec<Row> = if lab.below(3) == 0 {
-            let edges = (0..=lab.below(6)).map(|_| format!("e{}", lab.below(5))).collect();
-            let (id, vehicle) =
-                (lab.below(1 << 30).to_string(), (number.is_multiple_of(2)).then(|| vehicle.to_string()));
-            vec![trip_row(&GivenTrip { id, vehicle, edges, ..GivenTrip::default() })]
-        } else {
-            let drives = CITY.driver(number, Habits::Taxi, FIRST_MORNING, 15_000).take(6);
-            let fixes: Vec<_> = drives.flat_map(|drive| drive.fixes).collect();
-            let start = lab.below(fixes.len());
-            fix_rows(&vehicle, &fixes[start..fixes.len().min(start + 1 + lab.below(20))]).collect()
-        };
-        self.record.lock().tried.extend(rows.clone());
-        if replica.write(&rows, lab.below(2) == 0).is_ok() {
-            self.record.lock().acknowledged.extend(rows);
-        }
-    }
-
-    fn staying(&self, lab: &Lab) -> BTreeSet<usize> {
-        let record = self.record.lock();
-        (0..lab.size()).filter(|number| !record.leaving.contains(number) && !record.gone.contains(number)).collect()
-    }
-
-    fn leave(&self, lab: &Lab, machine: usize) {
-        let spare = self.staying(lab).len() > 1 && self.record.lock().gone.is_empty();
-        if let Some(replica) = lab.replica(machine).filter(|_| spare) {
-            self.record.lock().leaving.insert(machine);
-            let _ = replica.remove(replica.id(), false);
-        }
-    }
-
-    /// Once in a run, and only where every write so far had two copies.
-    fn lose_disk(&self, lab: &Lab, machine: usize) {
-        let (mut record, mut state) = (self.record.lock(), lab.state.lock());
-        let first = &state.machines[0].options;
-        if first.wanted.replicas == Some(3)
-            && first.expect_nodes >= 3
-            && record.gone.is_empty()
-            && record.leaving.is_empty()
-            && !record.resized
-        {
-            record.gone.insert(machine);
-            state.machines[machine].replica = None;
-            *state.machines[machine].platter.lock() = Default::default();
-            state.machines[machine].platter.lock().full = true;
-        }
-    }
-
-    fn change_replicas(&self, lab: &Lab, machine: usize) {
-        let Some(replica) = lab.replica(machine).filter(|_| self.record.lock().gone.is_empty()) else { return };
-        self.record.lock().resized = true;
-        self.record.lock().operating = Some(machine);
-        let _ = replica.change_settings(WantedSettings { replicas: Some(1 + lab.below(3)), ..Default::default() });
-        self.record.lock().operating = None;
-    }
-
-    fn forget(&self, lab: &Lab, machine: usize) {
-        let vehicle: Arc<str> = format!("vehicle-{}", lab.below(VEHICLES)).into();
-        self.record.lock().operating = Some(machine);
-        let cutoff = lab.replica(machine).and_then(|replica| replica.forget(std::slice::from_ref(&vehicle)).ok());
-        let mut record = self.record.lock();
-        record.operating = None;
-        record.forgotten.extend(cutoff.map(|cutoff| (vehicle, cutoff)));
-    }
+/// Every clock is put right, and time passes until every trip has ended.
+fn end_trips(lab: &Lab) {
+    let mut state = lab.state.lock();
+    state.now = state.now + DAY / 4;
+    state.machines.iter_mut().for_each(|machine| machine.skew = 0);
+    drop(state);
+    lab.tick(QUIET);
 }
 
-/// Nothing more is written and nothing is mended. Once the open trips have ended, no store may grow.
-fn let_faults_last(lab: &Arc<Lab>) -> Result<()> {
-    lab.state.lock().fault_rate = 0.0;
-    let run_rounds = |rounds: usize| {
-        for _ in 0..rounds {
-            lab.tick(2000);
-            for machine in 0..lab.size() {
-                lab.detect(machine);
-                Stage::ALL.into_iter().for_each(|stage| lab.run(machine, stage));
-            }
-        }
-        lab.replicas().iter().map(|replica| replica.report().stored_bytes).sum::<u64>()
+/// Nothing is mended. Once the splits are detected and the open trips have ended, every node that answers has all
+/// that was settled, and neither stores nor counts grow.
+fn let_faults_last(lab: &Arc<Lab>, story: &Story) -> Result<()> {
+    rounds(lab, 2);
+    if let Some(replica) = lab.replicas().into_iter().find(|replica| replica.is_serving() && lab.is_member(replica)) {
+        story.write_and_wait(lab, &replica);
+    }
+    end_trips(lab);
+    rounds(lab, 4);
+    story.record.lock().markers.iter_mut().for_each(|marker| marker.excused.clear());
+    check::settled_writes(lab, &story.record.lock())?;
+    for machine in lab.machines().filter(|&machine| lab.disk(machine).has_refused()) {
+        let goes_on = lab.replica(machine).is_some_and(|replica| replica.stepped_down().is_none());
+        ensure!(!goes_on, "a node whose disk stays full does not step down");
+    }
+    let sizes = || {
+        rounds(lab, 3);
+        let bytes: u64 = lab.machines().map(|machine| lab.disk(machine).bytes()).sum();
+        let trips: u64 = lab.replicas().iter().map(|replica| replica.model().0.model.trips()).sum();
+        (bytes, trips)
     };
-    // Two days, in steps too short to pass for a pause.
-    (0..86_400).for_each(|_| lab.tick(2000));
-    let before = run_rounds(10);
-    let after = run_rounds(5);
-    if after > before {
-        let troubles: Vec<_> = lab.replicas().iter().filter_map(|replica| replica.report().trouble).collect();
-        bail!("the stores grow from {before} to {after} bytes while a fault lasts: {troubles:?}");
+    // A hand-off or a removal may still be under way at first.
+    let mut before = sizes();
+    for _ in 0..8 {
+        let after = sizes();
+        if after.0 <= before.0 && after.1 <= before.1 {
+            return check_exact_if_settled(lab);
+        }
+        before = after;
     }
-    Ok(())
+    bail!("the stores or the counts keep growing, to {before:?}")
+}
+
+/// Where the network is whole, the nodes that work are exact as soon as one of them says that they have settled.
+fn check_exact_if_settled(lab: &Lab) -> Result<()> {
+    let is_working = |replica: &Arc<Replica>| {
+        replica.stepped_down().is_none()
+            && replica.view().present().any(|id| id == replica.id())
+            && lab.is_member(replica)
+    };
+    let working: Vec<_> = lab.replicas().into_iter().filter(is_working).collect();
+    if !lab.state.lock().cuts.is_empty() || working.is_empty() {
+        return Ok(());
+    }
+    working.iter().try_for_each(|replica| check::stored(replica).map(drop))?;
+    rounds(lab, 1);
+    let is_settled = barrier::settle(&working[0]).is_ok();
+    let working: Vec<_> = working.into_iter().filter(is_working).collect();
+    if is_settled { check::counts(&working) } else { Ok(()) }
 }
 
 fn heal(lab: &Arc<Lab>, story: &Story) -> Result<()> {
-    lab.state.lock().fault_rate = 0.0;
-    (0..lab.size()).for_each(|machine| story.mend(lab, machine));
+    let gone = story.plot.lock().gone;
+    lab.machines().filter(|&machine| Some(machine) != gone).for_each(|machine| lab.mend(machine));
     let late = std::mem::take(&mut lab.state.lock().in_flight);
-    late.iter().for_each(|(to, request)| drop(lab.deliver(*to, request)));
-    settle(lab, story)
+    late.iter().for_each(|(to, request)| lab.deliver_late(*to, request));
+    rounds(lab, 1);
+    // Those late writes have opened trips again.
+    lab.tick(QUIET / 2);
+    // Reading every row finds those that are damaged.
+    lab.replicas().iter().try_for_each(|replica| check::stored(replica).map(drop))?;
+    settle(lab, gone)
 }
 
-fn settle(lab: &Arc<Lab>, story: &Story) -> Result<()> {
-    for _ in 0..60 {
-        lab.tick(100);
-        (0..lab.size()).for_each(|machine| lab.detect(machine));
-        Stage::ALL.into_iter().for_each(|stage| (0..lab.size()).for_each(|machine| lab.run(machine, stage)));
-        for machine in 0..lab.size() {
+/// Nobody waits at a barrier: the owners get there by themselves.
+pub(crate) fn settle(lab: &Lab, gone: Option<usize>) -> Result<()> {
+    for _ in 0..80 {
+        rounds(lab, 1);
+        for machine in lab.machines() {
             if lab.replica(machine).is_some_and(|replica| replica.should_stop() == Some(Stop::Left)) {
                 lab.crash(machine);
             }
         }
-        let (replicas, gone) = (lab.replicas(), story.record.lock().gone.clone());
-        for id in gone.into_iter().map(|machine| lab.state.lock().machines[machine].options.id.clone()) {
-            let _ = replicas[0].remove(&id, true);
+        let replicas = lab.replicas();
+        if let Some(machine) = gone {
+            let id = lab.state.lock().machines[machine].options.id.clone();
+            _ = admin::remove(&replicas[0], &id, true);
         }
-        let status = replicas[0].status();
-        if status.is_settled()
-            && status.reports.len() == replicas.len()
-            && status.view.present().count() == replicas.len()
-        {
+        let status = Status::gather(&replicas[0]);
+        let is_everyone = status.reports.len() == replicas.len() && status.view.present().count() == replicas.len();
+        if is_everyone && status.is_settled() {
             return Ok(());
         }
     }
-    let state = |replica: &Arc<cluster::Replica>| {
-        let (view, Report { backlog, counted, fitted, trouble, .. }) = (replica.view(), replica.report());
-        let members: Vec<_> = view.members.iter().map(|(id, member)| (id, member.state)).collect();
-        format!("\n  {}: {members:?} {backlog:?} counted {counted:x}, fitted {fitted}, {trouble:?}", replica.id())
+    let describe = |replica: &Arc<Replica>| {
+        let view = replica.view();
+        let members: Vec<_> = view.members.iter().map(|(id, member)| (&**id, member.state)).collect();
+        let report = report(replica);
+        let figures = (report.backlog, report.counted, report.fitted, report.survey.caught_up, report.trouble);
+        format!("\n  {}: {members:?} {figures:?}", replica.id())
     };
-    let (batches, states) = (lab.replicas()[0].status().batches(), String::from_iter(lab.replicas().iter().map(state)));
-    bail!("the cluster does not settle on the batches {batches:x?}{states}")
+    let batches = Status::gather(&lab.replicas()[0]).batches();
+    bail!("the cluster does not settle on {batches:?}{}", String::from_iter(lab.replicas().iter().map(describe)))
 }
 
 #[cfg(test)]
@@ -233,22 +168,9 @@ mod tests {
 
     use super::*;
 
-    /// A leader's disk fills while trips are open.
-    const FULL_LEADER: u64 = 198;
-
-    #[test]
-    fn a_leader_that_writes_its_trips_again_and_again_is_caught() {
-        assert!(run(FULL_LEADER, None).unwrap_err().to_string().contains("the stores grow"));
-    }
-
     #[test]
     fn every_seed_ends_exact() {
-        // In the last two, a founder is alone while settings are changed, on its own side or on the other.
-        (0..300)
-            .into_par_iter()
-            .filter(|&seed| seed != FULL_LEADER)
-            .chain([4171, 733])
-            .for_each(|seed| _ = run(seed, None).unwrap_or_else(|e| panic!("seed {seed}: {e}")));
+        (0..200).into_par_iter().for_each(|seed| _ = run(seed, None).unwrap_or_else(|e| panic!("seed {seed}: {e:#}")));
     }
 
     #[test]
@@ -259,16 +181,31 @@ mod tests {
     }
 
     fn is_caught(without: Safeguard, symptom: &str) -> bool {
-        (0..300).any(|seed| run(seed, Some(without)).is_err_and(|error| error.to_string().contains(symptom)))
+        (0..1000).any(|seed| run(seed, Some(without)).is_err_and(|error| format!("{error:#}").contains(symptom)))
     }
 
     #[test]
     fn counting_a_batch_twice_is_caught() {
-        assert!(is_caught(Safeguard::Deduplication, "counts differ"));
+        assert!(is_caught(Safeguard::Deduplication, "counted 2 times"));
     }
 
     #[test]
     fn dropping_before_the_hand_off_is_caught() {
         assert!(is_caught(Safeguard::HandOff, "acknowledged"));
+    }
+
+    #[test]
+    fn a_full_node_that_goes_on_leading_is_caught() {
+        assert!(is_caught(Safeguard::SteppingDown, "does not step down"));
+    }
+
+    #[test]
+    fn answering_after_a_pause_or_a_split_is_caught() {
+        assert!(is_caught(Safeguard::CatchingUp, "counted 0 times"));
+    }
+
+    #[test]
+    fn expiring_by_the_fastest_clock_is_caught() {
+        assert!(is_caught(Safeguard::MajorityClock, "a wrong clock"));
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use ppm::{Method, Model, Prediction, Query, Shape, Symbol, Symbols, TripsBuilder};
+use ppm::{Method, ModelBuilder, Prediction, Query, Shape, Symbol, Symbols, Trip};
 use roads::{Extract, Roads};
 use serde_json::{Value, json};
 use traces::{Account, Fix, GivenTrip, ReadOptions, Sink};
@@ -51,15 +51,17 @@ pub fn matching(folders: &[impl AsRef<Path>]) -> Result<Value> {
 /// `trips` is what `wayahead match` wrote. Queries are of random places in those trips.
 pub fn model(roads: &Path, trips: &Path) -> Result<Value> {
     let (roads, trips) = (Arc::new(Roads::new(&Extract::read(roads)?)), read(trips)?.1);
-    let of_vehicle = |same: &[GivenTrip]| {
-        let mut builder = TripsBuilder::new(same[0].vehicle.as_deref().map(Into::into));
-        same.iter().for_each(|trip| builder.add(&trip.edges, trip.tenths.clone(), 1));
-        builder.finish()
-    };
-    let batches: Vec<_> = trips.chunk_by(|a, b| a.vehicle == b.vehicle).map(of_vehicle).collect();
-    let (shape, pool) = (Shape { order: 8, paper: false }, rayon::ThreadPoolBuilder::new().num_threads(1).build()?);
-    let mut model = Model::new(shape, Symbols::new(Some(roads)));
-    let ((), counting) = timed(|| pool.install(|| model.learn(batches.iter().map(|trips| trips.cut(shape, |_| true)))));
+    let mut symbols = Symbols::new(Some(roads));
+    let paths: Vec<Vec<Symbol>> =
+        trips.iter().map(|trip| trip.edges.iter().map(|id| symbols.intern(id)).collect()).collect();
+    let learned = trips.iter().zip(&paths).map(|(trip, edges)| Trip {
+        vehicle: trip.vehicle.as_deref(),
+        edges,
+        tenths: &trip.tenths,
+    });
+    let shape = Shape { order: 8, paper: false };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+    let (model, counting) = timed(|| pool.install(|| ModelBuilder::learn(shape, symbols, learned)));
     let mut rng = fastrand::Rng::with_seed(1);
     let place = |_| {
         let trip = rng.choice(&trips)?;

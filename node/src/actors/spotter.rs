@@ -1,32 +1,34 @@
 //! Keeps the fleet's views true to what is stored: shows the last known position of vehicles that are not
-//! reporting, sums their history ahead of any report, drops forgotten ones, and briefs nodes that have just come up.
+//! reporting, sums their history ahead of any report, drops erased ones, and briefs nodes that have just come up.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, Handler, Message, SyncArbiter, SyncContext};
-use cluster::Holding;
+use cluster::{Catalog, Erasures, Holding, Maps};
 use fleet::Sighting;
-use foldhash::HashMap;
-use protocol::NodeId;
+use protocol::{NodeId, PartitionSet, Span, Time, VehicleId};
 
-use super::Vital;
-use crate::node::{Node, now};
+use crate::clock::now;
+use crate::node::Node;
+use crate::priority::Priority;
+use crate::vital::Vital;
 
 const PERIOD: Duration = Duration::from_millis(500);
 
+/// Its fields are as of the last look.
 struct Spotter {
     node: Arc<Node>,
-    /// The digest of each vehicle's fixes when it was last looked at.
-    seen: HashMap<Arc<str>, u64>,
-    briefed: Arc<BTreeSet<NodeId>>,
-    roads: Option<String>,
-    zones: Vec<String>,
-    unsummed: Vec<Holding>,
+    catalog: Catalog,
+    partitions: PartitionSet,
+    maps: Arc<Maps>,
+    erasures: Arc<Erasures>,
+    up: BTreeSet<NodeId>,
+    unsummed: BTreeSet<VehicleId>,
 }
 
-/// The next is sent only when this one is done.
+/// Its mailbox holds one, since the next is sent only when this one is done.
 #[derive(Message)]
 #[rtype(result = "()")]
 struct Look;
@@ -34,11 +36,12 @@ struct Look;
 pub fn start(node: Arc<Node>) {
     let new = move || Spotter {
         node: node.clone(),
-        seen: HashMap::default(),
-        briefed: Arc::default(),
-        roads: None,
-        zones: Vec::new(),
-        unsummed: Vec::new(),
+        catalog: Catalog::default(),
+        partitions: PartitionSet::NONE,
+        maps: Arc::default(),
+        erasures: Arc::default(),
+        up: BTreeSet::new(),
+        unsummed: BTreeSet::new(),
     };
     let spotter = SyncArbiter::start(1, new);
     actix::spawn(async move {
@@ -48,50 +51,93 @@ pub fn start(node: Arc<Node>) {
     });
 }
 
+impl Spotter {
+    fn follow_maps_and_erasures(&mut self) {
+        let maps = self.node.replica.maps();
+        if !Arc::ptr_eq(&maps, &self.maps) {
+            // Matched edges are numbers in one map.
+            if self.maps.roads_version.is_some() && self.maps.roads_version != maps.roads_version {
+                self.node.live.board.write().retain(|_| false);
+            }
+            self.partitions = PartitionSet::NONE;
+            self.maps = maps;
+        }
+        let erasures = self.node.replica.view().erasures.clone();
+        if !Arc::ptr_eq(&erasures, &self.erasures) {
+            self.node.live.drop_erased();
+            self.node.rollups.retain(|vehicle| erasures.of(vehicle) == self.erasures.of(vehicle));
+            self.erasures = erasures;
+        }
+    }
+
+    /// The vehicles that it leads, and whose fixes have changed other than by a live feed.
+    fn changed_vehicles(&mut self) -> Vec<Holding> {
+        let replica = &self.node.replica;
+        let catalog = replica.catalog();
+        let partitions = replica.presence().led.and(&replica.synced());
+        let known = self.partitions.and(&partitions);
+        let has_other_fixes = |holding: &&Holding| {
+            let before = self.catalog.holding(&holding.vehicle).map(|before| before.fix_digest);
+            known.owns(&holding.vehicle) && before != Some(holding.fix_digest)
+        };
+        let changed = catalog.changed_since(&self.catalog).filter(has_other_fixes);
+        let all = changed.chain(catalog.holdings(partitions.without(&known)));
+        let holdings = all.filter(|holding| !holding.is_live && holding.fixes > 0).cloned().collect();
+        self.catalog = catalog;
+        self.partitions = partitions;
+        holdings
+    }
+
+    fn last_known(&self, vehicle: &VehicleId) -> Option<Arc<Sighting>> {
+        let time = self.catalog.last_fix_time(vehicle, Time::NEVER)?;
+        if time > now() {
+            return None;
+        }
+        let fix = self.node.replica.fixes(vehicle, Span::instant(time)).ok()?.pop()?;
+        let take = self.node.live.board.read().get(vehicle).map_or(0, |shown| shown.take);
+        Some(Sighting::first(Arc::from(&**vehicle), take, fix, fix.time).into())
+    }
+
+    fn brief_newcomers(&mut self) {
+        let presence = self.node.replica.presence();
+        for newcomer in presence.up.difference(&self.up).filter(|peer| *peer != self.node.replica.id()) {
+            self.node.live.brief(newcomer);
+        }
+        self.up = presence.up.clone();
+    }
+
+    /// Answering comes first after a start. A report makes whatever is missing, and says why if it cannot.
+    fn sum_histories(&mut self) {
+        let Node { replica, rollups, .. } = &*self.node;
+        while replica.is_serving()
+            && let Some(vehicle) = self.unsummed.pop_first()
+        {
+            let Some(holding) = self.catalog.holding(&vehicle) else { continue };
+            for zones in [None].into_iter().chain(self.maps.zones.values().map(|zones| Some(&**zones))) {
+                _ = rollups.of(replica, holding, zones);
+            }
+        }
+    }
+}
+
 impl Actor for Spotter {
     type Context = SyncContext<Self>;
+
+    fn started(&mut self, _: &mut Self::Context) {
+        Priority::Bulk.adopt();
+    }
 }
 
 impl Handler<Look> for Spotter {
     type Result = ();
 
     fn handle(&mut self, _: Look, _: &mut Self::Context) {
-        let (_vital, node) = (Vital, &self.node);
-        let (replica, roads) = (&node.replica, node.replica.maps().roads_version.clone());
-        // Matched edges are numbers in one map.
-        if std::mem::replace(&mut self.roads, roads).is_some_and(|old| self.roads.as_ref() != Some(&old)) {
-            node.board.write().retain(|_| false);
-            self.seen.clear();
-        }
-        let maps = replica.maps();
-        let zones = Vec::from_iter(maps.zones.values().map(|zones| zones.version.clone()));
-        if std::mem::replace(&mut self.zones, zones) != self.zones {
-            self.seen.clear();
-        }
-        node.drop_forgotten();
-        let mut changed = replica.holdings(replica.led().and(&replica.synced()));
-        changed.retain(|holding| {
-            self.seen.insert(holding.vehicle.clone(), holding.fix_digest) != Some(holding.fix_digest) && !holding.live
-        });
-        let last_known = changed.iter().filter_map(|holding| {
-            let fix = replica.latest_fix(&holding.vehicle).ok()?.filter(|fix| fix.time <= now())?;
-            let take = node.board.read().get(&holding.vehicle).map_or(0, |shown| shown.take);
-            Some(Arc::new(Sighting::first(holding.vehicle.clone(), take, fix, fix.time)))
-        });
-        node.publish(last_known.collect());
-        let up = replica.up();
-        for newcomer in up.difference(&self.briefed).filter(|peer| *peer != replica.id()) {
-            let everything: Vec<_> = node.board.read().since(0).map(|(sighting, _)| sighting.clone()).collect();
-            node.tell([newcomer], &everything);
-        }
-        self.briefed = up;
-        // Answering comes first after a start. A report makes whatever is missing, and says why if it cannot.
-        self.unsummed.extend(changed);
-        for holding in self.unsummed.extract_if(.., |_| replica.is_serving()) {
-            [None]
-                .into_iter()
-                .chain(maps.zones.values().map(|zones| Some(&**zones)))
-                .for_each(|zones| _ = node.cached_rollup(&holding, zones));
-        }
+        let _vital = Vital;
+        self.follow_maps_and_erasures();
+        let changed = self.changed_vehicles();
+        self.node.live.publish(changed.iter().filter_map(|holding| self.last_known(&holding.vehicle)).collect());
+        self.brief_newcomers();
+        self.unsummed.extend(changed.into_iter().map(|holding| holding.vehicle));
+        self.sum_histories();
     }
 }

@@ -1,25 +1,33 @@
-//! Answers other nodes' replication requests, off the network thread.
+//! Takes other nodes' replication requests. Those that read the disk or the whole catalog go to a Storekeeper, off the
+//! network thread; the others only pass through to an owner's mailbox.
 
 use std::sync::Arc;
 
 use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
-use cluster::Fallible;
-use protocol::{Refusal, Reply, Request, decode, encode};
-use tokio::sync::Semaphore;
+use cluster::{Fallible, Replica, Responder};
+use protocol::{Refusal, Reply, Request, Scope, decode, encode};
+use tokio::sync::{Semaphore, oneshot};
 
-use super::Vital;
-use crate::node::Node;
 use crate::priority::Priority;
-use crate::usage::thread_seconds;
+use crate::usage::{Meter, thread_seconds};
+use crate::vital::Vital;
 
 /// Requests that may wait in each mailbox. More are refused as busy.
 const MAILBOX: usize = 256;
 
-struct Storekeeper(Arc<Node>);
+struct Storekeeper {
+    replica: Arc<Replica>,
+    meter: Arc<Meter>,
+}
 
 #[derive(Message)]
-#[rtype(result = "Vec<u8>")]
-struct Serve(Request, &'static str);
+#[rtype(result = "()")]
+struct Read {
+    request: Request,
+    reply: Responder<Reply>,
+    /// What its CPU time is reported as.
+    stage: &'static str,
+}
 
 impl Actor for Storekeeper {
     type Context = SyncContext<Self>;
@@ -29,44 +37,72 @@ impl Actor for Storekeeper {
     }
 }
 
-impl Handler<Serve> for Storekeeper {
-    type Result = Vec<u8>;
+impl Handler<Read> for Storekeeper {
+    type Result = ();
 
-    fn handle(&mut self, Serve(request, stage): Serve, _: &mut Self::Context) -> Vec<u8> {
-        let (_vital, start) = (Vital, thread_seconds());
-        let reply = encode(&self.0.replica.handle(request));
-        self.0.meter.charge(stage, thread_seconds() - start);
-        reply
+    fn handle(&mut self, Read { request, reply, stage }: Read, _: &mut Self::Context) {
+        let _vital = Vital;
+        let start = thread_seconds();
+        cluster::serve(&self.replica, request, reply);
+        self.meter.charge(stage, thread_seconds() - start);
     }
 }
 
-/// Three desks, so that neither a survey nor a write waits behind bulk reads.
-#[derive(Clone)]
-pub struct Storekeepers([(Addr<Storekeeper>, Arc<Semaphore>); 3]);
+/// Storekeepers that share one mailbox.
+struct Pool {
+    address: Addr<Storekeeper>,
+    room: Semaphore,
+}
+
+pub struct Storekeepers {
+    replica: Arc<Replica>,
+    /// Apart, so that `status` never waits behind bulk reads.
+    reports: Pool,
+    reads: Pool,
+}
 
 impl Storekeepers {
-    pub fn start(node: &Arc<Node>) -> Self {
-        Self([1, 1, node.settings.threads.max(2)].map(|threads| {
-            let node = node.clone();
-            (SyncArbiter::start(threads, move || Storekeeper(node.clone())), Semaphore::new(MAILBOX).into())
-        }))
+    pub fn start(replica: &Arc<Replica>, meter: &Arc<Meter>, threads: usize) -> Self {
+        let pool = |threads| {
+            let replica = replica.clone();
+            let meter = meter.clone();
+            let new = move || Storekeeper { replica: replica.clone(), meter: meter.clone() };
+            Pool { address: SyncArbiter::start(threads, new), room: Semaphore::new(MAILBOX) }
+        };
+        Self { replica: replica.clone(), reports: pool(1), reads: pool(threads.max(2)) }
     }
 
-    pub async fn serve(&self, request: &[u8]) -> Vec<u8> {
+    pub async fn serve(&self, request: Vec<u8>) -> Vec<u8> {
         self.try_serve(request).await.unwrap_or_else(|refusal| encode(&Fallible::<Reply>::Err(refusal)))
     }
 
-    async fn try_serve(&self, request: &[u8]) -> Fallible<Vec<u8>> {
-        let request = decode(request).map_err(|cause| Refusal::Invalid(cause.to_string()))?;
-        let (desk, stage) = match request {
-            Request::Survey | Request::Hurry { .. } => (0, "repair"),
-            Request::Put { .. } | Request::Meet { .. } => (1, "store"),
-            Request::Shuffle { .. } => (2, "shuffle"),
-            Request::Sample { .. } | Request::Evidence { .. } => (2, "fit"),
-            _ => (2, "repair"),
-        };
-        let (storekeeper, room) = &self.0[desk];
-        let _place = room.try_acquire().map_err(|_| Refusal::Busy)?;
-        storekeeper.send(Serve(request, stage)).await.map_err(|_| Refusal::Unavailable("the node is stopping".into()))
+    async fn try_serve(&self, bytes: Vec<u8>) -> Fallible<Vec<u8>> {
+        let request = decode(&bytes)?;
+        drop(bytes);
+        let (sender, encoded) = oneshot::channel();
+        let reply = Responder::new(move |reply| _ = sender.send(encode(&reply)));
+        match self.pool_for(&request) {
+            None => cluster::serve(&self.replica, request, reply),
+            Some((pool, stage)) => {
+                let _place = pool.room.try_acquire().map_err(|_| Refusal::Busy)?;
+                pool.address.send(Read { request, reply, stage }).await.map_err(|_| Refusal::Busy)?;
+            }
+        }
+        encoded.await.map_err(|_| Refusal::Internal)
+    }
+
+    fn pool_for(&self, request: &Request) -> Option<(&Pool, &'static str)> {
+        match request {
+            Request::Meet(_) | Request::Survey | Request::Put { .. } | Request::Count { .. } | Request::Finish(_) => {
+                None
+            }
+            Request::Report => Some((&self.reports, "repair")),
+            Request::Evidence { .. } => Some((&self.reads, "fit")),
+            Request::ListVehicles { scope: Scope::Trips, .. } | Request::ListRows { scope: Scope::Trips, .. } => {
+                Some((&self.reads, "shuffle"))
+            }
+            Request::Fetch { keys } if keys.iter().all(|key| key.kind.is_batch()) => Some((&self.reads, "shuffle")),
+            _ => Some((&self.reads, "repair")),
+        }
     }
 }

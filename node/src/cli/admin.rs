@@ -1,12 +1,17 @@
 //! Commands that change the cluster.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use jiff::tz::TimeZone;
 use roads::Extract;
 use serde_json::{Value, json};
 
 use super::client::{Client, Remote, escaped};
+use super::output::print;
+use crate::http::Erasure;
+use crate::query::parse_bound;
 
 #[derive(clap::Subcommand)]
 pub enum Roads {
@@ -43,10 +48,16 @@ pub fn load_roads(client: &Client, file: &Path, replace: bool) -> Result<()> {
 #[derive(clap::Subcommand)]
 pub enum Cluster {
     /// Change one setting, and wait until it is in force
+    ///
+    /// keep-days N erases, now and from now on, whatever is older than today and the N days before it.
+    /// With 0, the default, nothing more expires.
     Set {
-        #[arg(value_parser = ["order", "model", "replicas"])]
+        #[arg(value_parser = ["order", "model", "replicas", "keep-days"])]
         setting: String,
         value: String,
+        /// With keep-days: change nothing, and say how much would be erased
+        #[arg(long)]
+        dry_run: bool,
         #[command(flatten)]
         remote: Remote,
     },
@@ -54,15 +65,38 @@ pub enum Cluster {
 
 impl Cluster {
     pub fn run(self) -> Result<()> {
-        let Self::Set { setting, value, remote } = self;
+        let Self::Set { setting, value, dry_run, remote } = self;
         let parsed = match setting.as_str() {
             "model" => json!(value.parse::<protocol::ModelKind>().map_err(anyhow::Error::msg)?),
-            _ => json!(value.parse::<usize>().with_context(|| format!("{setting} takes a number"))?),
+            _ => json!(value.parse::<u32>().with_context(|| format!("{setting} takes a number"))?),
         };
-        remote.client().patient().call::<Value>("PATCH", "/v1/cluster", &json!({&setting: parsed}))?;
-        eprintln!("{setting} is now {value}");
-        Ok(())
+        let mut change = json!({setting.replace('-', "_"): parsed});
+        if dry_run {
+            change["dry_run"] = true.into();
+        }
+        let erased: Option<Erasure> = remote.client().patient().call("PATCH", "/v1/cluster", &change)?;
+        if !dry_run {
+            eprintln!("{setting} is now {value}");
+        }
+        erased.map_or(Ok(()), |erased| describe(&erased, dry_run))
     }
+}
+
+/// A dry run's account is its result, so it goes to stdout.
+fn describe(erased: &Erasure, dry_run: bool) -> Result<()> {
+    let Erasure { until, vehicles, trips, fixes, warning } = erased;
+    let amount = match until {
+        Some(until) => format!("everything up to {until}: {trips} trips and {fixes} fixes of {vehicles} vehicles"),
+        None => "nothing".into(),
+    };
+    if dry_run {
+        return print(format!("would erase {amount}\n"));
+    }
+    eprintln!("erased {amount}. A node that is down does so when it returns");
+    if let Some(warning) = warning {
+        eprintln!("warning: {warning}");
+    }
+    Ok(())
 }
 
 #[derive(clap::Args)]
@@ -105,22 +139,39 @@ fn remove(client: &Client, member: &str, force: bool) -> Result<()> {
 pub struct Forget {
     #[arg(required = true, value_name = "VEHICLE")]
     vehicles: Vec<String>,
+    /// Erase only what has an earlier time: an instant, or the start of a UTC day such as 2026-01-31
+    #[arg(long, value_name = "TIME")]
+    before: Option<String>,
+    /// Erase nothing, and say how much would go
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     remote: Remote,
 }
 
 impl Forget {
     pub fn run(self) -> Result<()> {
-        let erased: Value =
-            self.remote.client().patient().call("POST", "/v1/forget", &json!({"vehicles": self.vehicles}))?;
-        eprintln!(
-            "erased everything up to {}: {} trips. A node that is down does so when it returns",
-            erased["until"].as_str().unwrap_or_default(),
-            erased["trips"]
-        );
-        let unknown = (self.vehicles.len() as u64).saturating_sub(erased["vehicles"].as_u64().unwrap_or_default());
+        let vehicles: BTreeSet<&String> = self.vehicles.iter().collect();
+        let mut request = json!({"vehicles": vehicles});
+        if let Some(before) = &self.before {
+            request["before"] = traces::time::format(parse_bound(before, &TimeZone::UTC, false)?).into();
+            ensure!(!request["before"].is_null(), "--before must be after 1970");
+        }
+        if self.dry_run {
+            request["dry_run"] = true.into();
+        }
+        let client = self.remote.client().patient();
+        if self.before.is_some() || self.dry_run {
+            // The first release would pass over both fields, and erase everything.
+            let is_known = client.get::<Value>("/v1/status")?.get("keep_days").is_some();
+            ensure!(is_known, "the node is of an older release, which knows neither --before nor --dry-run");
+        }
+        let erased: Erasure = client.call("POST", "/v1/forget", &request)?;
+        describe(&erased, self.dry_run)?;
+        let unknown = (vehicles.len() as u64).saturating_sub(erased.vehicles);
         if unknown > 0 {
-            eprintln!("warning: nothing was stored for {unknown} of the ids; check their spelling");
+            let when = if self.before.is_some() { " before that time" } else { "" };
+            eprintln!("warning: nothing was stored for {unknown} of the ids{when}; check their spelling");
         }
         Ok(())
     }

@@ -11,8 +11,9 @@ use super::city::{self, Plan};
 use super::client::Client;
 use super::input::Reading;
 use super::local::{LocalCluster, is_interrupted, until_interrupted};
-use super::{admin, ingest, predict, print, replay, status, zones};
-use crate::node::now;
+use super::output::print;
+use super::{admin, ingest, predict, replay, status, zones};
+use crate::clock::now;
 
 /// The live fleet reports this often, in milliseconds.
 const BEAT: i64 = 1000;
@@ -109,14 +110,14 @@ fn show_predictions(clients: &[Client]) -> Result<()> {
 /// Drives the city's vehicles in real time.
 fn drive(client: &Client, city: &City, plan: &Plan) -> Result<()> {
     let started = |(number, name, habits)| {
-        let mut driver = city.driver(number, habits, now() - number as i64 * 7919 % 600 * BEAT, BEAT);
+        let mut driver = city.driver(number, habits, now().0 - number as i64 * 7919 % 600 * BEAT, BEAT);
         driver.rests = false;
         (name, driver.flat_map(|drive| drive.fixes).peekable())
     };
     let mut fleet: Vec<(String, _)> = plan.vehicles().map(started).collect();
     while !is_interrupted() {
         let due = fleet.iter_mut().flat_map(|(name, fixes)| {
-            std::iter::from_fn(|| fixes.next_if(|fix| fix.time <= now()).map(|fix| replay::posted(name, &fix)))
+            std::iter::from_fn(|| fixes.next_if(|fix| fix.time <= now().0).map(|fix| replay::posted(name, &fix)))
         });
         client.call::<Value>("POST", "/v1/fixes", &json!({"fixes": due.take(50_000).collect::<Vec<_>>()}))?;
         std::thread::sleep(Duration::from_millis(BEAT as u64));

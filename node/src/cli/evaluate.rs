@@ -12,7 +12,7 @@ use traces::Fix;
 
 use super::input::{Reading, each_vehicle};
 use super::matching::drives;
-use super::{print, table};
+use super::output::{print, table};
 use crate::plots::{Line, Plot, write_page};
 
 #[derive(clap::Args)]

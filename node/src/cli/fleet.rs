@@ -9,7 +9,7 @@ use zones::Index;
 
 use super::client::Remote;
 use super::input::{Reading, each_vehicle};
-use super::print;
+use super::output::print;
 use crate::http::FleetParameters;
 use crate::query::{Listing, listing_part, listing_sheet, report_sheet};
 use crate::sheet::Format;

@@ -1,24 +1,23 @@
 //! `wayahead ingest`
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use cluster::{fix_rows, trip_row};
-use protocol::{Row, encode};
+use anyhow::{Result, bail};
+use protocol::Refusal;
 use roads::Bounds;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::client::{Client, Remote};
 use super::input::{Coverage, Reading, progress_bar};
-use crate::http::Settled;
+use super::uploader::{Uploader, packed_fixes, packed_trip};
+use crate::http::Uploaded;
+use crate::intake::FORGOTTEN;
 use crate::problem::Problem;
 
-const UPLOAD_BYTES: usize = 2 << 20;
-const VEHICLES_PER_ACCOUNT: usize = 20_000;
+/// For each other cause than a `forget`, so many vehicles are named.
+const NAMED_VEHICLES: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,54 +33,6 @@ pub struct Args {
     remote: Remote,
 }
 
-/// Sends rows a few megabytes at a time.
-pub struct Uploader<'a> {
-    client: &'a Client,
-    rows: Vec<Row>,
-    bytes: usize,
-    pub vehicles: BTreeSet<Arc<str>>,
-    forgotten: BTreeMap<String, usize>,
-}
-
-impl<'a> Uploader<'a> {
-    pub fn new(client: &'a Client) -> Self {
-        Self { client, rows: Vec::new(), bytes: 0, vehicles: BTreeSet::new(), forgotten: BTreeMap::new() }
-    }
-
-    pub fn push(&mut self, row: Row) -> Result<()> {
-        self.bytes += row.value.len() + row.key.vehicle.len() + 64;
-        self.vehicles.insert(row.key.vehicle.clone());
-        self.rows.push(row);
-        if self.bytes > UPLOAD_BYTES { self.flush() } else { Ok(()) }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        let sent = self.client.upload("POST", "/v1/ingest", "application/octet-stream", &encode(&self.rows));
-        let dropped: BTreeMap<String, usize> = sent.context("the ingest failed part-way, and is safe to repeat")?;
-        dropped.into_iter().for_each(|(vehicle, count)| *self.forgotten.entry(vehicle).or_default() += count);
-        (self.rows, self.bytes) = Default::default();
-        Ok(())
-    }
-
-    /// Returns once the model reflects all that was pushed.
-    pub fn settle(&mut self) -> Result<Settled> {
-        self.flush()?;
-        let (vehicles, mut sum) =
-            (Vec::from_iter(&self.vehicles), Settled { trips: 0, driving_fixes: 0, matched_fixes: 0 });
-        for some in vehicles.chunks(VEHICLES_PER_ACCOUNT) {
-            let settled = self.client.patient().call("POST", "/v1/settle", &json!({"vehicles": some}));
-            let Settled { trips, driving_fixes, matched_fixes } =
-                settled.context("the input is stored, but not yet learned")?;
-            sum = Settled {
-                trips: sum.trips + trips,
-                driving_fixes: sum.driving_fixes + driving_fixes,
-                matched_fixes: sum.matched_fixes + matched_fixes,
-            };
-        }
-        Ok(sum)
-    }
-}
-
 fn map_bounds(client: &Client) -> Result<Option<Bounds>> {
     match client.get::<Value>("/v1/roads") {
         Ok(mut map) => Ok(serde_json::from_value(map["bbox"].take())
@@ -91,15 +42,43 @@ fn map_bounds(client: &Client) -> Result<Option<Bounds>> {
     }
 }
 
+/// Fails if the node took nothing of what it was sent.
+fn report_dropped(Uploaded { accepted, dropped }: &Uploaded) -> Result<()> {
+    for (cause, vehicles) in dropped {
+        if cause == FORGOTTEN {
+            for (vehicle, count) in vehicles {
+                eprintln!("skipped {count}: vehicle {:?} was forgotten at or after their time", &**vehicle);
+            }
+            continue;
+        }
+        let named: Vec<_> = vehicles.keys().take(NAMED_VEHICLES).map(|vehicle| format!("{:?}", &**vehicle)).collect();
+        let more = if vehicles.len() > named.len() {
+            format!(" and {} more", vehicles.len() - named.len())
+        } else {
+            String::new()
+        };
+        eprintln!("skipped {}: {cause} ({}{more})", vehicles.values().sum::<u64>(), named.join(", "));
+    }
+    if *accepted == 0 && !dropped.is_empty() {
+        bail!("nothing was stored: {}", dropped.keys().cloned().collect::<Vec<_>>().join("; "));
+    }
+    Ok(())
+}
+
 pub fn run(args: Args) -> Result<()> {
     ingest(&args.remote.client(), &args.paths, &args.reading, args.without_roads)
 }
 
 pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roads: bool) -> Result<()> {
-    let (map, mut uploader, mut coverage) = (map_bounds(client)?, Uploader::new(client), Coverage::default());
-    let sorted = reading.gather(paths, |trip| uploader.push(trip_row(&trip)))?;
+    let map = map_bounds(client)?;
+    let mut uploader = Uploader::new(client);
+    let mut coverage = Coverage::default();
+    let (sorted, account) = reading.gather_with_account(paths, |trip| uploader.push(packed_trip(&trip)))?;
+    if account.fixes + account.trips == 0 && !account.skipped.is_empty() {
+        bail!("nothing was stored: {}", account.skipped.keys().copied().collect::<Vec<_>>().join("; "));
+    }
     if sorted.vehicles() > 0 && map.is_none() && !without_roads {
-        bail!("GPS traces cannot be learned: {}, or pass --without-roads", Problem::no_roads());
+        bail!("GPS traces cannot be learned: {}, or pass --without-roads", Refusal::NoRoads);
     }
     let bar = progress_bar("{msg} {wide_bar} {pos}/{len} vehicles", sorted.vehicles() as u64).with_message("storing");
     for vehicle in bar.wrap_iter(0..sorted.vehicles()) {
@@ -107,9 +86,12 @@ pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roa
             let mut fixes = run?;
             fixes.sort();
             map.inspect(|map| coverage.add(Coverage::of(&fixes, *map)));
-            fix_rows(&sorted.name(vehicle).into(), &fixes).try_for_each(|row| uploader.push(row))?;
+            packed_fixes(&sorted.name(vehicle).into(), &fixes).try_for_each(|row| uploader.push(row))?;
         }
     }
+    uploader.flush()?;
+    bar.finish_and_clear();
+    report_dropped(&uploader.uploaded)?;
     let (done, waiting) = mpsc::sync_channel::<()>(0);
     let settled = std::thread::scope(|scope| {
         scope.spawn(move || {
@@ -129,9 +111,6 @@ pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roa
         let _spins_until_dropped = done;
         uploader.settle()
     })?;
-    for (vehicle, count) in uploader.forgotten.iter().filter(|(_, count)| **count > 0) {
-        eprintln!("skipped {count}: vehicle {vehicle:?} was forgotten at or after their time");
-    }
     eprintln!(
         "the model now has, of these vehicles, {}",
         coverage.account(settled.trips, settled.driving_fixes, settled.matched_fixes)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
-use crate::net::Address;
+use crate::address::Address;
 use crate::store::write_private;
 
 #[derive(clap::Args)]
@@ -31,7 +31,8 @@ pub fn run(Args { folder, nodes, join }: Args) -> Result<()> {
     let path = folder.join("wayahead.toml");
     ensure!(!path.exists(), "{} exists, and a new key would lock its cluster out; move it away first", path.display());
     let join = json!(join.into_iter().map(|address| address.0).collect::<Vec<_>>());
-    let (key, [predict, read, write, admin]) = (secret(32)?, [secret(20)?, secret(20)?, secret(20)?, secret(20)?]);
+    let key = secret(32)?;
+    let [predict, read, write, admin, feed] = [secret(20)?, secret(20)?, secret(20)?, secret(20)?, secret(20)?];
     let config = format!(
         r#"# The same file goes on every machine. It holds secrets: keep it readable by its owner alone.
 http = "0.0.0.0:7400"
@@ -41,8 +42,10 @@ join = {join}
 expect_nodes = {nodes}
 cluster_key = "{key}"
 
-# Each role may also do what those above it may.
 [tokens]
+# For phones and trackers: it may send fixes, and nothing else.
+feed = "{feed}"
+# Each of these four may also do what those above it may.
 predict = "{predict}"
 read = "{read}"
 write = "{write}"

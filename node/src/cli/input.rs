@@ -97,9 +97,18 @@ impl Reading {
 
     /// Says on stderr what was read.
     pub fn gather(&self, paths: &[PathBuf], take_trip: impl FnMut(GivenTrip) -> Result<()>) -> Result<Sorted> {
+        Ok(self.gather_with_account(paths, take_trip)?.0)
+    }
+
+    pub fn gather_with_account(
+        &self,
+        paths: &[PathBuf],
+        take_trip: impl FnMut(GivenTrip) -> Result<()>,
+    ) -> Result<(Sorted, Account)> {
         let mut gatherer = Gatherer(Sorter::default(), take_trip);
-        eprintln!("{}", self.read(paths, &mut gatherer)?);
-        Ok(gatherer.0.finish())
+        let account = self.read(paths, &mut gatherer)?;
+        eprintln!("{account}");
+        Ok((gatherer.0.finish(), account))
     }
 
     pub fn gather_fixes(&self, paths: &[PathBuf]) -> Result<Sorted> {

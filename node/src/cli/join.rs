@@ -15,7 +15,7 @@ use zones::{FEWEST_VERTICES, FilterRefine, Index, Lookup, Position};
 
 use super::client::{Client, Remote, escaped};
 use super::input::Reading;
-use super::print;
+use super::output::print;
 use crate::sheet::{Format, Sheet, csv_bytes, push_cell};
 
 const BATCH: usize = 1 << 16;

@@ -10,7 +10,7 @@ use serde_json::json;
 use traces::{Activity, Fix, TripRules};
 
 use super::input::{Coverage, Reading, each_vehicle};
-use super::print;
+use super::output::print;
 use crate::http::MatchedPiece;
 use crate::query::Geometry;
 

@@ -1,30 +1,33 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
 mod admin;
-pub mod city;
-pub mod client;
+mod bench;
+mod city;
+mod client;
 mod demo;
 mod evaluate;
 mod fleet;
-pub mod ingest;
+mod ingest;
 mod init;
-pub mod input;
+mod input;
 mod join;
-pub mod local;
-pub mod matching;
+mod local;
+mod matching;
+mod output;
 mod predict;
 mod replay;
 mod status;
 mod trips;
+mod uploader;
 mod zones;
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::client::Remote;
+use self::output::print;
 use crate::settings::{Flags, Settings};
 
 /// A peer-to-peer cluster that learns where vehicles go
@@ -98,7 +101,7 @@ enum Export {
 #[derive(Subcommand)]
 enum Bench {
     /// Measure how the time to build the model falls as nodes are added
-    ScaleOut(crate::bench::Args),
+    ScaleOut(bench::Args),
 }
 
 pub fn run() -> Result<()> {
@@ -127,7 +130,7 @@ pub fn run() -> Result<()> {
         Command::Zones(command) => command.run(),
         Command::Fleet(command) => command.run(),
         Command::City(args) => city::run(args),
-        Command::Bench(Bench::ScaleOut(args)) => crate::bench::run(args),
+        Command::Bench(Bench::ScaleOut(args)) => bench::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "wayahead", &mut script);
@@ -137,21 +140,6 @@ pub fn run() -> Result<()> {
             Ok(std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Command::command(), folder))?)
         }
     }
-}
-
-/// Unlike `print!`, does not panic when the reader has gone.
-pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    Ok(stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush())?)
-}
-
-/// Columns with no borders. Control characters, which a terminal would obey, are replaced.
-pub fn table(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header.split(','));
-    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| cell.replace(char::is_control, "\u{fffd}"))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.trim_fmt() + "\n"
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::Remote;
 use super::input::Reading;
-use super::{print, table};
+use super::output::{print, table};
 use crate::query::MethodName;
 
 #[derive(clap::Args)]

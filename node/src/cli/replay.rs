@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use traces::{Fix, Sorted, chunk};
 
@@ -89,5 +89,10 @@ pub fn play(client: &Client, sorted: &Sorted, speed: f64) -> Result<()> {
     eprintln!("played {} fixes, and the node rejected {}", account.fixes, account.skipped.values().sum::<u64>());
     account.examples.iter().for_each(|example| eprintln!("  {example}"));
     ensure!(account.fixes > 0 || account.skipped.is_empty(), "the node took none of the fixes");
+    // The last trips would otherwise stay open for a while, in case more fixes came.
+    client
+        .patient()
+        .call::<Receipt>("POST", "/v1/fixes?wait=true", &json!({"fixes": []}))
+        .context("the fixes are stored, but not yet learned")?;
     Ok(())
 }

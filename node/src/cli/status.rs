@@ -4,7 +4,7 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 
 use super::client::Remote;
-use super::{print, table};
+use super::output::{print, table};
 use crate::http::{NodeStatus, Status};
 
 #[derive(clap::Args)]
@@ -37,14 +37,16 @@ pub fn describe(status: &Status) -> String {
             HumanCount(node.entries).to_string(),
             HumanBytes(node.stored_bytes).to_string(),
         ];
-        let mut row = vec![node.name.clone(), node.address.clone(), node.state.clone(), share];
+        let state = if node.stepped_down { "stepped down".into() } else { node.state.clone() };
+        let mut row = vec![node.name.clone(), node.address.clone(), state, share];
         row.extend(sizes.map(|size| if node.state == "down" { "-".into() } else { size }));
         row.push(node.pending.iter().chain(&node.trouble).cloned().collect::<Vec<_>>().join("; "));
         row
     };
+    let kept = if status.keep_days > 0 { format!(", keeps {} days", status.keep_days) } else { String::new() };
     let members = table("NAME,ADDRESS,STATE,SHARE,FIXES,COUNTS,DISK,PENDING", nodes.iter().map(row));
     format!(
-        "{state}: {up} of {} nodes up, replicas {replicas}, {model} of order {order}, {roads}\n\n{members}",
+        "{state}: {up} of {} nodes up, replicas {replicas}, {model} of order {order}, {roads}{kept}\n\n{members}",
         nodes.len()
     )
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use traces::{Activity, Fix, TripRules};
 
 use super::input::{Reading, each_vehicle};
-use super::print;
+use super::output::print;
 use crate::sheet::{Format, Sheet, number, seconds, time};
 
 #[derive(clap::Args)]

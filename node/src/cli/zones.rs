@@ -8,7 +8,8 @@ use serde_json::Value;
 use zones::{FEWEST_VERTICES, Index, Polygon, Zone, ZoneSet};
 
 use super::client::{Client, Remote, escaped};
-use super::{join, print, table};
+use super::join;
+use super::output::{print, table};
 use crate::sheet::{Format, Sheet};
 
 #[derive(clap::Subcommand)]

@@ -1,4 +1,4 @@
-//! Who may do what. A handler that takes a [`Can`] runs only for a caller with that role or a stronger one.
+//! Who may do what. A handler that takes a [`Can`] runs only for a caller with that role or one that includes it.
 
 use std::future::{Ready, ready};
 use std::net::IpAddr;
@@ -11,7 +11,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use super::Shared;
+use super::reply::Shared;
+use super::unknown::Ignored;
 use crate::problem::{Outcome, Problem};
 use crate::settings::Settings;
 
@@ -19,22 +20,39 @@ pub const PREDICT: usize = 0;
 pub const READ: usize = 1;
 pub const WRITE: usize = 2;
 pub const ADMIN: usize = 3;
-const ROLES: [&str; 4] = ["predict", "read", "write", "admin"];
+/// May send fixes and nothing else. `write` and `admin` include it.
+pub const FEED: usize = 4;
+const ROLES: [&str; 5] = ["predict", "read", "write", "admin", "feed"];
 
-/// Holds the caller's role.
+/// Which roles a caller's token is listed under.
+type Roles = [bool; ROLES.len()];
+
 #[derive(Clone, Copy)]
-pub struct Can<const ROLE: usize>(usize);
+pub struct Can<const ROLE: usize>(Roles);
 
 impl<const ROLE: usize> Can<ROLE> {
     pub fn need(self, role: usize) -> Outcome<()> {
-        let weak = || {
-            Problem::new(
-                403,
-                "forbidden",
-                format!("this needs a token with the role {}, not {}", ROLES[role], ROLES[self.0]),
-            )
+        let including = if role == FEED { WRITE..=FEED } else { role..=ADMIN };
+        if self.0[including].contains(&true) {
+            return Ok(());
+        }
+        let own = ROLES[self.0.iter().rposition(|&has| has).unwrap_or_default()];
+        Err(Problem::new(403, "forbidden", format!("this needs a token with the role {}, not {own}", ROLES[role])))
+    }
+
+    fn check(request: &HttpRequest) -> Outcome<Self> {
+        let settings = &request.app_data::<Shared>().expect("the server is given its node").settings;
+        let caller = if settings.tokens.is_empty() {
+            check_local(request, settings)?;
+            Self([true; ROLES.len()])
+        } else {
+            Self(roles_of_token(request, settings)?)
         };
-        (self.0 >= role).then_some(()).ok_or_else(weak)
+        caller.need(ROLE)?;
+        if ROLE == ADMIN {
+            Ignored::parameters(request).refuse()?;
+        }
+        Ok(caller)
     }
 }
 
@@ -43,18 +61,22 @@ impl<const ROLE: usize> FromRequest for Can<ROLE> {
     type Future = Ready<Outcome<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        let settings = &request.app_data::<Shared>().expect("the server is given its node").settings;
-        let role = if settings.tokens.is_empty() {
-            check_local(request, settings).map(|()| ADMIN)
-        } else {
-            role_of_token(request, settings)
-        };
-        ready(role.map(Self).and_then(|caller| caller.need(ROLE).map(|()| caller)))
+        ready(Self::check(request))
     }
 }
 
 pub fn header(request: &HttpRequest, name: impl AsHeaderName) -> Option<&str> {
     request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+/// For a header that holds a person's name.
+pub fn header_text(request: &HttpRequest, name: impl AsHeaderName) -> Option<String> {
+    request.headers().get(name).map(|value| text(value.as_bytes()))
+}
+
+/// Apps send names as UTF-8, or as Latin-1, which is HTTP's own encoding.
+fn text(bytes: &[u8]) -> String {
+    std::str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), Into::into)
 }
 
 /// With no tokens, any program on the machine may call, but no web page from elsewhere may.
@@ -84,7 +106,7 @@ fn check_local(request: &HttpRequest, settings: &Settings) -> Outcome<()> {
 
 /// The user and the password of Basic authentication.
 pub fn basic(request: &HttpRequest) -> Option<(String, String)> {
-    let pair = String::from_utf8(BASE64_STANDARD.decode(credentials(request, "Basic")?).ok()?).ok()?;
+    let pair = text(&BASE64_STANDARD.decode(credentials(request, "Basic")?).ok()?);
     pair.split_once(':').map(|(user, password)| (user.into(), password.into()))
 }
 
@@ -93,7 +115,7 @@ fn credentials<'a>(request: &'a HttpRequest, scheme: &str) -> Option<&'a str> {
     given.eq_ignore_ascii_case(scheme).then_some(credentials.trim())
 }
 
-fn role_of_token(request: &HttpRequest, settings: &Settings) -> Outcome<usize> {
+fn roles_of_token(request: &HttpRequest, settings: &Settings) -> Outcome<Roles> {
     #[derive(Deserialize)]
     struct InQuery {
         token: String,
@@ -112,6 +134,10 @@ fn role_of_token(request: &HttpRequest, settings: &Settings) -> Outcome<usize> {
     let known = |tokens: &[String]| {
         tokens.iter().fold(false, |found, known| found | bool::from(known.as_bytes().ct_eq(token.as_bytes())))
     };
-    let role = settings.tokens.by_role().map(known).iter().rposition(|&found| found);
-    role.ok_or_else(|| Problem::new(401, "unauthorized", "the token is not one of this node's"))
+    let roles = settings.tokens.by_role().map(known);
+    if roles.contains(&true) {
+        Ok(roles)
+    } else {
+        Err(Problem::new(401, "unauthorized", "the token is not one of this node's"))
+    }
 }

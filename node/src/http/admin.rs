@@ -1,21 +1,20 @@
 //! The model as a whole, and what only an operator may change.
 
 use actix_web::web::{Bytes, Path, Query};
-use actix_web::{HttpResponse, delete, get, patch, post};
+use actix_web::{HttpResponse, delete, get, patch};
+use cluster::{admin, erase};
 use futures::StreamExt;
-use protocol::{Partition, PartitionSet, WantedSettings};
+use protocol::{Partition, PartitionSet, Question, WantedSettings};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::{ADMIN, Can, READ};
 use super::body::Body;
-use super::write::VehicleIds;
-use super::{Response, Shared};
+use super::erase::Erasure;
+use super::reply::{Response, Shared};
 use crate::problem::{Outcome, Problem};
-use crate::query::{MethodName, Question};
-
-const MAX_FORGOTTEN_AT_ONCE: usize = 10_000;
+use crate::query::{MethodName, ask_all};
 
 /// The model's settings, and the blend's fitted weights
 #[utoipa::path(responses((status = 200, body = Object)))]
@@ -23,7 +22,7 @@ const MAX_FORGOTTEN_AT_ONCE: usize = 10_000;
 pub async fn model(_: Can<READ>, node: Shared) -> HttpResponse {
     let view = node.replica.view();
     HttpResponse::Ok()
-        .json(json!({"model": view.settings.model, "order": view.settings.order, "weights": view.weights.1}))
+        .json(json!({"model": view.settings.model, "order": view.settings.order, "weights": view.weights}))
 }
 
 /// The all-vehicle counts, as JSON Lines
@@ -32,12 +31,14 @@ pub async fn model(_: Can<READ>, node: Shared) -> HttpResponse {
 #[utoipa::path(responses((status = 200, body = String, content_type = "application/jsonl")))]
 #[get("/v1/counts")]
 pub async fn counts(_: Can<READ>, node: Shared) -> Response {
-    node.replica.leaders()?;
+    if node.replica.ready() != PartitionSet::ALL {
+        node.replica.presence().leaders(&node.replica.view())?;
+    }
     let all: Vec<_> = Partition::all().collect();
     let mut parts = all.chunks(8).map(|some| some.iter().copied().collect()).collect::<Vec<PartitionSet>>().into_iter();
     let fetch = move |part| {
         let node = node.clone();
-        async move { Outcome::Ok(Bytes::from(node.ask_all(part, Question::Counts).await?.concat())) }
+        async move { Outcome::Ok(Bytes::from(ask_all(&node, part, Question::Counts).await?.concat())) }
     };
     let head = fetch(parts.next().unwrap_or_default()).await?;
     let lines = futures::stream::iter([Ok(head)]).chain(futures::stream::iter(parts).map(fetch).buffered(2));
@@ -48,7 +49,7 @@ pub async fn counts(_: Can<READ>, node: Shared) -> Response {
 #[utoipa::path(responses((status = 200, body = Object)))]
 #[get("/v1/counts/checksum")]
 pub async fn checksum(_: Can<READ>, node: Shared) -> Response {
-    let parts = node.ask_all(Partition::all().collect(), Question::Checksum).await?;
+    let parts = ask_all(&node, PartitionSet::ALL, Question::Checksum).await?;
     let add = |sum: (u64, u64), part: &Vec<u8>| {
         protocol::decode(part).map(|(number, hash): (u64, u64)| (sum.0 + number, sum.1.wrapping_add(hash)))
     };
@@ -63,16 +64,36 @@ struct Change {
     order: Option<usize>,
     #[schema(value_type = Option<MethodName>)]
     model: Option<protocol::ModelKind>,
+    /// Erases whatever is older than today and so many days before it, from now on. 0 keeps everything.
+    keep_days: Option<u32>,
+    /// With `keep_days` alone: changes nothing, and says how much would go.
+    #[serde(default)]
+    dry_run: bool,
 }
 
 /// Changes the cluster's settings, and waits until they are in force
-#[utoipa::path(request_body = Change, responses((status = 204)))]
+///
+/// With `keep_days`, the answer says how much was erased.
+#[utoipa::path(request_body = Change, responses((status = 204), (status = 200, body = Erasure)))]
 #[patch("/v1/cluster")]
 pub async fn change_settings(_: Can<ADMIN>, node: Shared, body: Body) -> Response {
-    let change: Change = body.json()?;
-    let wanted = WantedSettings { replicas: change.replicas, order: change.order, model: change.model };
-    node.errand(move |node| Ok(node.replica.change_settings(wanted)?)).await?;
-    Ok(HttpResponse::NoContent().finish())
+    let Change { replicas, order, model: kind, keep_days, dry_run } = body.json()?;
+    let wanted = WantedSettings { replicas, order, model: kind };
+    let changes_model = wanted != WantedSettings::default();
+    if dry_run && (changes_model || keep_days.is_none()) {
+        return Err(Problem::invalid("dry_run goes with keep_days alone; nothing was changed"));
+    }
+    let erased = node.errand(move |node| {
+        if changes_model || keep_days.is_none() {
+            admin::change_settings(&node.replica, wanted)?;
+        }
+        let keep = if dry_run { erase::try_keep_days } else { erase::keep_days };
+        Ok(keep_days.map(|days| keep(&node.replica, days)).transpose()?)
+    });
+    Ok(match erased.await? {
+        Some(erased) => HttpResponse::Ok().json(Erasure::from(erased)),
+        None => HttpResponse::NoContent().finish(),
+    })
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -87,7 +108,8 @@ struct Force {
 #[utoipa::path(params(Force), responses((status = 202, body = Object)))]
 #[delete("/v1/nodes/{node}")]
 pub async fn remove(_: Can<ADMIN>, node: Shared, which: Path<String>, how: Query<Force>) -> Response {
-    let (view, up) = (node.replica.view(), node.replica.up());
+    let view = node.replica.view();
+    let up = &node.replica.presence().up;
     let mut named: Vec<_> =
         view.present().filter(|id| ***id == **which || view.members[*id].name == *which).cloned().collect();
     // A machine that lost its disk comes back under its old name, and that name then means only the old member.
@@ -104,19 +126,5 @@ pub async fn remove(_: Can<ADMIN>, node: Shared, which: Path<String>, how: Query
         }
     };
     let response = HttpResponse::Accepted().json(json!({"id": id}));
-    node.errand(move |node| Ok(node.replica.remove(&id, how.force == Some(true))?)).await.map(|()| response)
-}
-
-/// Erases vehicles' fixes, trips and counts on every node
-#[utoipa::path(request_body = VehicleIds, responses((status = 200, body = Object)))]
-#[post("/v1/forget")]
-pub async fn forget(_: Can<ADMIN>, node: Shared, body: Body) -> Response {
-    let VehicleIds { vehicles } = body.json()?;
-    Problem::check_limit("the number of vehicles", vehicles.len(), MAX_FORGOTTEN_AT_ONCE)?;
-    vehicles.iter().try_for_each(|vehicle| traces::check_vehicle(vehicle)).map_err(Problem::invalid)?;
-    let (had, cutoff) =
-        node.errand(move |node| Ok((node.replica.account(&vehicles)?, node.replica.forget(&vehicles)?))).await?;
-    node.drop_forgotten();
-    Ok(HttpResponse::Ok()
-        .json(json!({"until": traces::time::format(cutoff), "vehicles": had.vehicles, "trips": had.trips})))
+    node.errand(move |node| Ok(admin::remove(&node.replica, &id, how.force == Some(true))?)).await.map(|()| response)
 }

@@ -1,19 +1,17 @@
 //! The fleet's history. Each node sums the vehicles that it leads.
 
-use std::sync::Arc;
-
 use actix_web::web::{Path, Query};
 use actix_web::{HttpResponse, get};
 use fleet::{ALWAYS, By, Limits, Report};
-use protocol::{Partition, PartitionSet, decode};
+use protocol::{Partition, PartitionSet, Question, VehicleId, decode, encode};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use utoipa::IntoParams;
 
 use super::access::{Can, READ};
-use super::{Response, Shared};
+use super::reply::{Response, Shared};
 use crate::problem::{Outcome, Problem};
-use crate::query::{FleetQuery, Listing, Question, Unit, listing_sheet, parse_bound, report_sheet};
+use crate::query::{FleetQuery, Listing, Unit, ask_all, listing_sheet, parse_bound, report_sheet};
 use crate::sheet::Format;
 
 /// These are also the flags of `wayahead fleet`.
@@ -100,7 +98,9 @@ fn table(format: Format, body: Vec<u8>) -> HttpResponse {
 #[get("/v1/fleet/report")]
 pub async fn report(_: Can<READ>, node: Shared, parameters: Query<FleetParameters>) -> Response {
     let query = parameters.0.checked()?;
-    let parts = node.ask_all(partitions(&query), |share| Question::Report(query.clone(), share)).await?;
+    let parts =
+        ask_all(&node, partitions(&query), |partitions| Question::Report { query: encode(&query).into(), partitions })
+            .await?;
     let sum = parts.iter().try_fold(Report::default(), |sum, part| decode(part).map(|part| sum.merged(part)))?;
     Ok(table(query.format, report_sheet(&sum, &query)))
 }
@@ -109,11 +109,11 @@ pub async fn report(_: Can<READ>, node: Shared, parameters: Query<FleetParameter
 #[utoipa::path(params(("listing" = Listing, Path), FleetParameters), responses((status = 200, content((Vec<Object> = "application/json"), (String = "text/csv")))))]
 #[get("/v1/fleet/{listing}")]
 pub async fn listing(_: Can<READ>, node: Shared, path: Path<Listing>, parameters: Query<FleetParameters>) -> Response {
-    let (query, mut parts) = (parameters.0.checked()?, Vec::<(Arc<str>, ByteBuf)>::new());
+    let query = parameters.0.checked()?;
+    let question = |partitions| Question::Listing { query: encode(&(*path, &query)).into(), partitions };
+    let mut parts = Vec::<(VehicleId, ByteBuf)>::new();
     for some in partitions(&query).iter().collect::<Vec<_>>().chunks(128) {
-        for answer in
-            node.ask_all(some.iter().copied().collect(), |share| Question::Listing(*path, query.clone(), share)).await?
-        {
+        for answer in ask_all(&node, some.iter().copied().collect(), question).await? {
             parts.extend(decode::<Vec<_>>(&answer)?);
         }
     }

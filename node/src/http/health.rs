@@ -11,9 +11,10 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
 use super::access::{Can, READ};
-use super::{Response, Shared};
-use crate::node::Node;
+use super::reply::{Response, Shared};
+use crate::node::{Node, Work};
 use crate::problem::Problem;
+use crate::store::room;
 
 /// Responses by the first digit of their status.
 #[derive(Default)]
@@ -39,6 +40,9 @@ pub async fn healthz() -> &'static str {
 #[utoipa::path(responses((status = 200, body = String)))]
 #[get("/readyz")]
 pub async fn readyz(node: Shared) -> Result<&'static str, Problem> {
+    if let Some(refusal) = node.replica.stepped_down() {
+        return Err(refusal.into());
+    }
     let ready = node.replica.view().formed && node.replica.is_serving() && !node.draining.load(Ordering::Relaxed);
     ready
         .then_some("ready\n")
@@ -49,21 +53,24 @@ pub async fn readyz(node: Shared) -> Result<&'static str, Problem> {
 #[utoipa::path(responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
 #[get("/metrics")]
 pub async fn metrics(_: Can<READ>, node: Shared, traffic: Data<Traffic>) -> Response {
-    let text = node.compute(move |node| {
+    let text = node.off_thread(Work::Check, move |node| {
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &registry(node, &traffic)).map_err(Problem::invalid)?;
-        Ok(text)
+        prometheus_client::encoding::text::encode(&mut text, &registry(node, &traffic)).map(|()| text)
     });
-    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text.await?))
+    let text = text.await?.map_err(Problem::invalid)?;
+    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }
 
 fn registry(node: &Node, traffic: &Traffic) -> Registry {
-    let (mut registry, report, view, usage) =
-        (Registry::with_prefix("wayahead"), node.replica.report(), node.replica.view(), node.meter.usage());
-    let up = node.replica.up();
+    let mut registry = Registry::with_prefix("wayahead");
+    let report = cluster::report(&node.replica);
+    let view = node.replica.view();
+    let usage = node.meter.usage();
+    let up = &node.replica.presence().up;
     let gauges = [
         ("members", "Members of the cluster", view.present().count() as u64),
         ("members_up", "Members that this node sees up", view.present().filter(|id| up.contains(*id)).count() as u64),
+        ("stepped_down", "1 while this node's disk takes no writes", report.survey.stepped_down.is_some().into()),
         ("partitions", "Partitions that this node holds", view.share.len() as u64),
         ("partitions_behind", "Partitions that it has to catch up on", report.backlog.partitions_to_fetch as u64),
         ("partitions_to_hand_off", "Partitions that it has to hand off", report.backlog.partitions_to_hand_off as u64),
@@ -73,20 +80,28 @@ fn registry(node: &Node, traffic: &Traffic) -> Registry {
         ("model_entries", "Counts in this node's part of the model", report.entries),
         ("model_bytes", "Memory of that part", report.model_bytes),
         ("stored_bytes", "Size of the store", report.stored_bytes),
+        ("free_disk_bytes", "Room left on the store's disk", room::free(&node.settings.data_dir).unwrap_or_default()),
+        ("keys", "Rows and counted batches that it keeps a key of in memory", report.keys),
         ("peak_memory_bytes", "The most memory that the process has held", usage.peak_memory_bytes),
     ];
     gauges.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstGauge::new(value as i64)));
     let counters = [
         ("repaired_bytes", "Rows fetched by repair and hand-off", report.repaired_bytes),
-        ("shuffled_bytes", "Counts fetched from other nodes", report.shuffled_bytes),
+        ("shuffled_bytes", "Batches of trips taken in to be counted", report.shuffled_bytes),
+        ("erased", "Fixes and trips erased here, or dropped as erased when a peer sent them", report.erased),
+        ("damaged_rows", "Stored rows that were found damaged", report.damaged_rows),
         ("peer_messages", "Messages sent to other nodes, replies aside", node.peers.sent()),
     ];
     counters.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstCounter::new(value)));
     let cpu = usage.cpu_seconds.into_iter().collect();
     let responses =
         (2..6).map(|class| (format!("{class}xx"), traffic.0[class].load(Ordering::Relaxed) as f64)).collect();
-    let families: [(_, _, _, Vec<_>); 2] =
-        [("cpu_seconds", "CPU time", "stage", cpu), ("http_responses", "HTTP responses", "status", responses)];
+    let rejected = node.rejections.by_cause().into_iter().map(|(cause, count)| (cause.into(), count as f64)).collect();
+    let families: [(_, _, _, Vec<_>); 3] = [
+        ("cpu_seconds", "CPU time", "stage", cpu),
+        ("http_responses", "HTTP responses", "status", responses),
+        ("rejected_fixes", "Fixes, trips and phones' messages that were not taken", "cause", rejected),
+    ];
     for (name, help, label, values) in families {
         let family = Family::<Vec<(&str, String)>, Counter<f64, AtomicU64>>::default();
         values.into_iter().for_each(|(kind, value)| _ = family.get_or_create(&vec![(label, kind)]).inc_by(value));

@@ -1,20 +1,22 @@
 //! Map matching for points that a client sends.
 
-use actix_web::{HttpResponse, post};
+use actix_web::{HttpRequest, post};
 use matching::{Piece, Visit};
+use protocol::Matched;
 use roads::Roads;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use traces::time::{self, Clock};
 use traces::{Activity, Fix, TripRules};
 use utoipa::ToSchema;
 
 use super::access::{Can, PREDICT};
 use super::body::Body;
-use super::{Response, Shared};
+use super::lenient::{Capped, Scalar};
+use super::reply::{Response, Shared, json_bytes};
+use super::unknown::Ignored;
 use crate::node::Node;
 use crate::problem::{Outcome, Problem};
-use crate::query::{Geometry, Matched};
+use crate::query::Geometry;
 
 pub const MAX_POINTS: usize = 100_000;
 
@@ -24,8 +26,11 @@ pub struct GpsPoint {
     lon: f64,
     /// RFC 3339, or seconds or milliseconds since 1970. If no point has one, they are taken in order.
     #[serde(default)]
-    time: Value,
+    #[schema(value_type = Value)]
+    time: Scalar,
 }
+
+pub type GpsPoints = Capped<GpsPoint, MAX_POINTS>;
 
 /// One unbroken matched piece of a trip.
 #[derive(Serialize, ToSchema)]
@@ -74,11 +79,12 @@ impl MatchedPiece<'_> {
     }
 }
 
-fn fixes(points: &[GpsPoint]) -> Outcome<Vec<Fix>> {
-    Problem::check_limit("the number of points", points.len(), MAX_POINTS)?;
-    let (mut clock, untimed) = (Clock::default(), points.iter().all(|point| point.time.is_null()));
+fn fixes(points: GpsPoints) -> Outcome<Vec<Fix>> {
+    let points = points.within_limit("points")?;
+    let mut clock = Clock::default();
+    let untimed = points.iter().all(|point| point.time.0.is_null());
     let fix = |(index, point): (usize, &GpsPoint)| {
-        let time = if untimed { Ok(0) } else { clock.parse_json(&point.time) };
+        let time = if untimed { Ok(0) } else { clock.parse_json(&point.time.0) };
         let fix = time.and_then(|time| Ok(Fix { time, at: Fix::position(point.lat, point.lon)?, occupied: None }));
         fix.map_err(|cause| Problem::invalid(format!("point {index}: {cause}")))
     };
@@ -92,8 +98,9 @@ fn fixes(points: &[GpsPoint]) -> Outcome<Vec<Fix>> {
 }
 
 /// The last matched piece of the last drive, or failing that of all the points.
-pub fn history_of(node: &Node, points: &[GpsPoint]) -> Outcome<Matched> {
-    let (fixes, roads) = (fixes(points)?, node.roads()?);
+pub fn history_of(node: &Node, points: GpsPoints) -> Outcome<Matched> {
+    let fixes = fixes(points)?;
+    let roads = node.roads()?;
     let last_drive =
         traces::split(&fixes, &TripRules::default()).into_iter().rfind(|trip| trip.activity == Activity::Drive);
     let piece = last_drive
@@ -115,7 +122,8 @@ pub fn history_of(node: &Node, points: &[GpsPoint]) -> Outcome<Matched> {
 
 #[derive(Deserialize, ToSchema)]
 struct Points {
-    points: Vec<GpsPoint>,
+    #[schema(value_type = Vec<GpsPoint>)]
+    points: GpsPoints,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -126,14 +134,18 @@ struct Pieces {
 /// Matches one trip's points to the roads
 #[utoipa::path(request_body = Points, responses((status = 200, body = Pieces)))]
 #[post("/v1/match")]
-pub async fn match_points(_: Can<PREDICT>, node: Shared, body: Body) -> Response {
-    let pieces = node.compute(move |node| {
-        let (fixes, roads) = (fixes(&body.json::<Points>()?.points)?, node.roads()?);
+pub async fn match_points(_: Can<PREDICT>, node: Shared, request: HttpRequest, body: Body) -> Response {
+    let in_query = Ignored::parameters(&request);
+    let answer = node.compute(move |node| {
+        let (Points { points }, ignored) = body.query(in_query)?;
+        let fixes = fixes(points)?;
+        let roads = node.roads()?;
         let drawn = |piece: &Piece| MatchedPiece {
             geometry: Some(Geometry::line(Visit::line(&piece.visits, &roads))),
             ..MatchedPiece::new(piece, &roads, &fixes)
         };
-        Ok(matching::pieces(&roads, &fixes).iter().map(drawn).collect())
+        let pieces = Pieces { pieces: matching::pieces(&roads, &fixes).iter().map(drawn).collect() };
+        Ok(ignored.name_in(serde_json::to_vec(&pieces).map_err(Problem::invalid)?))
     });
-    Ok(HttpResponse::Ok().json(Pieces { pieces: pieces.await? }))
+    answer.await.map(json_bytes)
 }

@@ -7,8 +7,9 @@ use actix_web::{HttpResponse, get};
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
+use super::reply::json_bytes;
 use super::{
-    admin, fleet, health, json_bytes, matches, osrm, page, phones, predict, roads, status, vehicles, write, zones,
+    admin, erase, fleet, health, matches, osrm, page, phones, predict, roads, status, upload, vehicles, write, zones,
 };
 use crate::problem::Problem;
 
@@ -34,17 +35,17 @@ routes![
     predict::next_posted,
     predict::batch,
     write::store_fixes,
+    phones::osmand,
+    phones::osmand_posted,
+    phones::owntracks,
     vehicles::nearest,
     predict::route,
     predict::route_posted,
     predict::destination,
     predict::destination_posted,
     write::store_trips,
-    write::store_rows,
+    upload::store_rows,
     write::settle,
-    phones::osmand,
-    phones::osmand_posted,
-    phones::owntracks,
     matches::match_points,
     osrm::serve,
     roads::summary,
@@ -55,6 +56,7 @@ routes![
     vehicles::list,
     vehicles::stream,
     vehicles::one,
+    vehicles::any_one,
     fleet::report,
     fleet::listing,
     zones::list,
@@ -69,14 +71,14 @@ routes![
     admin::checksum,
     admin::change_settings,
     admin::remove,
-    admin::forget,
+    erase::forget,
     health::readyz,
     health::metrics,
     page::settings,
     document,
 ];
 
-static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
+pub static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
     let mut whole = json!(Document::openapi());
     whole["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer"}});
     whole["security"] = json!([{"token": []}, {}]);

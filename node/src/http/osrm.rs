@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use traces::Fix;
 
 use super::access::{Can, PREDICT};
-use super::{Response, Shared};
+use super::reply::{Response, Shared};
 
 /// As many as fit in a URL.
 const MAX_POINTS: usize = 5000;
@@ -245,7 +245,8 @@ fn totals(visits: &[Visit], roads: &Roads) -> Value {
 #[get("/match/v1/{profile}/{coordinates}")]
 pub async fn serve(_: Can<PREDICT>, node: Shared, path: Path<(String, String)>, request: HttpRequest) -> Response {
     let query = request.query_string().to_owned();
-    let answer = node.compute(move |node| node.roads().map(|roads| Options::parse(&path.1, &query)?.answer(&roads)));
+    let answer =
+        node.compute(move |node| Ok(node.roads().map(|roads| Options::parse(&path.1, &query)?.answer(&roads))?));
     Ok(match answer.await? {
         Ok(answer) => HttpResponse::Ok().json(answer),
         Err((code, message)) => HttpResponse::BadRequest().json(json!({"code": code, "message": message})),

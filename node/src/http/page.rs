@@ -5,7 +5,7 @@ use actix_web::{HttpResponse, get};
 use serde_json::json;
 
 use super::access::{Can, PREDICT};
-use super::{Response, Shared};
+use super::reply::{Response, Shared};
 use crate::problem::Problem;
 
 /// Each file's name and content, as build.rs lists them.

@@ -1,85 +1,199 @@
-//! Fixes straight from phone apps: Traccar Client (the OsmAnd protocol) and OwnTracks.
+//! Fixes straight from phone apps: Traccar Client and OsmAnd, and OwnTracks.
 //!
-//! A fix that can never be taken is answered with 200 and its reason, since an app sends anything else again for ever.
-
-use std::collections::HashMap;
+//! An app sends a message again until it gets 2xx, and holds back all later ones meanwhile. So whatever a resend
+//! cannot cure is answered with 200 and its reason, and is counted and logged here.
 
 use actix_web::{HttpRequest, HttpResponse, get, post};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 use traces::Fix;
 use traces::time::Clock;
 
-use super::access::{Can, WRITE, basic, header};
+use super::access::{Can, FEED, basic, header_text};
 use super::body::Body;
-use super::write::{Receipt, Reported, take_fixes};
-use super::{Response, Shared};
-use crate::node::now;
-use crate::problem::{Outcome, Problem};
+use super::lenient::Scalar;
+use super::reply::{Response, Shared};
+use super::write::{Receipt, dispatch};
+use crate::clock::now;
+use crate::intake::{Gate, LiveFixes};
+use crate::node::Node;
+use crate::problem::Outcome;
 
-type Fields = HashMap<String, String>;
+const MALFORMED: &str = "malformed";
 
-fn fields(encoded: &[u8]) -> Outcome<Fields> {
-    serde_urlencoded::from_bytes(encoded).map_err(Problem::malformed)
-}
-
-fn text(value: &Value) -> Option<String> {
-    value.as_str().map(Into::into).or_else(|| (value.is_number() || value.is_boolean()).then(|| value.to_string()))
-}
-
-/// No time means now.
-async fn take(
-    node: &Shared,
+/// One message, in whatever form it came.
+#[derive(Default)]
+struct Message {
     vehicle: Option<String>,
-    [lat, lon, time, occupied]: [Option<String>; 4],
-) -> Outcome<Receipt> {
-    let vehicle = vehicle.ok_or_else(|| Problem::invalid("the request names no device"))?;
-    let degrees = |text: Option<String>| {
-        text.and_then(|text| text.trim().parse().ok()).ok_or_else(|| Problem::invalid("lat and lon must be numbers"))
-    };
-    let (lat, lon) = (degrees(lat)?, degrees(lon)?);
-    let reported = move || -> Reported {
-        let time = time.map_or(Ok(now()), |time| Clock::default().parse(&time))?;
-        let occupied = traces::occupancy(occupied.unwrap_or_default().as_bytes())?;
-        Ok((vehicle.into(), Fix { time, at: Fix::position(lat, lon)?, occupied }))
-    };
-    node.errand(move |node| take_fixes(node, [reported()].into_iter(), false)).await
+    lat: Option<String>,
+    lon: Option<String>,
+    /// None means now.
+    time: Option<String>,
+    occupied: Option<String>,
+    /// Why it cannot be read.
+    fault: Option<&'static str>,
 }
 
-async fn take_osmand(node: &Shared, request: &HttpRequest, body: &[u8]) -> Response {
-    let mut given = fields(request.query_string().as_bytes())?;
-    let receipt = if body.trim_ascii_start().starts_with(b"{") {
-        let posted: Value = serde_json::from_slice(body).map_err(Problem::malformed)?;
-        let (location, vehicle) = (&posted["location"], text(&posted["device_id"]).or(given.remove("id")));
-        let parts = [
-            &location["coords"]["latitude"],
-            &location["coords"]["longitude"],
-            &location["timestamp"],
-            &location["extras"]["occupied"],
-        ];
-        take(node, vehicle, parts.map(text)).await?
+impl Message {
+    fn fix(&self) -> Result<(&str, Fix), &'static str> {
+        if let Some(fault) = self.fault {
+            return Err(fault);
+        }
+        let vehicle = self.vehicle.as_deref().ok_or("the request names no device")?;
+        let (Some(lat), Some(lon)) = (&self.lat, &self.lon) else { return Err("no position") };
+        let degrees = |text: &str| text.trim().parse().map_err(|_| "lat and lon must be numbers");
+        let at = Fix::position(degrees(lat)?, degrees(lon)?)?;
+        let time = self.time.as_ref().map_or(Ok(now().0), |time| Clock::default().parse(time))?;
+        let occupied = traces::occupancy(self.occupied.as_deref().unwrap_or_default().as_bytes())?;
+        Ok((vehicle, Fix { time, at, occupied }))
+    }
+
+    async fn store(&self, node: &Node) -> Outcome<Receipt> {
+        let gate = Gate::new(&node.replica);
+        let checked = self.fix().and_then(|(vehicle, fix)| gate.admit_fix(vehicle, &fix).map(|()| (vehicle, fix)));
+        if let Err(cause) = checked {
+            node.rejections.log_once(self.vehicle.as_deref().unwrap_or_default(), cause);
+        }
+        let (mut receipt, sound) = Receipt::sift(node, [checked.map_err(Into::into)].into_iter());
+        dispatch(node, &LiveFixes::new(sound), false).await?;
+        receipt.warn_if_no_roads(node);
+        Ok(receipt)
+    }
+
+    /// Takes the fields of the OsmAnd protocol from a query or a form.
+    fn read_form(&mut self, form: &[u8]) {
+        for (name, value) in form_urlencoded::parse(form) {
+            match &*name {
+                "id" => self.vehicle = Some(value.into()),
+                "deviceid" => _ = self.vehicle.get_or_insert(value.into()),
+                "lat" => self.lat = Some(value.into()),
+                "lon" => self.lon = Some(value.into()),
+                "timestamp" => self.time = Some(value.into()),
+                "occupied" => self.occupied = Some(value.into()),
+                "location" => {
+                    let (lat, lon) = value.split_once(',').unwrap_or_default();
+                    self.lat = Some(lat.into());
+                    self.lon = Some(lon.into());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn read_traccar_json(&mut self, json: &[u8]) {
+        let Ok(TraccarMessage { device_id, location }) = serde_json::from_slice(json) else {
+            self.fault = Some(MALFORMED);
+            return;
+        };
+        let TraccarLocation { coords, timestamp, extras } = location.unwrap_or_default();
+        let TraccarCoords { latitude, longitude } = coords.unwrap_or_default();
+        self.vehicle = device_id.text().or(self.vehicle.take());
+        self.lat = latitude.text();
+        self.lon = longitude.text();
+        self.time = timestamp.text();
+        self.occupied = extras.and_then(|extras| extras.occupied.text());
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TraccarMessage {
+    device_id: Scalar,
+    location: Option<TraccarLocation>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TraccarLocation {
+    coords: Option<TraccarCoords>,
+    timestamp: Scalar,
+    extras: Option<TraccarExtras>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TraccarCoords {
+    latitude: Scalar,
+    longitude: Scalar,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TraccarExtras {
+    occupied: Scalar,
+}
+
+async fn take_osmand(node: &Node, request: &HttpRequest, body: &[u8]) -> Response {
+    let mut message = Message::default();
+    message.read_form(request.query_string().as_bytes());
+    if body.trim_ascii_start().starts_with(b"{") {
+        message.read_traccar_json(body);
     } else {
-        given.extend(fields(body)?);
-        let vehicle = given.remove("id").or(given.remove("deviceid"));
-        take(node, vehicle, ["lat", "lon", "timestamp", "occupied"].map(|name| given.remove(name))).await?
-    };
-    Ok(HttpResponse::Ok().json(receipt))
+        message.read_form(body);
+    }
+    Ok(HttpResponse::Ok().json(message.store(node).await?))
 }
 
 /// One fix from Traccar Client or OsmAnd
 #[utoipa::path(
-    params(("id" = String, Query), ("lat" = f64, Query), ("lon" = f64, Query), ("timestamp" = Option<String>, Query)),
+    params(
+        ("id" = String, Query), ("lat" = Option<f64>, Query), ("lon" = Option<f64>, Query),
+        ("location" = Option<String>, Query, description = "lat,lon"), ("timestamp" = Option<String>, Query)
+    ),
     responses((status = 200, body = Receipt))
 )]
 #[get("/v1/osmand")]
-pub async fn osmand(_: Can<WRITE>, node: Shared, request: HttpRequest) -> Response {
+pub async fn osmand(_: Can<FEED>, node: Shared, request: HttpRequest) -> Response {
     take_osmand(&node, &request, &[]).await
 }
 
 /// One fix from Traccar Client, in the query, a form or JSON
 #[utoipa::path(request_body = Object, responses((status = 200, body = Receipt)))]
 #[post("/v1/osmand")]
-pub async fn osmand_posted(_: Can<WRITE>, node: Shared, request: HttpRequest, body: Body) -> Response {
+pub async fn osmand_posted(_: Can<FEED>, node: Shared, request: HttpRequest, body: Body) -> Response {
     take_osmand(&node, &request, &body.bytes).await
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnTracksMessage {
+    #[serde(rename = "_type")]
+    kind: Scalar,
+    topic: Scalar,
+    tid: Scalar,
+    lat: Scalar,
+    lon: Scalar,
+    tst: Scalar,
+    occupied: Scalar,
+}
+
+/// `user/device`, from the query or the headers.
+fn owntracks_device(request: &HttpRequest) -> Option<String> {
+    let part = |name: &str| {
+        let in_query = form_urlencoded::parse(request.query_string().as_bytes()).find(|(given, _)| given == name);
+        in_query.map(|(_, value)| value.into()).or_else(|| header_text(request, format!("x-limit-{name}")))
+    };
+    [part("u"), part("d")].into_iter().flatten().reduce(|user, device| format!("{user}/{device}"))
+}
+
+/// None for a message that is not meant to have a fix.
+fn read_owntracks(request: &HttpRequest, body: &[u8]) -> Option<Message> {
+    if body.trim_ascii().is_empty() {
+        return None;
+    }
+    let read = serde_json::from_slice::<OwnTracksMessage>(body);
+    let is_malformed = read.is_err();
+    let posted = read.unwrap_or_default();
+    let fault = match posted.kind.text().as_deref() {
+        _ if is_malformed => Some(MALFORMED),
+        Some("location") => None,
+        Some("encrypted") => Some("encrypted; clear the encryption key in OwnTracks"),
+        _ => return None,
+    };
+    let by_topic = posted.topic.text().map(|topic| topic.trim_start_matches("owntracks/").to_owned());
+    let vehicle = owntracks_device(request).or(by_topic).or(posted.tid.text()).or_else(|| Some(basic(request)?.0));
+    let occupied = posted.occupied.text();
+    Some(Message { vehicle, lat: posted.lat.text(), lon: posted.lon.text(), time: posted.tst.text(), occupied, fault })
 }
 
 /// One message from OwnTracks
@@ -87,17 +201,12 @@ pub async fn osmand_posted(_: Can<WRITE>, node: Shared, request: HttpRequest, bo
 /// The vehicle is `user/device`, or the tracker id. The reason for a rejected fix is in the header X-Rejected.
 #[utoipa::path(request_body = Object, responses((status = 200, body = Vec<Object>)))]
 #[post("/v1/owntracks")]
-pub async fn owntracks(_: Can<WRITE>, node: Shared, request: HttpRequest, body: Body) -> Response {
-    let (posted, mut query, mut response) =
-        (body.json_or_default::<Value>()?, fields(request.query_string().as_bytes())?, HttpResponse::Ok());
-    if posted["_type"] == "location" {
-        let mut part =
-            |name: &str| query.remove(name).or_else(|| header(&request, format!("x-limit-{name}")).map(Into::into));
-        let named = [part("u"), part("d")].into_iter().flatten().reduce(|user, device| format!("{user}/{device}"));
-        let by_topic = posted["topic"].as_str().map(|topic| topic.trim_start_matches("owntracks/").to_owned());
-        let vehicle = named.or(by_topic).or(text(&posted["tid"])).or_else(|| Some(basic(&request)?.0));
-        let receipt = take(&node, vehicle, ["lat", "lon", "tst", "occupied"].map(|name| text(&posted[name]))).await?;
-        receipt.rejected.into_iter().for_each(|rejection| _ = response.insert_header(("X-Rejected", rejection.reason)));
+pub async fn owntracks(_: Can<FEED>, node: Shared, request: HttpRequest, body: Body) -> Response {
+    let mut response = HttpResponse::Ok();
+    if let Some(message) = read_owntracks(&request, &body.bytes) {
+        for rejection in message.store(&node).await?.rejected {
+            response.insert_header(("X-Rejected", rejection.reason));
+        }
     }
     Ok(response.json(json!([])))
 }

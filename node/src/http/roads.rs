@@ -2,6 +2,7 @@
 
 use actix_web::web::{Path, Query};
 use actix_web::{HttpResponse, get, put};
+use protocol::Refusal;
 use roads::{Bounds, EdgeIndex, Extract, Point, Roads};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -9,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::access::{ADMIN, Can, PREDICT};
 use super::body::{Body, FILE};
-use super::{Response, Shared};
+use super::reply::{Response, Shared};
 use crate::problem::{Outcome, Problem};
 use crate::query::Geometry;
 
@@ -71,7 +72,7 @@ pub async fn load(_: Can<ADMIN>, node: Shared, how: Query<Replace>, body: Body<F
         if extract.ways.is_empty() {
             return Err(Problem::invalid("the map has no roads"));
         }
-        Ok(node.replica.load_roads(&extract, how.replace == Some(true))?)
+        Ok(cluster::admin::load_roads(&node.replica, &extract, how.replace == Some(true))?)
     });
     Ok(HttpResponse::Ok().json(json!({"version": version.await?})))
 }
@@ -136,7 +137,7 @@ fn describe(roads: &Roads, index: EdgeIndex) -> HttpResponse {
 pub async fn nearest(_: Can<PREDICT>, node: Shared, position: Query<Position>) -> Response {
     let (roads, point) = (node.roads()?, position.point()?);
     let searched = roads.clone();
-    let (found, _) = node.compute(move |_| searched.nearest(point).ok_or_else(Problem::no_roads)).await?;
+    let (found, _) = node.compute(move |_| Ok(searched.nearest(point).ok_or(Refusal::NoRoads)?)).await?;
     Ok(describe(&roads, found))
 }
 
@@ -144,8 +145,9 @@ pub async fn nearest(_: Can<PREDICT>, node: Shared, position: Query<Position>) -
 #[utoipa::path(responses((status = 200, body = Edge)))]
 #[get("/v1/edges/{id}")]
 pub async fn edge(_: Can<PREDICT>, node: Shared, id: Path<String>) -> Response {
-    let roads =
-        node.roads().map_err(|problem| if problem.status == 409 { Problem::not_found(problem) } else { problem })?;
+    let roads = node
+        .roads()
+        .map_err(|cause| if cause == Refusal::NoRoads { Problem::not_found(cause) } else { cause.into() })?;
     Ok(describe(
         &roads,
         roads.find(&id).ok_or_else(|| Problem::not_found(format!("the loaded roads have no edge {:?}", *id)))?,

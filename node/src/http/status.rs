@@ -2,14 +2,15 @@
 
 use actix_web::{HttpResponse, get};
 use futures::future::join_all;
-use protocol::{Backlog, MemberState, Report, decode};
+use protocol::{Backlog, MemberState, Question, Report, decode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::access::{Can, READ};
-use super::{Response, Shared};
-use crate::net::Address;
-use crate::query::Question;
+use super::reply::{Response, Shared};
+use crate::address::Address;
+use crate::node::Work;
+use crate::query::ask;
 use crate::usage::Usage;
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -26,6 +27,11 @@ pub struct Status {
     pub replicas: usize,
     pub order: usize,
     pub model: String,
+    /// Zero keeps everything.
+    #[serde(default)]
+    pub keep_days: u32,
+    /// Whatever has an earlier time is erased, of every vehicle.
+    pub kept_from: Option<String>,
     pub nodes: Vec<NodeStatus>,
 }
 
@@ -41,7 +47,10 @@ pub struct NodeStatus {
     pub partitions: usize,
     /// What it has still to do, in words.
     pub pending: Vec<String>,
-    /// Why its last background pass failed.
+    /// Whether its disk takes no writes, so that it holds and answers nothing meanwhile.
+    #[serde(default)]
+    pub stepped_down: bool,
+    /// What an operator should know of.
     pub trouble: Option<String>,
     pub vehicles: u64,
     pub fixes: u64,
@@ -58,18 +67,27 @@ pub struct NodeStatus {
 }
 
 fn pending(report: &Report, counted_all: bool) -> Vec<String> {
-    let Backlog { vehicles_to_learn, partitions_to_fetch, partitions_to_hand_off, files_to_fetch } = report.backlog;
+    let Backlog {
+        vehicles_to_learn,
+        partitions_to_fetch,
+        partitions_to_hand_off,
+        files_to_fetch,
+        rows_to_erase,
+        is_scrubbing,
+    } = report.backlog;
     let amounts = [
         (vehicles_to_learn, "vehicles to learn"),
         (partitions_to_fetch, "partitions to catch up on"),
         (partitions_to_hand_off, "partitions to hand off"),
         (files_to_fetch, "maps to fetch"),
+        (rows_to_erase, "rows to erase"),
     ];
     let amounts =
         amounts.into_iter().filter(|(amount, _)| *amount > 0).map(|(amount, what)| format!("{amount} {what}"));
     amounts
         .chain((!counted_all).then(|| "counting".into()))
         .chain((counted_all && !report.fitted).then(|| "fitting".into()))
+        .chain(is_scrubbing.then(|| "rewriting its store".into()))
         .collect()
 }
 
@@ -77,12 +95,14 @@ fn pending(report: &Report, counted_all: bool) -> Vec<String> {
 #[utoipa::path(responses((status = 200, body = Status)))]
 #[get("/v1/status")]
 pub async fn status(_: Can<READ>, node: Shared) -> Response {
-    let found = node.errand(|node| Ok(node.replica.status())).await?;
-    let (view, counted) = (&found.view, found.batches());
+    let found = node.off_thread(Work::Check, |node| cluster::Status::gather(&node.replica)).await?;
+    let view = &found.view;
+    let counted = found.batches();
+    let kept_from = view.erasures.expired.before.0;
     let describe = async |id| {
-        let (member, report): (&protocol::Member, _) =
-            (&view.members[id], found.reports.get(id).and_then(Option::as_ref));
-        let usage = if report.is_some() { node.ask(id, &Question::Usage).await.ok() } else { None };
+        let member: &protocol::Member = &view.members[id];
+        let report = found.reports.get(id).and_then(Option::as_deref);
+        let usage = if report.is_some() { ask(&node, id, &Question::Usage).await.ok() } else { None };
         let figure = |read: fn(&Report) -> u64| report.map_or(0, read);
         NodeStatus {
             id: id.to_string(),
@@ -105,7 +125,8 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
             pending: report
                 .map(|report| pending(report, counted.is_none_or(|all| all == report.counted)))
                 .unwrap_or_default(),
-            trouble: report.and_then(|report| report.trouble.clone()),
+            stepped_down: report.is_some_and(|report| report.survey.stepped_down.is_some()),
+            trouble: node.peers.mismatch(id).or_else(|| report?.trouble.clone()),
             vehicles: figure(|report| report.vehicles),
             fixes: figure(|report| report.fixes),
             entries: figure(|report| report.entries),
@@ -128,6 +149,8 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
         replicas: view.settings.replicas,
         order: view.settings.order,
         model: view.settings.model.to_string(),
+        keep_days: view.keep_days,
+        kept_from: if kept_from > 0 { traces::time::format(kept_from) } else { None },
         nodes,
     }))
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use actix_web::web::{Bytes, Data, Path, Query};
 use actix_web::{HttpResponse, get};
 use fleet::Sighting;
+use protocol::History;
 use roads::Roads;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -18,12 +19,11 @@ use utoipa::{IntoParams, ToSchema};
 use zones::Lookup;
 
 use super::access::{Can, READ};
-use super::predict::{self, Route};
+use super::reply::{Response, Shared};
 use super::roads::{Position, parse_box};
-use super::{Response, Shared};
 use crate::node::Node;
 use crate::problem::{Outcome, Problem};
-use crate::query::History;
+use crate::query::{self, Route};
 
 const MAX_NEAREST: usize = 1000;
 const MAX_STREAMS: usize = 64;
@@ -135,13 +135,13 @@ impl Filter {
 pub async fn list(_: Can<READ>, node: Shared, filter: Query<Filter>) -> Response {
     let body = node.compute(move |node| {
         let (wanted, maps, stale_before) = (filter.test(node)?, node.replica.maps(), node.stale_before());
-        let mut all: Vec<_> = node.board.read().since(0).map(|(seen, _)| seen.clone()).collect();
+        let mut all: Vec<_> = node.live.board.read().since(0).map(|(seen, _)| seen.clone()).collect();
         all.retain(|seen| wanted(seen, stale_before));
         all.sort_by(|a, b| a.vehicle.cmp(&b.vehicle));
         let vehicles = all.iter().map(|seen| Vehicle::new(seen, maps.roads.as_deref(), stale_before)).collect();
         serde_json::to_vec(&Vehicles { vehicles }).map_err(Problem::invalid)
     });
-    body.await.map(super::json_bytes)
+    body.await.map(super::reply::json_bytes)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -157,7 +157,7 @@ pub async fn nearest(_: Can<READ>, node: Shared, position: Query<Position>, how_
     let (point, k, maps, stale_before) =
         (position.point()?, how_many.k.unwrap_or(5), node.replica.maps(), node.stale_before());
     Problem::check_limit("k", k, MAX_NEAREST)?;
-    let found = node.board.read().nearest(point, k, |seen| is_free(seen, stale_before));
+    let found = node.live.board.read().nearest(point, k, |seen| is_free(seen, stale_before));
     let vehicles = found.iter().map(|seen| Vehicle {
         distance: Some((point.haversine(seen.fix.at) * 10.0).round() / 10.0),
         ..Vehicle::new(seen, maps.roads.as_deref(), stale_before)
@@ -169,20 +169,32 @@ pub async fn nearest(_: Can<READ>, node: Shared, position: Query<Position>, how_
 #[utoipa::path(responses((status = 200, body = Vehicle)))]
 #[get("/v1/vehicles/{id}")]
 pub async fn one(_: Can<READ>, node: Shared, id: Path<String>) -> Response {
-    let seen = node
-        .board
-        .read()
-        .get(&id)
-        .cloned()
-        .ok_or_else(|| Problem::not_found(format!("no vehicle {:?} has been seen", *id)))?;
+    describe(&node, id.into_inner()).await
+}
+
+#[derive(Deserialize, IntoParams)]
+struct Which {
+    id: String,
+}
+
+/// One vehicle of any id, also one that cannot stand in a path
+#[utoipa::path(params(Which), responses((status = 200, body = Vehicle)))]
+#[get("/v1/vehicle")]
+pub async fn any_one(_: Can<READ>, node: Shared, which: Query<Which>) -> Response {
+    describe(&node, which.0.id).await
+}
+
+async fn describe(node: &Arc<Node>, id: String) -> Response {
+    let seen = node.live.board.read().get(&id).cloned();
+    let seen = seen.ok_or_else(|| Problem::not_found(format!("no vehicle {id:?} has been seen")))?;
     let maps = node.replica.maps();
     let edges: Vec<_> = trail(&seen, maps.roads.as_deref()).map(|(roads, edge)| roads.id(edge)).collect();
     let mut vehicle = Vehicle::new(&seen, maps.roads.as_deref(), node.stale_before());
     if !edges.is_empty() {
-        let (method, name) = (predict::method(&node, None)?, Some(id.into_inner()));
+        let method = query::method(node.replica.view().settings, None)?;
         let history =
-            History { edges, from_start: false, vehicle: name, method, top: 1, geometry: true, matched: None };
-        vehicle.route = predict::routes(&node, history, 50).await?.routes.pop();
+            History { edges, from_start: false, vehicle: Some(id), method, top: 1, geometry: true, matched: None };
+        vehicle.route = query::routes(node, history, 50).await?.routes.pop();
     }
     Ok(HttpResponse::Ok().json(vehicle))
 }
@@ -232,7 +244,7 @@ struct Feed<F> {
 impl<F: Fn(&Sighting, i64) -> bool> Feed<F> {
     fn with_news(mut self) -> (Self, Vec<u8>) {
         let (maps, stale_before, mut events) = (self.node.replica.maps(), self.node.stale_before(), Vec::new());
-        let board = self.node.board.read();
+        let board = self.node.live.board.read();
         let changed = board
             .since(self.version.unwrap_or(0))
             .filter(|(seen, newer)| *newer || (self.stale_before..stale_before).contains(&seen.heard));

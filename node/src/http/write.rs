@@ -1,30 +1,30 @@
-//! Fixes and trips coming in. A success means that they are synced on a majority of their replicas.
+//! Fixes and trips coming in as JSON. A success means that they are synced on a majority of their replicas.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use actix_web::web::Query;
 use actix_web::{HttpResponse, post};
-use cluster::{fix_rows, trip_row};
-use protocol::{Kind, Row, decode};
+use cluster::{admin, barrier, trip_row, vehicle_of_trip};
+use protocol::{Origin, Refusal, Row, Time, VehicleId};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
 use traces::time::Clock;
-use traces::{Fix, GivenTrip};
+use traces::{Fix, GivenTrip, MAX_TRIP_EDGES};
 use utoipa::{IntoParams, ToSchema};
 
-use super::access::{Can, WRITE};
+use super::access::{Can, FEED, WRITE};
 use super::body::Body;
-use super::{Response, Shared};
-use crate::node::{Node, now};
-use crate::problem::{Outcome, Problem};
+use super::lenient::{Capped, Scalar};
+use super::reply::{Response, Shared};
+use crate::intake::{self, Gate, LiveFixes};
+use crate::node::Node;
+use crate::problem::Outcome;
 
 const MAX_ITEMS: usize = 100_000;
-/// How far ahead of this node's clock a fix may be, in milliseconds.
-const CLOCK_SLACK: i64 = 3_600_000;
-const FORGOTTEN: &str = "the vehicle was forgotten at or after this time";
+/// As many as a body can name.
+const MAX_SETTLED_VEHICLES: usize = 1_000_000;
+/// A body up to this size is read on the thread that received it, and shares its syncs with others.
+const SMALL_BODY_BYTES: usize = 16 << 10;
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Receipt {
@@ -41,18 +41,31 @@ pub struct Rejection {
 }
 
 impl Receipt {
-    /// Gives the items that are sound, and notes the others.
-    fn sift<T>(items: impl Iterator<Item = Result<T, String>>) -> (Self, Vec<T>) {
-        let mut rejected = Vec::new();
-        let keep = |(index, item): (usize, Result<T, String>)| {
-            item.map_err(|reason| rejected.push(Rejection { index, reason })).ok()
-        };
-        let sound: Vec<_> = items.enumerate().filter_map(keep).collect();
-        (Self { accepted: sound.len(), rejected, warning: None }, sound)
+    /// Gives the items that are sound, and notes and counts the others.
+    pub fn sift<T>(node: &Node, items: impl Iterator<Item = Result<T, intake::Rejection>>) -> (Self, Vec<T>) {
+        let mut receipt = Self::default();
+        let mut sound = Vec::new();
+        for (index, item) in items.enumerate() {
+            match item {
+                Ok(item) => sound.push(item),
+                Err(rejection) => {
+                    node.rejections.count(rejection.cause, 1);
+                    receipt.rejected.push(Rejection { index, reason: rejection.reason() });
+                }
+            }
+        }
+        receipt.accepted = sound.len();
+        (receipt, sound)
+    }
+
+    pub fn warn_if_no_roads(&mut self, node: &Node) {
+        if node.replica.view().roads.is_none() {
+            self.warning = Some(format!("the fixes are stored but not yet learned: {}", Refusal::NoRoads));
+        }
     }
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Clone, Copy, Deserialize, IntoParams)]
 struct How {
     /// Answer only once the model reflects the write.
     wait: Option<bool>,
@@ -64,7 +77,7 @@ struct How {
 struct Fixes<'a> {
     #[serde(borrow)]
     #[schema(value_type = Vec<PostedFix>)]
-    fixes: Vec<&'a RawValue>,
+    fixes: Capped<&'a RawValue, MAX_ITEMS>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -72,55 +85,40 @@ struct PostedFix<'a> {
     #[serde(borrow)]
     vehicle: Cow<'a, str>,
     /// RFC 3339, or seconds or milliseconds since 1970.
-    time: Value,
+    #[schema(value_type = Value)]
+    time: Scalar,
     lat: f64,
     lon: f64,
     /// True, false, 1 or 0.
     #[serde(default)]
-    occupied: Value,
+    #[schema(value_type = Value)]
+    occupied: Scalar,
 }
 
-pub type Reported<'a> = Result<(Cow<'a, str>, Fix), String>;
-
-fn parse_fix<'a>(raw: &'a RawValue, clock: &mut Clock) -> Reported<'a> {
-    let fix: PostedFix = serde_json::from_str(raw.get()).map_err(|cause| cause.to_string())?;
-    let occupied = traces::json_occupancy(&fix.occupied)?;
-    Ok((fix.vehicle, Fix { time: clock.parse_json(&fix.time)?, at: Fix::position(fix.lat, fix.lon)?, occupied }))
-}
-
-/// Stores fixes from a live feed, and shows them.
-pub fn take_fixes<'a>(node: &Node, reported: impl Iterator<Item = Reported<'a>>, replay: bool) -> Outcome<Receipt> {
-    let (view, latest) = (node.replica.view(), now() + CLOCK_SLACK);
-    let check = |(vehicle, fix): (Cow<'a, str>, Fix)| match traces::check_vehicle(&vehicle) {
-        Err(cause) => Err(cause.into()),
-        _ if fix.time > latest => Err("time more than an hour in the future".into()),
-        _ if view.forgets(&vehicle, fix.time) => Err(FORGOTTEN.into()),
-        _ => Ok((vehicle, fix)),
+fn read_fixes(node: &Node, body: &Body) -> Outcome<(Receipt, LiveFixes)> {
+    let posted = body.json::<Fixes>()?.fixes.within_limit("fixes")?;
+    let gate = Gate::new(&node.replica);
+    let mut clock = Clock::default();
+    let read = |raw: &RawValue| {
+        let posted: PostedFix = serde_json::from_str(raw.get())?;
+        let occupied = traces::json_occupancy(&posted.occupied.0)?;
+        let time = clock.parse_json(&posted.time.0)?;
+        let fix = Fix { time, at: Fix::position(posted.lat, posted.lon)?, occupied };
+        gate.admit_fix(&posted.vehicle, &fix)?;
+        Ok((posted.vehicle.into_owned(), fix))
     };
-    let (mut receipt, mut sound) = Receipt::sift(reported.map(|item| item.and_then(check)));
-    sound.sort_unstable();
-    let of_vehicle =
-        |same: &[(Cow<str>, Fix)]| (Arc::from(&*same[0].0), same.iter().map(|(_, fix)| *fix).collect::<Vec<_>>());
-    let vehicles: Vec<_> = sound.chunk_by(|a, b| a.0 == b.0).map(of_vehicle).collect();
-    node.replica
-        .write(&vehicles.iter().flat_map(|(vehicle, fixes)| fix_rows(vehicle, fixes)).collect::<Vec<_>>(), true)?;
-    node.spot(&vehicles, replay);
-    receipt.warning =
-        view.roads.is_none().then(|| format!("the fixes are stored but not yet learned: {}", Problem::no_roads()));
-    Ok(receipt)
+    let (mut receipt, sound) = Receipt::sift(node, posted.into_iter().map(read));
+    receipt.warn_if_no_roads(node);
+    Ok((receipt, LiveFixes::new(sound)))
 }
 
-async fn finish(
-    node: &Arc<Node>,
-    wait: Option<bool>,
-    write: impl FnOnce(&Node) -> Outcome<Receipt> + Send + 'static,
-) -> Response {
-    let receipt = node.errand(move |node| {
-        let receipt = write(node)?;
-        wait.filter(|&wait| wait).map(|_| node.replica.settle()).transpose()?;
-        Ok(receipt)
-    });
-    Ok(HttpResponse::Ok().json(receipt.await?))
+/// Stores a few fixes together with those of other requests, and shows them.
+pub async fn dispatch(node: &Node, fixes: &LiveFixes, replay: bool) -> Outcome<()> {
+    if !fixes.0.is_empty() {
+        node.dispatch(fixes.rows()).await?;
+        node.live.spot(&fixes.0, replay);
+    }
+    Ok(())
 }
 
 /// Stores GPS fixes
@@ -128,109 +126,105 @@ async fn finish(
 /// A vehicle's last trip is learned once it has ended, or has been silent for five minutes.
 #[utoipa::path(params(How), request_body = Fixes, responses((status = 200, body = Receipt)))]
 #[post("/v1/fixes")]
-pub async fn store_fixes(_: Can<WRITE>, node: Shared, how: Query<How>, body: Body) -> Response {
-    finish(&node, how.wait, move |node| {
-        let (posted, mut clock) = (body.json::<Fixes>()?.fixes, Clock::default());
-        Problem::check_limit("the number of fixes", posted.len(), MAX_ITEMS)?;
-        take_fixes(node, posted.into_iter().map(|raw| parse_fix(raw, &mut clock)), how.replay == Some(true))
-    })
-    .await
+pub async fn store_fixes(_: Can<FEED>, node: Shared, how: Query<How>, body: Body) -> Response {
+    let waits = how.wait == Some(true);
+    let replay = how.replay == Some(true);
+    if body.bytes.len() <= SMALL_BODY_BYTES && !waits {
+        let (receipt, fixes) = read_fixes(&node, &body)?;
+        dispatch(&node, &fixes, replay).await?;
+        return Ok(HttpResponse::Ok().json(receipt));
+    }
+    let receipt = node.errand(move |node| {
+        let (receipt, fixes) = read_fixes(node, &body)?;
+        let written = cluster::write(&node.replica, &fixes.rows(), Origin::Live)?;
+        node.live.spot(&fixes.0, replay);
+        if waits {
+            barrier::await_counts(&node.replica, written)?;
+        }
+        Ok(receipt)
+    });
+    Ok(HttpResponse::Ok().json(receipt.await?))
 }
 
 #[derive(Deserialize, ToSchema)]
 struct Trips<'a> {
     #[serde(borrow)]
     #[schema(value_type = Vec<PostedTrip>)]
-    trips: Vec<&'a RawValue>,
+    trips: Capped<&'a RawValue, MAX_ITEMS>,
 }
 
 #[derive(Deserialize, ToSchema)]
 struct PostedTrip {
     /// Two trips of one vehicle with one id are one trip.
     id: String,
-    edges: Vec<String>,
+    #[schema(value_type = Vec<String>)]
+    edges: Capped<String, MAX_TRIP_EDGES>,
     vehicle: Option<String>,
     #[serde(default)]
-    start: Value,
+    #[schema(value_type = Value)]
+    start: Scalar,
     /// The time on each edge.
     #[serde(default)]
-    edge_seconds: Vec<f64>,
+    #[schema(value_type = Vec<f64>)]
+    edge_seconds: Capped<f64, MAX_TRIP_EDGES>,
 }
 
-fn parse_trip(raw: &RawValue) -> Result<GivenTrip, String> {
-    let PostedTrip { id, edges, vehicle, start, edge_seconds } =
-        serde_json::from_str(raw.get()).map_err(|cause| cause.to_string())?;
-    let start = (!start.is_null()).then(|| Clock::default().parse_json(&start)).transpose()?;
+fn read_trip(raw: &RawValue, gate: &Gate) -> Result<Row, intake::Rejection> {
+    const TOO_LONG: &str = "a trip needs from 1 to 1,000,000 edges";
+    let PostedTrip { id, edges, vehicle, start, edge_seconds } = serde_json::from_str(raw.get())?;
+    let start = if start.0.is_null() { None } else { Some(Clock::default().parse_json(&start.0)?) };
+    let edges = edges.within_limit("edges").map_err(|_| TOO_LONG)?;
     let mut trip = GivenTrip { id, vehicle, start, edges, ..GivenTrip::default() };
-    trip.set_times(&edge_seconds, None);
+    trip.set_times(&edge_seconds.within_limit("times").map_err(|_| TOO_LONG)?, None);
     trip.check()?;
-    Ok(trip)
+    gate.admit(&vehicle_of_trip(&trip), start.map_or(Time::UNTIMED, Time))?;
+    Ok(trip_row(&trip))
 }
 
 /// Stores trips given as edges
 #[utoipa::path(params(How), request_body = Trips, responses((status = 200, body = Receipt)))]
 #[post("/v1/trips")]
 pub async fn store_trips(_: Can<WRITE>, node: Shared, how: Query<How>, body: Body) -> Response {
-    finish(&node, how.wait, move |node| {
-        let (posted, view) = (body.json::<Trips>()?.trips, node.replica.view());
-        Problem::check_limit("the number of trips", posted.len(), MAX_ITEMS)?;
-        let kept =
-            |row: Row| if view.forgets(&row.key.vehicle, row.key.time) { Err(FORGOTTEN.into()) } else { Ok(row) };
-        let (receipt, sound) =
-            Receipt::sift(posted.into_iter().map(|raw| parse_trip(raw).and_then(|trip| kept(trip_row(&trip)))));
-        Ok(node.replica.write(&sound, false).map(|()| receipt)?)
-    })
-    .await
-}
-
-/// Stores rows that `wayahead ingest` has packed
-///
-/// The answer counts, for each forgotten vehicle, the fixes and trips that were dropped.
-#[utoipa::path(request_body(content = String, content_type = "application/octet-stream"), responses((status = 200, body = Object)))]
-#[post("/v1/ingest")]
-pub async fn store_rows(_: Can<WRITE>, node: Shared, body: Body) -> Response {
-    let dropped = node.errand(move |node| {
-        let (posted, view, mut dropped) =
-            (decode::<Vec<Row>>(&body.bytes)?, node.replica.view(), BTreeMap::<_, usize>::new());
-        for Row { key, value } in &posted {
-            let mut unpacked = Vec::new();
-            let times = match key.kind {
-                Kind::Batch => return Err(Problem::invalid("only nodes write batches")),
-                _ if !view.cutoffs.contains_key(&*key.vehicle) => continue,
-                Kind::Trip => vec![key.time],
-                Kind::Fixes => traces::chunk::decode(value, &mut unpacked)
-                    .map(|()| unpacked.iter().map(|fix| fix.time).collect())
-                    .unwrap_or_default(),
-            };
-            *dropped.entry(key.vehicle.clone()).or_default() +=
-                times.into_iter().filter(|&time| view.forgets(&key.vehicle, time)).count();
+    let receipt = node.errand(move |node| {
+        let posted = body.json::<Trips>()?.trips.within_limit("trips")?;
+        let gate = Gate::new(&node.replica);
+        let (receipt, rows) = Receipt::sift(node, posted.into_iter().map(|raw| read_trip(raw, &gate)));
+        let written = cluster::write(&node.replica, &rows, Origin::File)?;
+        if how.wait == Some(true) {
+            barrier::await_counts(&node.replica, written)?;
         }
-        Ok(node.replica.write(&posted, false).map(|()| dropped)?)
+        Ok(receipt)
     });
-    Ok(HttpResponse::Ok().json(dropped.await?))
+    Ok(HttpResponse::Ok().json(receipt.await?))
 }
 
 #[derive(Default, Deserialize, ToSchema)]
-pub struct VehicleIds {
+struct VehicleIds {
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
-    pub vehicles: Vec<Arc<str>>,
+    vehicles: Capped<VehicleId, MAX_SETTLED_VEHICLES>,
 }
 
 /// What became of all that is stored of the vehicles that were asked about.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Settled {
     pub trips: u64,
     pub driving_fixes: u64,
     pub matched_fixes: u64,
 }
 
-/// Waits until the model on every node that is up reflects all earlier writes
+/// Waits until the model on every node that is up reflects all earlier writes, and fits its weights
 #[utoipa::path(request_body = VehicleIds, responses((status = 200, body = Settled)))]
 #[post("/v1/settle")]
 pub async fn settle(_: Can<WRITE>, node: Shared, body: Body) -> Response {
-    let VehicleIds { vehicles } = body.json_or_default()?;
-    let outcome = node.errand(move |node| Ok(node.replica.settle().and_then(|()| node.replica.account(&vehicles))?));
-    let cluster::Outcome { trips: learned, driving_fixes, matched_fixes, .. } = outcome.await?;
-    Ok(HttpResponse::Ok().json(Settled { trips: learned, driving_fixes, matched_fixes }))
+    let account = node.errand(move |node| {
+        let vehicles = body.json_or_default::<VehicleIds>()?.vehicles.within_limit("vehicles")?;
+        if vehicles.iter().any(|vehicle| vehicle.len() > traces::MAX_ID_BYTES) {
+            return Err(Refusal::Invalid("a vehicle id is over 256 bytes".into()).into());
+        }
+        barrier::settle(&node.replica)?;
+        Ok(admin::account(&node.replica, &vehicles)?)
+    });
+    let protocol::Account { trips, driving_fixes, matched_fixes } = account.await?;
+    Ok(HttpResponse::Ok().json(Settled { trips, driving_fixes, matched_fixes }))
 }

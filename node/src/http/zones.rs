@@ -2,8 +2,9 @@
 
 use actix_web::web::{Path, Query};
 use actix_web::{HttpRequest, HttpResponse, delete, get, post, put};
+use cluster::admin;
 use futures::future::try_join_all;
-use protocol::decode;
+use protocol::{Question, Refusal, decode};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
@@ -11,10 +12,11 @@ use zones::{Zone, ZoneSet};
 
 use super::access::{ADMIN, Can, PREDICT, header};
 use super::body::{Body, FILE};
+use super::lenient::Capped;
+use super::reply::{Response, Shared, json_bytes};
 use super::roads::Position;
-use super::{Response, Shared, json_bytes};
 use crate::problem::{Outcome, Problem};
-use crate::query::Question;
+use crate::query::ask;
 
 const MAX_POINTS: usize = 200_000;
 /// Fewer points are not worth sending to another node.
@@ -35,14 +37,21 @@ struct Sets<'a> {
 /// The loaded sets
 #[utoipa::path(responses((status = 200, body = Sets)))]
 #[get("/v1/zones")]
-pub async fn list(_: Can<PREDICT>, node: Shared) -> HttpResponse {
+pub async fn list(_: Can<PREDICT>, node: Shared) -> Response {
+    let view = node.replica.view();
+    if !view.formed {
+        return Err(Refusal::NotFormed.into());
+    }
     let maps = node.replica.maps();
+    if view.zones.keys().any(|name| !maps.zones.contains_key(name)) {
+        return Err(Refusal::ZonesNotFetched.into());
+    }
     let sets = maps.zones.iter().map(|(name, zones)| SetSummary {
         name,
         version: &zones.version,
         zones: zones.set.zones.len(),
     });
-    HttpResponse::Ok().json(Sets { sets: sets.collect() })
+    Ok(HttpResponse::Ok().json(Sets { sets: sets.collect() }))
 }
 
 /// One set as GeoJSON; a feature's id is its zone's
@@ -80,7 +89,7 @@ pub async fn load(
             zones::parse(&body.bytes, how.id.as_deref()).map_err(Problem::invalid)?
         };
         set.zones.iter().try_for_each(Zone::check).map_err(Problem::invalid)?;
-        Ok(node.replica.load_zones(&name, Some(&set)).map(|()| set.zones.len())?)
+        Ok(admin::load_zones(&node.replica, &name, Some(&set)).map(|()| set.zones.len())?)
     });
     Ok(HttpResponse::Ok().json(json!({"zones": count.await?})))
 }
@@ -90,21 +99,22 @@ pub async fn load(
 #[delete("/v1/zones/{name}")]
 pub async fn unload(_: Can<ADMIN>, node: Shared, name: Path<String>) -> Response {
     node.zones(&name).map(drop).or_else(|problem| if problem.is_passing() { Ok(()) } else { Err(problem) })?;
-    node.errand(move |node| Ok(node.replica.load_zones(&name, None)?)).await?;
+    node.errand(move |node| Ok(admin::load_zones(&node.replica, &name, None)?)).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
 /// Spreads the points over the nodes that are up. This node does the share of any that fails.
 async fn locate(node: &Shared, name: &str, points: &[zones::Position]) -> Outcome<Vec<Vec<String>>> {
     node.zones(name)?;
-    let (up, own) = (node.replica.up(), node.replica.id());
+    let up = &node.replica.presence().up;
+    let own = node.replica.id();
     let helpers = [own].into_iter().chain(up.iter().filter(|peer| *peer != own));
     let shares = points.chunks(points.len().div_ceil(up.len()).max(SMALLEST_SHARE)).zip(helpers).map(
         |(share, helper)| async move {
-            let question = Question::Locate(name.into(), share.to_vec());
-            let answer = match node.ask(helper, &question).await {
+            let question = Question::Locate { zones: name.into(), points: share.to_vec() };
+            let answer = match ask(node, helper, &question).await {
                 Ok(answer) => answer,
-                Err(_) => node.ask(own, &question).await?,
+                Err(_) => ask(node, own, &question).await?,
             };
             Outcome::Ok(decode::<Vec<Vec<String>>>(&answer)?)
         },
@@ -121,15 +131,24 @@ pub async fn lookup(_: Can<PREDICT>, node: Shared, name: Path<String>, position:
 }
 
 #[derive(Deserialize, ToSchema)]
-#[serde(untagged, expecting = "expected a point as [lon, lat], or with lat and lon named")]
-enum LookedUp {
+#[serde(expecting = "a point as [lon, lat], or with lat and lon named")]
+struct LookedUp {
+    lon: f64,
+    lat: f64,
+}
+
+#[derive(ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it describes both forms of a point in the OpenAPI document")]
+enum PointSchema {
     Pair([f64; 2]),
-    Named { lat: f64, lon: f64 },
+    Named(LookedUp),
 }
 
 #[derive(Deserialize, ToSchema)]
 struct Lookups {
-    points: Vec<LookedUp>,
+    #[schema(value_type = Vec<PointSchema>)]
+    points: Capped<LookedUp, MAX_POINTS>,
 }
 
 /// The zones that cover each of many points
@@ -137,8 +156,6 @@ struct Lookups {
 #[post("/v1/zones/{name}/lookup")]
 pub async fn lookup_many(_: Can<PREDICT>, node: Shared, name: Path<String>, body: Body) -> Response {
     let Lookups { points } = node.compute(move |_| body.json()).await?;
-    Problem::check_limit("the number of points", points.len(), MAX_POINTS)?;
-    let points: Vec<_> =
-        points.into_iter().map(|(LookedUp::Pair([lon, lat]) | LookedUp::Named { lat, lon })| [lon, lat]).collect();
+    let points: Vec<_> = points.within_limit("points")?.into_iter().map(|LookedUp { lon, lat }| [lon, lat]).collect();
     Ok(HttpResponse::Ok().json(json!({"zones": locate(&node, &name, &points).await?})))
 }

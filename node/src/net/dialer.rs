@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use cluster::Replica;
 use futures::StreamExt;
 use libp2p::swarm::dial_opts::DialOpts;
 use libp2p::swarm::{DialError, SwarmEvent};
@@ -12,10 +13,11 @@ use libp2p::{Multiaddr, PeerId, Swarm, identify, mdns};
 use protocol::NodeId;
 use tokio::sync::mpsc;
 
-use super::address::{Address, for_others, multiaddr};
+use super::link::Peers;
 use super::swim::Signal;
-use super::transport::{Behaviour, BehaviourEvent, Event, OTHER_KEY};
-use crate::node::Node;
+use super::transport::{Behaviour, BehaviourEvent, Event, OtherKey, is_other_key};
+use super::versions;
+use crate::address::{Address, for_others, multiaddr};
 use crate::store::Remembered;
 
 const PERIOD: Duration = Duration::from_millis(500);
@@ -25,7 +27,8 @@ const MOST_DISCOVERED: usize = 4096;
 
 pub struct Dialer {
     swarm: Swarm<Behaviour>,
-    node: Arc<Node>,
+    replica: Arc<Replica>,
+    peers: Peers,
     join: Vec<Address>,
     /// Where peers are said to be, by this node's last run, by mDNS or by themselves.
     hints: HashMap<PeerId, Vec<Multiaddr>>,
@@ -56,21 +59,23 @@ fn parsed(addresses: &[String]) -> Vec<Multiaddr> {
 impl Dialer {
     pub fn new(
         swarm: Swarm<Behaviour>,
-        node: Arc<Node>,
+        replica: Arc<Replica>,
+        peers: Peers,
         join: Vec<Address>,
         remembered: Remembered,
         signals: mpsc::Sender<Signal>,
     ) -> Self {
         let hints: HashMap<_, _> =
             remembered.iter().filter_map(|(id, at)| Some((id.parse().ok()?, parsed(at)))).collect();
-        let (trusted, twins) = (hints.values().flatten().cloned().collect(), BTreeSet::new());
+        let trusted = hints.values().flatten().cloned().collect();
         Self {
             swarm,
-            node,
+            replica,
+            peers,
             join,
             hints,
             trusted,
-            twins,
+            twins: BTreeSet::new(),
             signals,
             started: Instant::now(),
             has_met: false,
@@ -116,10 +121,12 @@ impl Dialer {
             self.other_key_at.as_ref().filter(|(_, since)| !self.has_met && since.elapsed() > 3 * PERIOD)
         {
             bail!(
-                "the node at {address} refuses this one: {OTHER_KEY}; copy the same config, with its cluster_key, to every machine"
+                "the node at {address} refuses this one: {OtherKey}; copy the same config, with its cluster_key, to every machine"
             );
         }
-        let (view, up, own) = (self.node.replica.view(), self.node.replica.up(), *self.swarm.local_peer_id());
+        let view = self.replica.view();
+        let up = &self.replica.presence().up;
+        let own = *self.swarm.local_peer_id();
         let members = view.present().filter_map(|id| Some((id.parse().ok()?, parsed(&view.members[id].addresses))));
         let mut peers: HashMap<PeerId, Vec<Multiaddr>> = members.collect();
         for address in peers.remove(&own).filter(|_| self.started.elapsed() < PROBATION).into_iter().flatten() {
@@ -133,7 +140,9 @@ impl Dialer {
             self.dial(DialOpts::peer_id(peer).addresses(addresses).allocate_new_port().build());
         }
         let connected = self.swarm.connected_peers().map(|peer| NodeId::from(peer.to_string()));
-        connected.filter(|peer| !up.contains(peer)).for_each(|peer| _ = self.signals.try_send(Signal::Greet(peer)));
+        for peer in connected.filter(|peer| !up.contains(peer) && self.peers.mismatch(peer).is_none()) {
+            _ = self.signals.try_send(Signal::Greet(peer));
+        }
         // Once it has met its cluster, the members' own addresses serve.
         for address in self.join.iter().filter(|_| !view.formed || up.len() == 1 || self.started.elapsed() < PROBATION)
         {
@@ -152,6 +161,24 @@ impl Dialer {
         }
     }
 
+    /// A node that has no cluster yet stops when it is sent to one that speaks another version.
+    fn note_versions(&mut self, peer: NodeId, announced: &str) -> Result<()> {
+        let mismatch = versions::mismatch(announced);
+        if mismatch == self.peers.mismatch(&peer) {
+            return Ok(());
+        }
+        let view = self.replica.view();
+        if let Some(mismatch) = &mismatch {
+            if !view.formed && view.members.len() == 1 && !self.join.is_empty() {
+                bail!("the cluster cannot take this node: {mismatch}");
+            }
+            tracing::error!(node = &*view.name(&peer), "a node is refused: {mismatch}");
+        }
+        self.peers.set_mismatch(peer, mismatch);
+        _ = self.signals.try_send(Signal::Versions);
+        Ok(())
+    }
+
     fn take(&mut self, event: Event) -> Result<()> {
         match event {
             SwarmEvent::ConnectionEstablished { peer_id, endpoint, .. } => {
@@ -161,6 +188,7 @@ impl Dialer {
             }
             SwarmEvent::Behaviour(BehaviourEvent::Identify(identify::Event::Received { peer_id, info, .. })) => {
                 self.hint(peer_id, for_others(info.listen_addrs));
+                self.note_versions(peer_id.to_string().into(), &info.protocol_version)?;
             }
             SwarmEvent::Behaviour(BehaviourEvent::Mdns(mdns::Event::Discovered(found))) => {
                 found.into_iter().for_each(|(peer, address)| self.hint(peer, [address]));
@@ -171,21 +199,19 @@ impl Dialer {
                 bail!(twin(&address));
             }
             SwarmEvent::OutgoingConnectionError { error: DialError::Transport(failures), peer_id, .. } => {
-                for (mut address, _) in
-                    failures.into_iter().filter(|(_, cause)| format!("{cause:?}").contains(OTHER_KEY))
-                {
+                for (mut address, _) in failures.into_iter().filter(|(_, cause)| is_other_key(cause)) {
                     if peer_id.is_some() {
                         address.pop();
                     }
                     if self.trusted.contains(&address) && self.started.elapsed() < PROBATION {
                         self.other_key_at.get_or_insert((address, Instant::now()));
                     } else if peer_id.and_then(|peer| self.hints.remove(&peer)).is_some() {
-                        tracing::warn!(%address, "a node is passed over: {OTHER_KEY}");
+                        tracing::warn!(%address, "a node is passed over: {OtherKey}");
                     }
                 }
             }
             SwarmEvent::ConnectionClosed { peer_id, .. } if !self.swarm.is_connected(&peer_id) => {
-                self.node.peers.cut(&peer_id.to_string().into());
+                self.peers.cut(&peer_id.to_string().into());
             }
             _ => {}
         }

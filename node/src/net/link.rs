@@ -21,7 +21,7 @@ use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 use tokio_util::compat::FuturesAsyncReadCompatExt;
 
-use crate::actors::Vital;
+use crate::vital::Vital;
 
 /// Requests that may wait to be sent on one link, and that may be served at once from one.
 const QUEUE: usize = 1024;
@@ -34,29 +34,53 @@ pub enum Lane {
     Store,
     Query,
     Swim,
+    /// Only to tell a node of that version why it is refused.
+    StoreVersion1,
 }
 
 impl Lane {
     fn protocol(self) -> StreamProtocol {
-        StreamProtocol::new(["/wayahead/store/1", "/wayahead/query/1", "/wayahead/swim/1"][self as usize])
+        StreamProtocol::new(match self {
+            Self::Store => "/wayahead/store/2",
+            Self::Query => "/wayahead/query/2",
+            Self::Swim => "/wayahead/swim/1",
+            Self::StoreVersion1 => "/wayahead/store/1",
+        })
     }
 }
 
 type Waiter = oneshot::Sender<Vec<u8>>;
-type Letter = (Vec<u8>, Option<Waiter>);
-type Links = HashMap<(NodeId, Lane), (mpsc::Sender<Letter>, AbortHandle)>;
+
+struct Letter {
+    body: Vec<u8>,
+    /// None where no reply is wanted.
+    waiter: Option<Waiter>,
+}
+
+struct Link {
+    queue: mpsc::Sender<Letter>,
+    task: AbortHandle,
+}
 
 #[derive(Clone)]
 pub struct Peers {
     control: Arc<Control>,
     runtime: Handle,
-    links: Arc<RwLock<Links>>,
+    links: Arc<RwLock<HashMap<(NodeId, Lane), Link>>>,
+    /// The peers that share no version of the protocols with this node, and how they differ.
+    mismatches: Arc<RwLock<HashMap<NodeId, String>>>,
     sent: Arc<AtomicU64>,
 }
 
 impl Peers {
     pub fn new(control: Control, runtime: Handle) -> Self {
-        Self { control: control.into(), runtime, links: Arc::default(), sent: Arc::default() }
+        Self {
+            control: control.into(),
+            runtime,
+            links: Arc::default(),
+            mismatches: Arc::default(),
+            sent: Arc::default(),
+        }
     }
 
     /// How many messages were sent, replies aside.
@@ -68,35 +92,64 @@ impl Peers {
         &self.runtime
     }
 
-    pub async fn call(&self, peer: &NodeId, lane: Lane, body: Vec<u8>, patience: Duration) -> Result<Vec<u8>, Refusal> {
+    pub fn mismatch(&self, peer: &NodeId) -> Option<String> {
+        self.mismatches.read().get(peer).cloned()
+    }
+
+    pub(super) fn set_mismatch(&self, peer: NodeId, mismatch: Option<String>) {
+        match mismatch {
+            Some(mismatch) => self.mismatches.write().insert(peer, mismatch),
+            None => self.mismatches.write().remove(&peer),
+        };
+    }
+
+    /// The request is queued at once, so that two calls arrive in the order in which they were made.
+    pub fn call(
+        &self,
+        peer: &NodeId,
+        lane: Lane,
+        body: Vec<u8>,
+        patience: Duration,
+    ) -> impl Future<Output = Result<Vec<u8>, Refusal>> + use<> {
         let (waiter, reply) = oneshot::channel();
-        self.post(peer, lane, (body, Some(waiter)))?;
-        let reply =
-            timeout(patience, reply).await.map_err(|_| Refusal::Unavailable(format!("no answer in {patience:?}")))?;
-        reply.map_err(|_| unreachable_peer())
+        let posted = self.post(peer, lane, Letter { body, waiter: Some(waiter) });
+        let peer = peer.clone();
+        async move {
+            posted?;
+            timeout(patience, reply).await.ok().and_then(Result::ok).ok_or_else(|| unreachable(&peer))
+        }
     }
 
     /// The message may be lost.
     pub fn send(&self, peer: &NodeId, lane: Lane, body: Vec<u8>) {
-        let _ = self.post(peer, lane, (body, None));
+        let _ = self.post(peer, lane, Letter { body, waiter: None });
     }
 
     fn post(&self, peer: &NodeId, lane: Lane, letter: Letter) -> Result<(), Refusal> {
         self.sent.fetch_add(1, Ordering::Relaxed);
         let key = (peer.clone(), lane);
-        let open = self.links.read().get(&key).map(|link| link.0.clone()).filter(|queue| !queue.is_closed());
-        let queue = open.unwrap_or_else(|| {
-            let (queue, letters) = mpsc::channel(QUEUE);
-            let task = self.runtime.spawn(carry(Control::clone(&self.control), peer.clone(), lane, letters));
-            self.links.write().insert(key, (queue.clone(), task.abort_handle()));
-            queue
-        });
-        queue.try_send(letter).map_err(|_| if queue.is_closed() { unreachable_peer() } else { Refusal::Busy })
+        let open = self.links.read().get(&key).map(|link| link.queue.clone()).filter(|queue| !queue.is_closed());
+        let queue = open.unwrap_or_else(|| self.open_link(key));
+        queue.try_send(letter).map_err(|_| if queue.is_closed() { unreachable(peer) } else { Refusal::Busy })
+    }
+
+    /// Unless another thread just has: every link must be where [`Self::cut`] finds it.
+    fn open_link(&self, key: (NodeId, Lane)) -> mpsc::Sender<Letter> {
+        let mut links = self.links.write();
+        if let Some(link) = links.get(&key).filter(|link| !link.queue.is_closed()) {
+            return link.queue.clone();
+        }
+        let (queue, letters) = mpsc::channel(QUEUE);
+        let task = self.runtime.spawn(carry(Control::clone(&self.control), key.0.clone(), key.1, letters));
+        links.insert(key, Link { queue: queue.clone(), task: task.abort_handle() });
+        queue
     }
 
     /// Fails all that waits for a peer.
     pub fn cut(&self, peer: &NodeId) {
-        self.links.write().extract_if(|key, _| key.0 == *peer).for_each(|(_, (_, task))| task.abort());
+        for (_, link) in self.links.write().extract_if(|(other, _), _| other == peer) {
+            link.task.abort();
+        }
     }
 
     /// Serves a lane's requests. An empty reply is not sent.
@@ -114,8 +167,8 @@ impl Peers {
     }
 }
 
-fn unreachable_peer() -> Refusal {
-    Refusal::Unavailable("it cannot be reached".into())
+fn unreachable(peer: &NodeId) -> Refusal {
+    Refusal::Unreachable { node: peer.to_string() }
 }
 
 fn frames(stream: impl futures::AsyncRead + Unpin) -> impl futures::Stream<Item = io::Result<(u64, Vec<u8>)>> + Unpin {
@@ -150,8 +203,9 @@ async fn carry(mut control: Control, peer: NodeId, lane: Lane, mut letters: mpsc
     let send = async {
         let mut number = 0;
         loop {
-            let (mut next, mut buffer) = (Some(letters.recv().await?), Vec::new());
-            while let Some((body, waiter)) = next {
+            let mut next = Some(letters.recv().await?);
+            let mut buffer = Vec::new();
+            while let Some(Letter { body, waiter }) = next {
                 number += 1;
                 push_frame(&mut buffer, number, &body);
                 let mut waiters = waiters.lock();
@@ -176,7 +230,10 @@ async fn carry(mut control: Control, peer: NodeId, lane: Lane, mut letters: mpsc
 
 async fn answer<F: Future<Output = Vec<u8>>>(stream: Stream, serve: impl Fn(Vec<u8>) -> F) -> Option<()> {
     let (reading, mut writing) = stream.split();
-    let (mut requests, mut serving, mut buffer) = (frames(reading), FuturesUnordered::new(), vec![1]);
+    let mut requests = frames(reading);
+    let mut serving = FuturesUnordered::new();
+    // The byte that confirms the stream.
+    let mut buffer = vec![1];
     loop {
         // All that is ready is gathered before one write.
         tokio::select! {

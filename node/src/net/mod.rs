@@ -1,16 +1,16 @@
 //! libp2p, on one thread of its own: finding peers, keeping streams to them, and telling who is up.
 
-mod address;
 mod dialer;
 mod link;
 mod swim;
 mod transport;
-mod wire;
+mod versions;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+use cluster::{Replica, World};
 use futures::StreamExt;
 use libp2p::identity::Keypair;
 use libp2p::swarm::{DialError, SwarmEvent};
@@ -19,16 +19,14 @@ use protocol::NodeId;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-pub use address::Address;
 pub use link::{Lane, Peers};
-pub use wire::Wire;
 
 use self::dialer::Dialer;
 use self::transport::{Behaviour, Event};
-use crate::actors::{Storekeepers, Vital};
-use crate::node::Node;
+use crate::address::{self, Address};
 use crate::settings::Settings;
 use crate::store::Remembered;
+use crate::vital::Vital;
 
 pub struct Network {
     pub id: NodeId,
@@ -45,7 +43,8 @@ impl Network {
     /// Listens, but answers nobody until [`Self::serve`].
     pub fn start(settings: &Settings, identity: Keypair, remembered: Remembered) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (id, listen): (NodeId, _) = (identity.public().to_peer_id().to_string().into(), settings.listen()?);
+        let id = NodeId::from(identity.public().to_peer_id().to_string());
+        let listen = settings.listen()?;
         let mut early = Vec::new();
         let (swarm, addresses) = runtime.block_on(async {
             let mut swarm = transport::swarm(&identity, settings)?;
@@ -77,23 +76,22 @@ impl Network {
     }
 
     /// The receiver gets the reason, should the node have to stop.
-    pub fn serve(self, node: Arc<Node>, storekeepers: Storekeepers) -> oneshot::Receiver<anyhow::Error> {
+    pub fn serve(self, replica: Arc<Replica>, world: Arc<dyn World>) -> oneshot::Receiver<anyhow::Error> {
         let (failed, failure) = oneshot::channel();
         self.peers.runtime().clone().spawn(async move {
             let _vital = Vital;
-            let (swim, signals) = swim::Swim::new(node.clone());
-            let (asked, told) = (node.clone(), signals.clone());
-            self.peers.accept(Lane::Store, move |request| {
-                let storekeepers = storekeepers.clone();
-                async move { storekeepers.serve(&request).await }
+            let (swim, signals) = swim::Swim::new(replica.clone(), world, self.peers.clone());
+            let asked = replica.clone();
+            self.peers.accept(Lane::StoreVersion1, move |request| {
+                std::future::ready(versions::refuse_version_1(&request, &asked.view()))
             });
-            self.peers.accept(Lane::Query, move |question| asked.clone().answer_peer(question));
+            let told = signals.clone();
             self.peers.accept(Lane::Swim, move |packet| {
                 // SWIM expects packets to be lost.
                 let _ = told.try_send(swim::Signal::Packet(packet));
                 std::future::ready(Vec::new())
             });
-            let dialer = Dialer::new(self.swarm, node, self.join, self.remembered, signals);
+            let dialer = Dialer::new(self.swarm, replica, self.peers, self.join, self.remembered, signals);
             let cause =
                 tokio::select! { cause = dialer.run(self.early) => cause, () = swim.run() => anyhow!("failure detection ended") };
             let _ = failed.send(cause);

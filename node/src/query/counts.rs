@@ -2,35 +2,41 @@
 
 use std::io::Write;
 
+use cluster::Fallible;
 use ppm::{BOUNDARY, Model, Symbol};
-use protocol::{Partition, PartitionSet};
+use protocol::{MAX_FRAME, Partition, PartitionSet, Refusal};
 
 use crate::node::Node;
-use crate::problem::{Outcome, Problem};
 
-impl Node {
-    /// The counts that every node holds go with the partition of the empty key.
-    pub(super) fn with_keys<T>(
-        &self,
-        partitions: PartitionSet,
-        read: impl FnOnce(&Model, Vec<Symbol>) -> T,
-    ) -> Outcome<T> {
-        let (model, ready) = self.replica.model();
-        self.check_covers(ready, partitions)?;
-        Ok(read(
-            &model,
-            model.keys().filter(|&key| partitions.contains(Partition::of(&model.symbols().name(key)))).collect(),
-        ))
-    }
+const MOST_BYTES: usize = MAX_FRAME - 64;
 
-    pub(super) fn counts(&self, partitions: PartitionSet) -> Outcome<Vec<u8>> {
-        let lines = self.with_keys(partitions, json_lines)?;
-        Problem::check_limit("the size of a part of the export", lines.len(), protocol::MAX_FRAME - 64).map(|()| lines)
-    }
+/// The counts that every node holds go with the partition of the empty key.
+fn with_keys<T>(node: &Node, partitions: PartitionSet, read: impl FnOnce(&Model, Vec<Symbol>) -> T) -> Fallible<T> {
+    let (served, ready) = node.replica.model();
+    node.check_covers(ready, partitions)?;
+    let model = &served.model;
+    Ok(read(
+        model,
+        model.keys().filter(|&key| partitions.contains(Partition::of(&model.symbols().name(key)))).collect(),
+    ))
 }
 
-fn json_lines(model: &Model, keys: Vec<Symbol>) -> Vec<u8> {
-    let (mut lines, mut names) = (Vec::new(), foldhash::HashMap::<Symbol, Vec<u8>>::default());
+pub(super) fn checksum(node: &Node, partitions: PartitionSet) -> Fallible<(u64, u64)> {
+    with_keys(node, partitions, |model, keys| model.checksum(keys.into_iter()))
+}
+
+pub(super) fn json_lines(node: &Node, partitions: PartitionSet) -> Fallible<Vec<u8>> {
+    let lines = with_keys(node, partitions, write_lines)?;
+    if lines.len() > MOST_BYTES {
+        let what = "the size of a part of the export".into();
+        return Err(Refusal::OverLimit { what, amount: lines.len(), limit: MOST_BYTES });
+    }
+    Ok(lines)
+}
+
+fn write_lines(model: &Model, keys: Vec<Symbol>) -> Vec<u8> {
+    let mut lines = Vec::new();
+    let mut names = foldhash::HashMap::<Symbol, Vec<u8>>::default();
     let mut write = |symbol: Symbol, lines: &mut Vec<u8>| {
         let quoted = || {
             serde_json::Value::from((symbol != BOUNDARY).then(|| model.symbols().name(symbol))).to_string().into_bytes()

@@ -1,239 +1,61 @@
-//! Fleet reports and listings: over this node's vehicles, and as tables.
+//! Fleet reports and listings over this node's vehicles.
 
 use std::sync::Arc;
 
-use cluster::{Holding, NamedZones};
-use fleet::{ALWAYS, By, Fare, Limits, Period, Report, Reporter, Rollup};
-use foldhash::HashMap;
-use jiff::tz::TimeZone;
-use parking_lot::Mutex;
-use protocol::PartitionSet;
+use cluster::{Fallible, Holding, NamedZones};
+use fleet::{Limits, Report, Reporter, Rollup};
+use protocol::{PartitionSet, Span, VehicleId};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
-use serde_json::Value;
-use traces::Fix;
-use traces::time::Clock;
 
+use super::sheets::{FleetQuery, Listing, listing_part};
 use crate::node::Node;
-use crate::problem::{Outcome, Problem};
-use crate::sheet::{Format, Sheet, number, seconds, time};
 
-/// The cache is emptied when it grows past this.
-const CACHE_BYTES: usize = 512 << 20;
-const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Unit {
-    #[default]
-    Km,
-    Miles,
+fn vehicles(node: &Node, query: &FleetQuery, partitions: PartitionSet) -> Fallible<Vec<Holding>> {
+    node.check_covers(node.replica.synced(), partitions)?;
+    let catalog = node.replica.catalog();
+    Ok(catalog
+        .holdings(partitions)
+        .filter(|holding| holding.fixes > 0 && query.wants(&holding.vehicle))
+        .cloned()
+        .collect())
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Listing {
-    Fares,
-    Shifts,
-    Idle,
+fn rollup(node: &Node, query: &FleetQuery, holding: &Holding, zones: Option<&NamedZones>) -> Fallible<Arc<Rollup>> {
+    if Rollup::serves(&query.period) && query.limits == Limits::default() {
+        return node.rollups.of(&node.replica, holding, zones);
+    }
+    let fixes = node.replica.fixes(&holding.vehicle, Span::ALWAYS)?;
+    Ok(Rollup::new(&fixes, &query.period, &query.limits, zones.map(|zones| &zones.index)).into())
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct FleetQuery {
-    pub by: By,
-    pub timezone: String,
-    pub period: Period,
-    pub vehicle: Option<String>,
-    /// The name of a set on the cluster.
-    pub zones: Option<String>,
-    pub limits: Limits,
-    pub unit: Unit,
-    pub format: Format,
-}
-
-impl FleetQuery {
-    pub fn timezone(&self) -> Outcome<TimeZone> {
-        TimeZone::get(&self.timezone).map_err(|_| {
-            Problem::invalid(format!("{:?} is not a time zone such as America/Los_Angeles", self.timezone))
-        })
-    }
-
-    pub fn wants(&self, vehicle: &str) -> bool {
-        self.vehicle.as_ref().is_none_or(|wanted| wanted == vehicle)
-    }
-
-    fn distance(&self, millimetres: f64) -> Value {
-        number(millimetres / [1e6, 1_609_344.0][self.unit as usize], 6)
-    }
-
-    fn sheet(&self, columns: &str) -> Sheet {
-        Sheet::new(self.format, &columns.replace("_km", ["_km", "_miles"][self.unit as usize]))
-    }
-}
-
-/// A time, or a local date: its start, or for an upper bound its end.
-pub fn parse_bound(text: &str, timezone: &TimeZone, upper: bool) -> Outcome<i64> {
-    let Some(date) = text.parse::<jiff::civil::Date>().ok().filter(|_| text.len() == 10) else {
-        return Clock::new(timezone.clone(), None)
-            .parse(text)
-            .map_err(|cause| Problem::invalid(format!("{text:?}: {cause}")));
+pub(super) fn report(node: &Node, query: &FleetQuery, partitions: PartitionSet) -> Fallible<Report> {
+    let timezone = query.timezone()?;
+    let zones = query.zones.as_ref().map(|name| node.zones(name)).transpose()?;
+    let sum = |holdings: &[Holding]| -> Fallible<Report> {
+        let mut reporter = Reporter::new(query.by, &timezone, &query.period);
+        for holding in holdings {
+            reporter.add(&holding.vehicle, &*rollup(node, query, holding, zones.as_deref())?);
+        }
+        Ok(reporter.finish(zones.as_ref().map(|zones| &zones.set)))
     };
-    let start = if upper { date.tomorrow() } else { Ok(date) }.and_then(|date| date.to_zoned(timezone.clone()));
-    Ok(start.map_err(Problem::invalid)?.timestamp().as_millisecond().max(0))
+    let holdings = vehicles(node, query, partitions)?;
+    let parts = holdings.par_chunks(holdings.len() / node.settings.threads + 1).map(sum);
+    let report = parts.try_reduce(Report::default, |a, b| Ok(a.merged(b)));
+    // The partitions may have been handed off meanwhile.
+    node.check_covers(node.replica.synced(), partitions).and(report)
 }
 
-pub fn report_sheet(report: &Report, query: &FleetQuery) -> Vec<u8> {
-    let group_columns = ["total", "hour", "weekday", "weekday,hour", "day", "vehicle", "zone"][query.by as usize];
-    let sheet = query.sheet(&format!(
-        "{group_columns},fixes,pickups,dropoffs,distance_km,occupancy,fares,mean_fare_seconds,days,\
-         fixes_per_day,pickups_per_day,dropoffs_per_day,distance_km_per_day"
-    ));
-    let mut groups = report.0.clone();
-    groups.extend((groups.is_empty() && query.by == By::Total).then(Default::default));
-    let rows = groups.into_iter().map(|(group, (sums, days))| {
-        let (weekday, hour) = (Value::from(WEEKDAYS[group.weekday as usize % 7]), Value::from(group.hour));
-        let mut row = match query.by {
-            By::Total => vec!["total".into()],
-            By::Hour => vec![hour],
-            By::Weekday => vec![weekday],
-            By::WeekdayHour => vec![weekday, hour],
-            By::Day | By::Vehicle | By::Zone => vec![group.name.into()],
-        };
-        let counts = [sums.fixes, sums.pickups, sums.dropoffs];
-        let ratio = |part: u64, whole: u64, decimals| number(part as f64 / whole as f64, decimals);
-        row.extend(counts.map(Value::from));
-        row.extend([
-            query.distance(sums.millimetres as f64),
-            ratio(sums.occupied_milliseconds, sums.milliseconds.max(1), 6),
-        ]);
-        row.extend([sums.fares.into(), ratio(sums.fare_milliseconds, 1000 * sums.fares, 3), days.len().into()]);
-        row.extend(counts.map(|count| ratio(count, days.len() as u64, 3)));
-        row.push(query.distance(sums.millimetres as f64 / days.len() as f64));
-        row
-    });
-    sheet.whole(vec![sheet.part(rows)])
-}
-
-pub fn listing_sheet(listing: Listing, query: &FleetQuery) -> Sheet {
-    query.sheet(match listing {
-        Listing::Fares => {
-            "vehicle,start,end,seconds,distance_km,idle_before,day,pickup_lat,pickup_lon,dropoff_lat,dropoff_lon"
-        }
-        Listing::Shifts => "vehicle,start,end,seconds,fares,fare_distance_km,idle_seconds,day",
-        Listing::Idle => "vehicle,day,idles,idle_seconds,longest_idle_seconds,longest_idle_start,longest_idle_end",
-    })
-}
-
-/// One vehicle's rows. A fare or a shift is in the period if its start is.
-pub fn listing_part(listing: Listing, query: &FleetQuery, vehicle: &str, fixes: &[Fix]) -> Outcome<Vec<u8>> {
-    let (mut fares, timezone, sheet) =
-        (fleet::fares(fixes, &query.limits), query.timezone()?, listing_sheet(listing, query));
-    let shifts = fleet::shifts(&fares, &query.limits).into_iter().filter(|shift| query.period.contains(&shift.start));
-    fares.retain(|fare| query.period.contains(&fare.pickup.time));
-    let day = |at| Value::from(fleet::local(&timezone, at).date().to_string());
-    let span = |start, end| vec![vehicle.into(), time(start), time(end), seconds(end - start)];
-    Ok(match listing {
-        Listing::Fares => sheet.part(fares.iter().map(|Fare { pickup, dropoff, millimetres, idle_before }| {
-            let mut row = span(pickup.time, dropoff.time);
-            row.extend([query.distance(*millimetres as f64), idle_before.map(seconds).into(), day(pickup.time)]);
-            row.extend(
-                [pickup, dropoff].into_iter().flat_map(|fix| fix.at.lon_lat().into_iter().rev()).map(Value::from),
-            );
-            row
-        })),
-        Listing::Shifts => sheet.part(shifts.map(|shift| {
-            let mut row = span(shift.start, shift.end);
-            row.extend([
-                shift.fares.into(),
-                query.distance(shift.fare_millimetres as f64),
-                seconds(shift.idle_milliseconds),
-                day(shift.start),
-            ]);
-            row
-        })),
-        Listing::Idle => sheet.part(fleet::idle_days(&fares, &timezone).into_iter().map(|idle| {
-            let (end, length) = idle.longest;
-            vec![
-                vehicle.into(),
-                day(end),
-                idle.idles.into(),
-                seconds(idle.milliseconds),
-                seconds(length),
-                time(end - length),
-                time(end),
-            ]
-        })),
-    })
-}
-
-/// By vehicle and version of a zone set, each with the digest of the fixes that it sums.
-type Cache = HashMap<(Arc<str>, Option<String>), (u64, Arc<Rollup>)>;
-
-/// Rollups of all time under the default limits, and their bytes.
-#[derive(Default)]
-pub struct Rollups(Mutex<(Cache, usize)>);
-
-impl Node {
-    fn vehicles(&self, query: &FleetQuery, partitions: PartitionSet) -> Outcome<Vec<Holding>> {
-        self.check_covers(self.replica.synced(), partitions)?;
-        let mut holdings = self.replica.holdings(partitions);
-        holdings.retain(|holding| holding.fixes > 0 && query.wants(&holding.vehicle));
-        Ok(holdings)
-    }
-
-    pub fn cached_rollup(&self, holding: &Holding, zones: Option<&NamedZones>) -> Outcome<Arc<Rollup>> {
-        let key = (holding.vehicle.clone(), zones.map(|zones| zones.version.clone()));
-        if let Some((_, rollup)) = self.rollups.0.lock().0.get(&key).filter(|(digest, _)| *digest == holding.fix_digest)
-        {
-            return Ok(rollup.clone());
-        }
-        let (fixes, index) = (self.replica.fixes(&holding.vehicle)?, zones.map(|zones| &zones.index));
-        let rollup = Arc::new(Rollup::new(&fixes, &ALWAYS, &Limits::default(), index));
-        let (cache, bytes) = &mut *self.rollups.0.lock();
-        if *bytes > CACHE_BYTES {
-            (*cache, *bytes) = Default::default();
-        }
-        *bytes += rollup.bytes();
-        *bytes -= cache.insert(key, (holding.fix_digest, rollup.clone())).map_or(0, |(_, old)| old.bytes());
-        Ok(rollup)
-    }
-
-    pub(super) fn report(&self, query: &FleetQuery, partitions: PartitionSet) -> Outcome<Report> {
-        let (timezone, zones) = (query.timezone()?, query.zones.as_ref().map(|name| self.zones(name)).transpose()?);
-        let rollup = |holding: &Holding| {
-            if Rollup::serves(&query.period) && query.limits == Limits::default() {
-                return self.cached_rollup(holding, zones.as_deref());
-            }
-            let (fixes, index) = (self.replica.fixes(&holding.vehicle)?, zones.as_ref().map(|zones| &zones.index));
-            Ok(Rollup::new(&fixes, &query.period, &query.limits, index).into())
-        };
-        let sum = |holdings: &[Holding]| {
-            let mut reporter = Reporter::new(query.by, &timezone, &query.period);
-            holdings
-                .iter()
-                .try_for_each(|holding| rollup(holding).map(|rollup| reporter.add(&holding.vehicle, &rollup)))?;
-            Ok(reporter.finish(zones.as_ref().map(|zones| &zones.set)))
-        };
-        let holdings = self.vehicles(query, partitions)?;
-        let report = holdings
-            .par_chunks(holdings.len() / self.settings.threads + 1)
-            .map(sum)
-            .try_reduce(Report::default, |a, b| Ok(a.merged(b)));
-        // The partitions may have been handed off meanwhile.
-        self.check_covers(self.replica.synced(), partitions).and(report)
-    }
-
-    pub(super) fn listing(
-        &self,
-        listing: Listing,
-        query: &FleetQuery,
-        partitions: PartitionSet,
-    ) -> Outcome<Vec<(Arc<str>, ByteBuf)>> {
-        let part = |Holding { vehicle, .. }| {
-            Ok((vehicle.clone(), listing_part(listing, query, &vehicle, &self.replica.fixes(&vehicle)?)?.into()))
-        };
-        let parts = self.vehicles(query, partitions)?.into_par_iter().map(part).collect();
-        self.check_covers(self.replica.synced(), partitions).and(parts)
-    }
+pub(super) fn listing(
+    node: &Node,
+    listing: Listing,
+    query: &FleetQuery,
+    partitions: PartitionSet,
+) -> Fallible<Vec<(VehicleId, ByteBuf)>> {
+    let part = |Holding { vehicle, .. }| {
+        let rows = listing_part(listing, query, &vehicle, &node.replica.fixes(&vehicle, Span::ALWAYS)?)?;
+        Ok((vehicle, rows.into()))
+    };
+    let parts = vehicles(node, query, partitions)?.into_par_iter().map(part).collect();
+    node.check_covers(node.replica.synced(), partitions).and(parts)
 }

@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use cluster::{Fallible, NamedZones};
 use ppm::{BOUNDARY, Ending, Method, Model, Prediction, Query, Symbol, Walk};
-use protocol::Partition;
+use protocol::{Answer, History, Matched, ModelKind, Partition, Refusal, Settings};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use utoipa::ToSchema;
 use zones::Lookup;
 
 use crate::node::Node;
-use crate::problem::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -21,23 +21,26 @@ pub enum MethodName {
     Paper,
 }
 
-/// A checked query.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct History {
-    pub edges: Vec<String>,
-    pub from_start: bool,
-    pub vehicle: Option<String>,
-    pub method: Method,
-    pub top: usize,
-    pub geometry: bool,
-    pub matched: Option<Matched>,
+/// The edges that the query's points were matched to.
+#[derive(ToSchema)]
+#[schema(as = Matched)]
+#[expect(dead_code, reason = "it describes the protocol's type in the OpenAPI document")]
+pub struct MatchedSchema {
+    edges: Vec<String>,
+    confidence: f32,
 }
 
-/// The edges that the query's points were matched to.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub struct Matched {
-    pub edges: Vec<String>,
-    pub confidence: f32,
+/// The method that was asked for, or the cluster's own.
+pub fn method(settings: Settings, asked: Option<MethodName>) -> Fallible<Method> {
+    match (asked, settings.model) {
+        (None | Some(MethodName::Paper), ModelKind::Paper) => Ok(Method::Frequency(settings.order)),
+        (Some(MethodName::Paper), _) | (_, ModelKind::Paper) => Err(Refusal::Invalid(format!(
+            "the paper's model is counted differently from the others, and this cluster's is {}",
+            settings.model
+        ))),
+        (Some(MethodName::PpmC), _) | (None, ModelKind::PpmC) => Ok(Method::PpmC(settings.order)),
+        _ => Ok(Method::Blend),
+    }
 }
 
 /// A GeoJSON line of `[lon, lat]`.
@@ -73,6 +76,7 @@ struct Basis<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     model_empty: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<MatchedSchema>)]
     matched: Option<&'a Matched>,
 }
 
@@ -124,111 +128,107 @@ struct ZoneChance<'a> {
     seconds: Option<f64>,
 }
 
-impl History {
-    pub fn key(&self) -> &str {
-        self.edges.last().map_or("", |edge| edge)
-    }
-}
-
 fn json(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(1024);
     serde_json::to_writer(&mut bytes, value).expect("plain data always serialises into memory");
     bytes
 }
 
-impl Node {
-    fn with_query<T>(&self, history: &History, answer: impl FnOnce(&Model, &Query) -> T) -> Outcome<T> {
-        let (model, ready) = self.replica.model();
-        if !ready.owns(history.key()) {
-            return Err(self.replica.unserved(Partition::of(history.key())).into());
-        }
-        // Only the origin and the longest context matter.
-        let recent = history.edges.iter().skip(history.edges.len().saturating_sub(model.shape().order).max(1));
-        let symbols: Vec<Symbol> =
-            history.edges.first().into_iter().chain(recent).map(|edge| model.symbols().find(edge)).collect();
-        Ok(answer(
-            &model,
-            &Query { history: &symbols, from_start: history.from_start, vehicle: history.vehicle.as_deref() },
-        ))
+fn with_query<T>(node: &Node, history: &History, answer: impl FnOnce(&Model, &Query) -> T) -> Fallible<T> {
+    let (served, ready) = node.replica.model();
+    if !ready.owns(history.key()) {
+        return Err(node.replica.unserved(Partition::of(history.key())));
     }
+    let model = &served.model;
+    // Only the origin and the longest context matter.
+    let recent = history.edges.iter().skip(history.edges.len().saturating_sub(model.shape().order).max(1));
+    let symbols: Vec<Symbol> =
+        history.edges.first().into_iter().chain(recent).map(|edge| model.symbols().find(edge)).collect();
+    Ok(answer(model, &Query { history: &symbols, from_start: history.from_start, vehicle: history.vehicle.as_deref() }))
+}
 
-    fn basis<'a>(&'a self, model: &Model, history: &'a History) -> Basis<'a> {
+impl<'a> Basis<'a> {
+    fn new(node: &'a Node, model: &Model, history: &'a History) -> Self {
         let model_empty = model.is_empty().then_some(true);
-        Basis { served_by: self.replica.id(), model_empty, matched: history.matched.as_ref() }
+        Self { served_by: node.replica.id(), model_empty, matched: history.matched.as_ref() }
     }
+}
 
-    pub fn next(&self, history: &History) -> Outcome<Vec<u8>> {
-        self.with_query(history, |model, query| {
-            let (mut prediction, mut best) = (Prediction::default(), Vec::new());
-            model.predict(query, history.method, &mut prediction);
-            prediction.top(model, if model.is_empty() { 0 } else { history.top }, &mut best);
-            let describe = |(symbol, probability)| {
-                let road = model.symbols().on_roads(symbol);
-                let geometry =
-                    road.filter(|_| history.geometry).map(|(roads, edge)| Geometry::line(roads.line([edge])));
-                NextEdge {
-                    edge: model.symbols().name(symbol),
-                    probability,
-                    name: road.and_then(|(roads, edge)| roads.name(edge)),
-                    geometry,
-                }
-            };
-            json(&Next {
-                next: best.into_iter().map(describe).collect(),
-                end: prediction.end,
-                order: prediction.order,
-                basis: self.basis(model, history),
-            })
-        })
+pub(super) fn next(node: &Node, history: &History) -> Fallible<Vec<u8>> {
+    with_query(node, history, |model, query| {
+        let mut prediction = Prediction::default();
+        model.predict(query, history.method, &mut prediction);
+        let mut best = Vec::new();
+        prediction.top(model, if model.is_empty() { 0 } else { history.top }, &mut best);
+        let describe = |(symbol, probability)| {
+            let road = model.symbols().on_roads(symbol);
+            let drawn = if history.geometry { road } else { None };
+            NextEdge {
+                edge: model.symbols().name(symbol),
+                probability,
+                name: road.and_then(|(roads, edge)| roads.name(edge)),
+                geometry: drawn.map(|(roads, edge)| Geometry::line(roads.line([edge]))),
+            }
+        };
+        let next = best.into_iter().map(describe).collect();
+        json(&Next { next, end: prediction.end, order: prediction.order, basis: Basis::new(node, model, history) })
+    })
+}
+
+pub(super) fn next_of_each(node: &Node, histories: &[History]) -> Vec<Answer> {
+    histories.iter().map(|history| next(node, history).map(ByteBuf::from)).collect()
+}
+
+pub(super) fn walk(node: &Node, mut walk: Walk) -> Fallible<Walk> {
+    let (served, ready) = node.replica.model();
+    if let Some(edge) = walk.waits_for().filter(|edge| !ready.owns(edge)) {
+        return Err(node.replica.unserved(Partition::of(edge)));
     }
+    walk.advance(&served.model, |edge| ready.owns(edge));
+    Ok(walk)
+}
 
-    pub fn next_of_each(&self, histories: &[History]) -> Vec<Outcome<ByteBuf>> {
-        histories.iter().map(|history| self.next(history).map(ByteBuf::from)).collect()
+/// The ids of the zones that cover an edge's end.
+fn zones_of<'a>(zones: &'a NamedZones, model: &Model, edge: Symbol) -> Vec<&'a str> {
+    let mut found = Vec::new();
+    if let Some(end) = model.symbols().position(edge) {
+        zones.index.find(end.lon_lat(), &mut found);
     }
+    found.into_iter().map(|zone| zones.set.zones[zone as usize].id.as_str()).collect()
+}
 
-    pub(super) fn walk(&self, mut walk: Walk) -> Outcome<Walk> {
-        let (model, ready) = self.replica.model();
-        if let Some(edge) = walk.waits_for().filter(|edge| !ready.owns(edge)) {
-            return Err(self.replica.unserved(Partition::of(edge)).into());
+fn zone_chances<'a>(zones: &'a NamedZones, model: &Model, endings: &[Ending]) -> Vec<ZoneChance<'a>> {
+    let mut by_zone = BTreeMap::<&str, Vec<Ending>>::new();
+    for ending in endings {
+        for zone in zones_of(zones, model, ending.edge) {
+            by_zone.entry(zone).or_default().push(*ending);
         }
-        walk.advance(&model, |edge| ready.owns(edge));
-        Ok(walk)
     }
+    let chance = |(zone, endings): (_, Vec<Ending>)| {
+        let sum = Ending::together(BOUNDARY, endings.into_iter());
+        ZoneChance { zone, probability: sum.probability, seconds: sum.seconds.map(f64::round) }
+    };
+    let mut chances: Vec<_> = by_zone.into_iter().map(chance).collect();
+    chances.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+    chances
+}
 
-    pub(super) fn destinations(&self, history: &History, zones: Option<&str>) -> Outcome<Vec<u8>> {
-        let zones = zones.map(|name| self.zones(name)).transpose()?;
-        self.with_query(history, |model, query| {
-            let (endings, symbols) = (model.endings(query), model.symbols());
-            let zones_of = |edge| {
-                let mut found = Vec::new();
-                zones
-                    .iter()
-                    .zip(symbols.position(edge))
-                    .for_each(|(zones, at)| zones.index.find(at.lon_lat(), &mut found));
-                found.into_iter().filter_map(|zone| Some(zones.as_ref()?.set.zones[zone as usize].id.as_str()))
-            };
-            let destination = |ppm::Place { ending: Ending { edge, probability, seconds }, radius }| {
-                let place = symbols.on_roads(edge).map(|(roads, at)| {
-                    let [lon, lat] = roads.edge(at).end.lon_lat();
-                    Place { lat, lon, radius: radius.round(), name: roads.name(at), zone: zones_of(edge).next() }
-                });
-                Destination { edge: symbols.name(edge), probability, seconds: seconds.map(f64::round), place }
-            };
-            let mut by_zone = BTreeMap::<_, Vec<Ending>>::new();
-            endings.iter().for_each(|ending| {
-                zones_of(ending.edge).for_each(|zone| by_zone.entry(zone).or_default().push(*ending))
+pub(super) fn destinations(node: &Node, history: &History, zones: Option<&str>) -> Fallible<Vec<u8>> {
+    let zones = zones.map(|name| node.zones(name)).transpose()?;
+    with_query(node, history, |model, query| {
+        let endings = model.endings(query);
+        let destination = |ppm::Place { ending: Ending { edge, probability, seconds }, radius }| {
+            let place = model.symbols().on_roads(edge).map(|(roads, at)| {
+                let [lon, lat] = roads.edge(at).end.lon_lat();
+                let zone = zones.as_ref().and_then(|zones| zones_of(zones, model, edge).first().copied());
+                Place { lat, lon, radius: radius.round(), name: roads.name(at), zone }
             });
-            let chance = |(zone, endings): (_, Vec<Ending>)| {
-                let sum = Ending::together(BOUNDARY, endings.into_iter());
-                ZoneChance { zone, probability: sum.probability, seconds: sum.seconds.map(f64::round) }
-            };
-            let mut chances: Vec<_> = by_zone.into_iter().map(chance).collect();
-            chances.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-            json(&Destinations {
-                destinations: model.places(&endings, history.top).into_iter().map(destination).collect(),
-                zones: zones.is_some().then_some(chances),
-                basis: self.basis(model, history),
-            })
+            Destination { edge: model.symbols().name(edge), probability, seconds: seconds.map(f64::round), place }
+        };
+        json(&Destinations {
+            destinations: model.places(&endings, history.top).into_iter().map(destination).collect(),
+            zones: zones.as_ref().map(|zones| zone_chances(zones, model, &endings)),
+            basis: Basis::new(node, model, history),
         })
-    }
+    })
 }

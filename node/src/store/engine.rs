@@ -1,107 +1,137 @@
 //! The key-value store, on fjall.
 
-use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::ops::Bound;
+use std::path::PathBuf;
 
 use cluster::{Change, Disk, Fallible, Space, Visitor};
-use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode};
 use parking_lot::{Mutex, RwLock};
 use protocol::Refusal;
 
-use super::snapshot;
+use super::database::{Database, failed};
+use super::{room, snapshot, swap};
 
-/// In the order of [`Space`].
-const SPACES: [&str; 4] = ["meta", "rows", "frames", "files"];
-/// Also bounds the journal that a restart replays.
-const MEMTABLE_BYTES: u64 = 16 << 20;
+/// A disk that has failed is tried again once it has so much room.
+const ROOM_TO_RECOVER: u64 = 2 << 20;
+/// A scrub leaves at least so much free, or an eighth of the store if that is more.
+const LEAST_RESERVE: u64 = 8 << 20;
+/// A scrub gives up for now if so many bytes are committed that its copy lacks.
+const MOST_BACKLOG_BYTES: usize = 256 << 20;
+/// It makes its copy catch up so many times before it stops commits to do so a last time.
+const CATCH_UPS: usize = 3;
 
-struct Open {
-    spaces: Vec<Keyspace>,
-    database: Database,
-}
-
-impl Open {
-    fn at(path: &Path) -> fjall::Result<Self> {
-        let database = Database::builder(path).worker_threads(1).max_journaling_size(64 << 20).open()?;
-        let space =
-            |name| database.keyspace(name, || KeyspaceCreateOptions::default().max_memtable_size(MEMTABLE_BYTES));
-        Ok(Self { spaces: SPACES.into_iter().map(space).collect::<Result<_, _>>()?, database })
-    }
+/// The commits that the copy which a scrub is making still lacks.
+#[derive(Default)]
+struct Backlog {
+    commits: Vec<Vec<Change>>,
+    bytes: usize,
 }
 
 pub struct Engine {
     path: PathBuf,
-    /// None only after a scrub that could not open its copy.
-    open: RwLock<Option<Open>>,
-    writing: Mutex<()>,
-}
-
-fn failed(error: impl Into<fjall::Error>) -> Refusal {
-    Refusal::Disk(match error.into() {
-        fjall::Error::Poisoned => "a write failed (is the disk full?); mend the cause and restart the node".into(),
-        fjall::Error::Io(cause) => cause.to_string(),
-        other => other.to_string(),
-    })
+    /// None after it could not be opened again. Locked for writing only to be replaced.
+    database: RwLock<Option<Database>>,
+    /// Held during every commit, so that the backlog is in their order.
+    backlog: Mutex<Option<Backlog>>,
 }
 
 impl Engine {
     pub fn open(path: PathBuf) -> Fallible<Self> {
-        finish_scrub(&path).map_err(failed)?;
-        Ok(Self { open: Some(Open::at(&path).map_err(failed)?).into(), path, writing: Mutex::default() })
+        swap::finish(&path).and_then(|()| swap::remove_leftovers(&path)).map_err(failed)?;
+        Ok(Self { database: Some(Database::open(&path)?).into(), path, backlog: Mutex::default() })
     }
 
     fn snapshot_path(&self) -> PathBuf {
         self.path.with_file_name("snapshot")
     }
 
-    fn with<T>(&self, work: impl FnOnce(&Open) -> Fallible<T>) -> Fallible<T> {
-        work(self.open.read().as_ref().ok_or_else(|| failed(fjall::Error::Poisoned))?)
+    /// Never waits for one who only waits to replace the database.
+    fn with<T>(&self, work: impl FnOnce(&Database) -> Fallible<T>) -> Fallible<T> {
+        let database = self.database.read_recursive();
+        work(database.as_ref().ok_or_else(|| Refusal::Disk("the store could not be opened again".into()))?)
     }
-}
 
-/// A copy is made as `.copy` and is whole once it is called `.whole`.
-fn finish_scrub(path: &Path) -> io::Result<()> {
-    let remove = |path: &Path| if path.exists() { fs::remove_dir_all(path) } else { Ok(()) };
-    remove(&path.with_extension("copy"))?;
-    if path.with_extension("whole").exists() {
-        remove(path)?;
-        fs::rename(path.with_extension("whole"), path)?;
-        sync_parent(path)?;
+    fn catch_up(&self, copy: &Database) -> Fallible<()> {
+        let backlog = self.backlog.lock().as_mut().map(std::mem::take).ok_or(Refusal::Busy)?;
+        backlog.commits.into_iter().try_for_each(|changes| copy.commit(changes, false))
     }
-    Ok(())
-}
 
-fn sync_parent(path: &Path) -> io::Result<()> {
-    fs::File::open(path.parent().unwrap_or(path))?.sync_all()
+    /// Says false if the room ran short.
+    fn copy_and_swap(&self, reserve: u64) -> Fallible<bool> {
+        let copy = Database::open(&swap::copy_path(&self.path))?;
+        let has_room = || room::free(&self.path).is_ok_and(|free| free >= reserve);
+        if !self.with(|database| database.copy_into(&copy, &has_room))? {
+            return Ok(false);
+        }
+        for _ in 0..CATCH_UPS {
+            self.catch_up(&copy)?;
+            copy.sync()?;
+        }
+        let mut database = self.database.write();
+        self.catch_up(&copy)?;
+        copy.sync()?;
+        drop(copy);
+        *database = None;
+        swap::begin(&self.path).and_then(|()| swap::finish(&self.path)).map_err(failed)?;
+        *database = Some(Database::open(&self.path)?);
+        Ok(true)
+    }
 }
 
 impl Disk for Engine {
     fn get(&self, space: Space, key: &[u8]) -> Fallible<Option<Vec<u8>>> {
-        self.with(|open| Ok(open.spaces[space as usize].get(key).map_err(failed)?.map(|value| value.to_vec())))
+        self.with(|database| Ok(database.space(space).get(key).map_err(failed)?.map(|value| value.to_vec())))
     }
 
-    fn scan(&self, space: Space, prefix: &[u8], visit: &mut Visitor) -> Fallible<()> {
-        self.with(|open| {
-            let mut pairs = open.spaces[space as usize].prefix(prefix).map(|pair| pair.into_inner().map_err(failed));
-            pairs.try_for_each(|pair| pair.and_then(|(key, value)| visit(&key, &value)))
+    fn scan_from(&self, space: Space, prefix: &[u8], from: &[u8], visit: &mut Visitor) -> Fallible<()> {
+        let (_, end) = fjall::util::prefix_to_range(prefix);
+        self.with(|database| {
+            for pair in database.space(space).range((Bound::Included(from.into()), end)) {
+                let (key, value) = pair.into_inner().map_err(failed)?;
+                if visit(&key, &value)?.is_break() {
+                    break;
+                }
+            }
+            Ok(())
         })
     }
 
     fn commit(&self, changes: Vec<Change>, synced: bool) -> Fallible<()> {
-        let _writing = self.writing.lock();
-        self.with(|open| {
-            let mode = if synced { PersistMode::SyncData } else { PersistMode::Buffer };
-            let mut batch = open.database.batch().durability(Some(mode));
-            for (space, key, value) in changes {
-                match value {
-                    Some(value) => batch.insert(&open.spaces[space as usize], key, value),
-                    None => batch.remove(&open.spaces[space as usize], key),
+        self.with(|database| {
+            let mut slot = self.backlog.lock();
+            let kept = slot.is_some().then(|| changes.clone());
+            let outcome = database.commit(changes, synced);
+            if let (Some(backlog), Some(changes)) = (&mut *slot, kept) {
+                let bytes = |change: &Change| change.key.len() + change.value.as_ref().map_or(0, Vec::len);
+                backlog.bytes += changes.iter().map(bytes).sum::<usize>();
+                backlog.commits.push(changes);
+                if outcome.is_err() || backlog.bytes > MOST_BACKLOG_BYTES {
+                    *slot = None;
                 }
             }
-            batch.commit().map_err(failed)
+            outcome
         })
+    }
+
+    fn clear(&self, space: Space) -> Fallible<()> {
+        self.with(|database| {
+            let keyspace = database.space(space);
+            if keyspace.is_empty().map_err(failed)? { Ok(()) } else { keyspace.clear().map_err(failed) }
+        })
+    }
+
+    /// After one failed write, fjall takes no more until it is opened again.
+    fn recover(&self) -> Fallible<()> {
+        let folder = self.path.parent().unwrap_or(&self.path);
+        if room::free(folder).map_err(failed)? < ROOM_TO_RECOVER {
+            return Err(Refusal::Disk("the disk is full".into()));
+        }
+        let mut database = self.database.write();
+        *self.backlog.lock() = None;
+        *database = None;
+        swap::finish(&self.path).map_err(failed)?;
+        let reopened = database.insert(Database::open(&self.path)?);
+        reopened.commit(vec![Change::delete(Space::Meta, *b"probe")], true)
     }
 
     fn save_snapshot(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
@@ -112,32 +142,59 @@ impl Disk for Engine {
         snapshot::open(&self.snapshot_path())
     }
 
+    fn remove_snapshot(&self) -> io::Result<()> {
+        snapshot::remove(&self.snapshot_path())
+    }
+
     /// Deleted bytes linger in the journal and in old tables, so what is live is copied to a new store.
-    fn scrub(&self) -> Fallible<()> {
-        let _writing = self.writing.lock();
-        snapshot::remove(&self.snapshot_path()).map_err(failed)?;
-        let copy_all = |open: &Open| -> fjall::Result<()> {
-            finish_scrub(&self.path)?;
-            let copy = Open::at(&self.path.with_extension("copy"))?;
-            for (from, to) in open.spaces.iter().zip(&copy.spaces) {
-                let mut tables = to.start_ingestion()?;
-                from.iter().try_for_each(|pair| pair.into_inner().and_then(|(key, value)| tables.write(key, value)))?;
-                tables.finish()?;
-            }
-            copy.database.persist(PersistMode::SyncAll)
-        };
-        self.with(|open| copy_all(open).map_err(failed))?;
-        let mut open = self.open.write();
-        *open = None;
-        fs::rename(self.path.with_extension("copy"), self.path.with_extension("whole")).map_err(failed)?;
-        sync_parent(&self.path).and_then(|()| finish_scrub(&self.path)).map_err(failed)?;
-        *open = Some(Open::at(&self.path).map_err(failed)?);
-        Ok(())
+    fn scrub(&self) -> Fallible<bool> {
+        let size = room::used(&self.path);
+        let reserve = LEAST_RESERVE.max(size / 8);
+        if room::free(&self.path).map_err(failed)? < size + reserve {
+            return Ok(false);
+        }
+        *self.backlog.lock() = Some(Backlog::default());
+        let outcome = self.copy_and_swap(reserve);
+        *self.backlog.lock() = None;
+        swap::remove_leftovers(&self.path).map_err(failed).and(outcome)
     }
 
     fn bytes(&self) -> u64 {
-        // The journal is a sparse file, so its length says little.
-        let entries = [&self.path, &self.snapshot_path()].map(walkdir::WalkDir::new).into_iter().flatten();
-        entries.filter_map(|entry| Some(entry.ok()?.path().metadata().ok()?.blocks() * 512)).sum()
+        room::used(&self.path) + room::used(&self.snapshot_path())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn a_scrub_keeps_what_is_committed_meanwhile_and_nothing_that_was_deleted() {
+        const SECRET: &[u8] = b"Zq7-secret-Xw9";
+        let folder = tempfile::tempdir().unwrap();
+        let engine = Engine::open(folder.path().join("store")).unwrap();
+        engine.commit(vec![Change::set(Space::Pieces, SECRET, SECRET.into())], true).unwrap();
+        engine.commit(vec![Change::delete(Space::Pieces, SECRET)], true).unwrap();
+        let is_done = AtomicBool::new(false);
+        let written = std::thread::scope(|scope| {
+            let writer = scope.spawn(|| {
+                let numbers = (0_u32..).take_while(|_| !is_done.load(Ordering::Relaxed));
+                numbers
+                    .map(|n| engine.commit(vec![Change::set(Space::Pieces, n.to_be_bytes(), vec![1])], true).unwrap())
+                    .count()
+            });
+            let scrubbed = engine.scrub();
+            is_done.store(true, Ordering::Relaxed);
+            assert_eq!(scrubbed, Ok(true));
+            writer.join().unwrap()
+        });
+        let mut kept = 0;
+        engine.scan(Space::Pieces, &[], &mut |_, _| Ok(kept += 1)).unwrap();
+        assert!(written > 0 && kept == written, "{kept} of {written}");
+        let files =
+            walkdir::WalkDir::new(folder.path()).into_iter().filter_map(|entry| std::fs::read(entry.ok()?.path()).ok());
+        assert!(files.into_iter().all(|bytes| memchr::memmem::find(&bytes, SECRET).is_none()));
     }
 }

@@ -100,15 +100,15 @@ impl Folder {
         fs::read(self.path.join(PEERS)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
     }
 
-    pub fn remember(&self, view: &View) {
+    /// Says false if the file could not be written.
+    pub fn remember(&self, view: &View) -> bool {
         let members: Remembered =
             view.present().map(|id| (id.to_string(), view.members[id].addresses.clone())).collect();
-        if view.formed && members != self.remembered() {
-            let written = serde_json::to_vec(&members)
-                .map_err(Into::into)
-                .and_then(|json| write_private(&self.path.join(PEERS), &json));
-            written.unwrap_or_else(|cause| tracing::debug!("{cause:#}"));
+        if !view.formed || members == self.remembered() {
+            return true;
         }
+        let json = serde_json::to_vec(&members).expect("plain data always serialises into memory");
+        write_private(&self.path.join(PEERS), &json).inspect_err(|cause| tracing::debug!("{cause:#}")).is_ok()
     }
 
     pub fn announce(&self, running: &Running) -> Result<()> {

@@ -1,19 +1,12 @@
-//! The file that lets a node start without counting again. Only the build that wrote it reads it.
+//! The file that lets a node start without counting again.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 const BUFFER_BYTES: usize = 1 << 17;
 /// Speed matters more than size.
 const LEVEL: i32 = -20;
-
-/// Another build may lay the model out, number edges or count in another way.
-fn build() -> io::Result<[u8; 16]> {
-    let program = fs::metadata("/proc/self/exe")?;
-    Ok((u128::from(program.len()) << 64 | program.mtime() as u128).to_le_bytes())
-}
 
 /// A file that was cut short or changed fails its checksum.
 pub fn save(path: &Path, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
@@ -21,7 +14,6 @@ pub fn save(path: &Path, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io
         let mut packer = zstd::Encoder::new(File::create(path)?, LEVEL)?;
         packer.include_checksum(true)?;
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, packer);
-        out.write_all(&build()?)?;
         write(&mut out)?;
         out.into_inner()?.finish().map(drop)
     };
@@ -29,10 +21,7 @@ pub fn save(path: &Path, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io
 }
 
 pub fn open(path: &Path) -> io::Result<Box<dyn Read>> {
-    let (mut input, mut writer) =
-        (BufReader::with_capacity(BUFFER_BYTES, zstd::Decoder::new(File::open(path)?)?), [0; 16]);
-    input.read_exact(&mut writer)?;
-    if writer == build()? { Ok(Box::new(input)) } else { Err(io::Error::other("another build wrote it")) }
+    Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, zstd::Decoder::new(File::open(path)?)?)))
 }
 
 pub fn remove(path: &Path) -> io::Result<()> {

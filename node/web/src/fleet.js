@@ -35,7 +35,7 @@ export async function fleet({ map, layer, panel, hasRoads, signal, onClick }) {
 
   /** @param {string} id */
   const selectVehicle = (id) =>
-    select(`vehicles/${encodeURIComponent(id)}`, {}, (one) => {
+    select("vehicle", { id }, (one) => {
       if (one.route?.geometry) line(one.route.geometry, COLOURS.blue, 5, { opacity: 0.8 }).addTo(overlay);
       L.circleMarker([one.lat, one.lon], { radius: 11, color: COLOURS.blue, fill: false, interactive: false }).addTo(overlay);
       const going = one.route ? `Probably going: ${one.route.names.join(" → ")} (${duration(one.route.seconds)})` : "No route is predicted.";

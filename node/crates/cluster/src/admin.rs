@@ -1,102 +1,137 @@
-//! What an operator asks of the cluster.
+//! An operator's changes to the cluster's members, settings, map and zones.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::time::Duration;
 
-use protocol::{MemberState, NodeId, Partition, Refusal, Request, WantedSettings};
+use protocol::{Account, Member, MemberState, NodeId, Partition, Refusal, Request, RingId, VehicleId, WantedSettings};
+use roads::Extract;
+use zones::ZoneSet;
 
-use crate::fit::unpacked;
+use crate::barrier::{self, Step};
+use crate::census::Census;
+use crate::files::{in_pieces, pack};
+use crate::measure::by_leader;
 use crate::membership::FOUNDER;
-use crate::store::Edit;
-use crate::view::key;
-use crate::{Fallible, Outcome, Replica};
+use crate::replica::Replica;
+use crate::serve::call_all;
+use crate::view::{key, set_member};
+use crate::world::Fallible;
 
-impl Replica {
-    /// The table changes only with a majority of the members, whose own tables are merged first.
-    pub(crate) fn may_administer(&self) -> Fallible<()> {
-        let mut cause = Refusal::OtherRing;
-        for _ in 0..20 {
-            let census = self.census();
-            if census.view.formed && 2 * census.surveys.len() > census.view.present().count() {
-                return Ok(());
-            }
-            cause = self.unserved(Partition::of(""));
-            self.world.sleep(100);
+const TRIES: usize = 20;
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// The table changes only with a majority of the members, whose own tables are merged first.
+pub(crate) fn census_of_majority(replica: &Replica) -> Fallible<Census> {
+    for _ in 0..TRIES {
+        let census = Census::take(replica);
+        if census.has_majority() {
+            return Ok(census);
         }
-        Err(cause)
+        replica.world.sleep(PAUSE);
     }
+    Err(replica.unserved(Partition::of("")))
+}
 
-    /// Another number of replicas is a hand-off: the old ones vouch for reads until the new have caught up.
-    pub fn change_settings(&self, wanted: WantedSettings) -> Fallible<()> {
-        wanted.check().map_err(Refusal::Invalid)?;
-        self.may_administer()?;
-        let mut is_overtaking = false;
-        self.amend(Edit::default(), |view, table| {
-            let (settings, now) = (wanted.over(view.settings), self.world.now());
-            if settings.replicas != view.settings.replicas {
-                is_overtaking = view.ring.is_resizing();
-                if is_overtaking {
-                    return;
-                }
-                table.set(key::FORMER_REPLICAS, &Some(view.settings.replicas), now);
+/// Another number of replicas is a hand-off: the old ones vouch for reads until the new have caught up.
+pub fn change_settings(replica: &Replica, wanted: WantedSettings) -> Fallible<()> {
+    wanted.check().map_err(Refusal::Invalid)?;
+    census_of_majority(replica)?;
+    let now = replica.world.now();
+    replica.amend(Vec::new(), move |view, table| {
+        let settings = wanted.over(view.settings);
+        if settings.replicas != view.settings.replicas {
+            if view.ring.is_resizing() {
+                return Err(Refusal::Conflict(
+                    "the last change of replicas is not finished; see `wayahead status`".into(),
+                ));
             }
-            table.set_at(key::SETTINGS, &settings, table.counter(key::SETTINGS).max(FOUNDER) + 1, now);
-        })?;
-        if is_overtaking {
-            return Err(Refusal::OtherSettings(
-                "the last change of replicas is not finished; see `wayahead status`".into(),
-            ));
+            table.set(key::FORMER_REPLICAS, &Some(view.settings.replicas), now);
         }
-        self.settle()?;
-        if self.view().ring.is_resizing() { self.settle() } else { Ok(()) }
-    }
-
-    /// A member that is up hands off first. One that is down is removed at once, which
-    /// takes `force` where it may have the only copy of a write, or no majority is left.
-    pub fn remove(&self, member: &NodeId, force: bool) -> Fallible<()> {
-        let (view, up) = (self.view(), self.up());
-        let staying = |id: &NodeId| id != member && view.state(id) != Some(MemberState::Leaving);
-        if !view.present().any(staying) {
-            return Err(Refusal::OtherSettings("the last member cannot leave; stop it instead".into()));
-        }
-        if !force {
-            let cure = |cause| Refusal::Unavailable(format!("{cause}; with no majority, removing takes --force"));
-            self.may_administer().map_err(cure)?;
-            let at_risk =
-                view.ring.share(member).iter().filter(|&p| !view.ring.can_read(p, |id| up.contains(id))).count();
-            if at_risk > 0 && !up.contains(member) {
-                let cure = "start it again, or pass --force to give that data up";
-                return Err(Refusal::OtherSettings(format!(
-                    "{} may have the only copy of {at_risk} partitions; {cure}",
-                    view.name(member)
-                )));
-            }
-        }
-        self.set_state(member, if up.contains(member) { MemberState::Leaving } else { MemberState::Left }, None)?;
-        self.census();
+        table.set_at(key::SETTINGS, &settings, table.counter(key::SETTINGS).max(FOUNDER) + 1, now);
         Ok(())
-    }
+    })?;
+    barrier::settle(replica)?;
+    if replica.view().ring.is_resizing() { barrier::settle(replica) } else { Ok(()) }
+}
 
-    /// Erases all that is stored of some vehicles, and refuses from now on whatever is as old. Gives the cut-off.
-    pub fn forget(&self, vehicles: &[Arc<str>]) -> Fallible<i64> {
-        self.may_administer()?;
-        let cutoff = self.account(vehicles)?.latest.max(self.world.now());
-        self.amend(Edit::default(), |_, table| {
-            vehicles
-                .iter()
-                .for_each(|vehicle| table.set_at(&format!("{}{vehicle}", key::FORGET), &cutoff, cutoff as u64, 0));
-        })?;
-        self.settle().map(|()| cutoff)
+/// A member that is up hands off first, and for one that is down the others do. With `force` that one goes at once,
+/// also where it may have the only copy of a write, or no majority is left.
+pub fn remove(replica: &Replica, member: &NodeId, force: bool) -> Fallible<()> {
+    let view = replica.view();
+    let presence = replica.presence();
+    let is_working = presence.is_working(member);
+    if !view.present().any(|id| id != member && view.state(id) != Some(MemberState::Leaving)) {
+        return Err(Refusal::Conflict("the last member cannot leave; stop it instead".into()));
     }
-
-    pub fn account(&self, vehicles: &[Arc<str>]) -> Fallible<Outcome> {
-        let mut shares = BTreeMap::<NodeId, Vec<Arc<str>>>::new();
-        for vehicle in vehicles {
-            let partition = Partition::of(vehicle);
-            let leader = self.candidates(partition).into_iter().next().ok_or_else(|| self.unserved(partition))?;
-            shares.entry(leader).or_default().push(vehicle.clone());
+    if !force {
+        census_of_majority(replica).map_err(|_| Refusal::NoMajorityToRemove)?;
+        let at_risk = view.ring.share(member).without(&view.ring.readable(|id| presence.is_working(id))).len();
+        if at_risk > 0 && !is_working {
+            let name = view.name(member);
+            let cure = "start it again, or pass --force to give that data up";
+            return Err(Refusal::Conflict(format!("{name} may have the only copy of {at_risk} partitions; {cure}")));
         }
-        let replies = self.call_all(shares.into_iter().map(|(node, vehicles)| (node, Request::Account { vehicles })));
-        replies.into_iter().try_fold(Outcome::default(), |sum, (_, reply)| Ok(sum.and(unpacked(reply?)?)))
     }
+    let state = if is_working || !force { MemberState::Leaving } else { MemberState::Left };
+    set_state(replica, member.clone(), state, None)?;
+    Census::take(replica);
+    Ok(())
+}
+
+/// Moves a member on to `state`, unless the ring is no longer `ring`.
+pub(crate) fn set_state(replica: &Replica, id: NodeId, state: MemberState, ring: Option<RingId>) -> Fallible<()> {
+    let now = replica.world.now();
+    replica.amend(Vec::new(), move |view, table| {
+        if let Some(member) = view.members.get(&id)
+            && member.state != state
+            && ring.is_none_or(|ring| ring == view.ring.id())
+        {
+            tracing::info!(member = member.name, ?state, "a member changes state");
+            set_member(table, &id, &Member { state, ..member.clone() }, now);
+        }
+        Ok(())
+    })
+}
+
+/// Gives the map's version, once every node that is up has learned all stored fixes on it.
+pub fn load_roads(replica: &Replica, extract: &Extract, replace: bool) -> Fallible<String> {
+    census_of_majority(replica)?;
+    let (file, pieces) = in_pieces(&extract.to_bytes());
+    let version = file.id.clone();
+    let now = replica.world.now();
+    replica.amend(pieces, move |view, table| match &view.roads {
+        Some(loaded) if *loaded != file && !replace => {
+            let cure = "pass --replace to match all stored fixes again on the new one";
+            Err(Refusal::Conflict(format!("another road map ({}) is loaded; {cure}", loaded.id)))
+        }
+        _ => {
+            table.set(key::ROADS, &file, now);
+            Ok(())
+        }
+    })?;
+    barrier::settle(replica).map(|()| version)
+}
+
+/// With no set, deletes the name.
+pub fn load_zones(replica: &Replica, name: &str, set: Option<&ZoneSet>) -> Fallible<()> {
+    census_of_majority(replica)?;
+    let (file, pieces) = set.map(|set| in_pieces(&pack(set))).unzip();
+    let key = format!("{}{name}", key::ZONES);
+    let now = replica.world.now();
+    replica.amend(pieces.unwrap_or_default(), move |_, table| {
+        table.set(&key, &file, now);
+        Ok(())
+    })?;
+    barrier::run(replica, &[Step::Repair])
+}
+
+/// What was learned from all that is stored of some vehicles.
+pub fn account(replica: &Replica, vehicles: &[VehicleId]) -> Fallible<Account> {
+    let shares = by_leader(replica, vehicles)?;
+    let mut account = Account::default();
+    for (_, reply) in
+        call_all(replica, shares.into_iter().map(|(node, vehicles)| (node, Request::Account { vehicles })))
+    {
+        account.add(&reply?);
+    }
+    Ok(account)
 }

@@ -1,130 +1,216 @@
-//! A batch: trips to count and trips to take back, with what each came from. It is stored.
+//! A batch: the trips that are learned from one row of input. It is stored.
+//!
+//! Two copies merge in any order, any number of times, to the same batch. So a batch may be written again, by two
+//! leaders at once or after a failure, and no trip is counted twice.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::ops::Range;
 
-use ppm::Trips;
-use protocol::{decode, encode};
-use serde::de::DeserializeOwned;
+use protocol::{Account, Digest, Erasure, Time, key_hash};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::Fallible;
-use crate::world::damaged;
+/// A batch is written anew, without the lines that were taken back, once those outnumber the others by so many.
+const MOST_DEAD_LINES: usize = 32;
 
-/// What one drive, or one trip given as edges, turned into. Its fields are positional.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(from = "[u64; 6]", into = "[u64; 6]")]
+/// What one drive, or one trip given as edges, turned into. Of two with one source, the greater stands.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "StoredLine", into = "StoredLine")]
 pub(crate) struct Line {
-    /// Of the fixes, the map and the matcher's version; or of the given trip.
-    pub source: u64,
-    /// Of the result, in case two machines ever match one drive differently.
-    pub result: u64,
-    pub weight: i32,
-    /// How many of the batch's trips are this line's.
+    /// How often it was added or taken back. It is counted while this is odd.
+    flips: u32,
+    pub start: Time,
     pub pieces: u32,
+    /// The fixes of a drive, and how many of them are near its route.
     pub fixes: u32,
     pub matched: u32,
+    /// See [`crate::path`].
+    pub path: ByteBuf,
 }
 
-impl From<[u64; 6]> for Line {
-    fn from([source, result, weight, pieces, fixes, matched]: [u64; 6]) -> Self {
-        Self {
-            source,
-            result,
-            weight: weight as i32,
-            pieces: pieces as u32,
-            fixes: fixes as u32,
-            matched: matched as u32,
-        }
+/// With no names of fields, since there is one for each trip.
+type StoredLine = (u32, Time, u32, u32, u32, ByteBuf);
+
+impl From<StoredLine> for Line {
+    fn from((flips, start, pieces, fixes, matched, path): StoredLine) -> Self {
+        Self { flips, start, pieces, fixes, matched, path }
     }
 }
 
-impl From<Line> for [u64; 6] {
-    fn from(Line { source, result, weight, pieces, fixes, matched }: Line) -> Self {
-        [source, result, (weight as u32).into(), pieces.into(), fixes.into(), matched.into()]
+impl From<Line> for StoredLine {
+    fn from(line: Line) -> Self {
+        (line.flips, line.start, line.pieces, line.fixes, line.matched, line.path)
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Batch {
-    pub lines: Vec<Line>,
-    /// Packed apart, since reconciling mostly needs only the lines.
-    trips: ByteBuf,
+impl Line {
+    pub fn new(start: Time, pieces: usize, path: Vec<u8>) -> Self {
+        Self { flips: 1, start, pieces: pieces as u32, fixes: 0, matched: 0, path: path.into() }
+    }
+
+    pub fn is_counted(&self) -> bool {
+        self.flips % 2 == 1
+    }
 }
 
-/// A line with the sum of its weights, and the batch and the trips in it where it can be read.
-pub(crate) type Entry = (Line, usize, Range<usize>);
+/// A batch of a later generation replaces an earlier one whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Generation {
+    number: u32,
+    /// Of the map and the rules that its paths were made with.
+    context: Digest,
+}
+
+/// Says that a Learner has checked the whole batch against its input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Seal {
+    number: u32,
+    /// Of the input and the trips at that time. Any later change breaks the seal.
+    basis: Digest,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    generation: Generation,
+    seal: Seal,
+    /// The latest time in its input. A batch with no lines is erased with that time.
+    pub(crate) newest: Time,
+    /// By the digest of the drive's fixes, or of the given trip.
+    pub(crate) lines: BTreeMap<Digest, Line>,
+}
 
 impl Batch {
-    pub fn write(lines: Vec<Line>, trips: &Trips) -> Vec<u8> {
-        encode(&Self { lines, trips: pack(trips).into() })
+    pub(crate) fn new(context: Digest, newest: Time) -> Self {
+        Self { generation: Generation { number: 0, context }, seal: Seal::default(), newest, lines: BTreeMap::new() }
     }
 
-    pub fn read(bytes: &[u8]) -> Fallible<Self> {
-        decode(bytes).map_err(damaged)
+    pub(crate) fn context(&self) -> Digest {
+        self.generation.context
     }
 
-    pub fn trips(&self) -> Fallible<Trips> {
-        let pieces: usize = self.lines.iter().map(|line| line.pieces as usize).sum();
-        let sound = |trips: &Trips| trips.is_well_formed() && trips.trips.len() == pieces;
-        Some(unpack(&self.trips)?).filter(sound).ok_or_else(|| damaged("a batch"))
+    pub(crate) fn counted(&self) -> impl Iterator<Item = (Digest, &Line)> {
+        self.lines.iter().filter(|(_, line)| line.is_counted()).map(|(source, line)| (*source, line))
     }
 
-    /// The sum of some batches, by source and result.
-    pub fn sum(batches: &[Self]) -> BTreeMap<(u64, u64), Entry> {
-        let mut sum = BTreeMap::new();
-        for (number, batch) in batches.iter().enumerate() {
-            let mut first = 0;
-            for line in &batch.lines {
-                let trips = first..first + line.pieces as usize;
-                first = trips.end;
-                sum.entry((line.source, line.result))
-                    .or_insert((Line { weight: 0, ..*line }, number, trips))
-                    .0
-                    .weight += line.weight;
+    pub(crate) fn counts(&self, source: Digest) -> bool {
+        self.lines.get(&source).is_some_and(Line::is_counted)
+    }
+
+    pub(crate) fn add(&mut self, source: Digest, line: Line) {
+        let flips = self.lines.get(&source).map_or(1, |before| before.flips | 1);
+        self.lines.insert(source, Line { flips, ..line });
+    }
+
+    pub(crate) fn take_back(&mut self, source: Digest) {
+        if let Some(line) = self.lines.get_mut(&source).filter(|line| line.is_counted()) {
+            *line = Line { flips: line.flips.wrapping_add(1), ..Line::new(line.start, 0, Vec::new()) };
+        }
+        if self.lines.len() > 2 * self.counted().count() + MOST_DEAD_LINES {
+            self.lines.retain(|_, line| line.is_counted());
+            self.generation.number = self.generation.number.saturating_add(1);
+        }
+    }
+
+    /// Empties it, to be learned again with another map or other rules.
+    pub(crate) fn renew(&mut self, context: Digest) {
+        self.generation = Generation { number: self.generation.number.saturating_add(1), context };
+        self.lines.clear();
+    }
+
+    pub(crate) fn seal_basis(&self) -> Digest {
+        self.seal.basis
+    }
+
+    pub(crate) fn seal(&mut self, basis: Digest) {
+        if self.seal.basis != basis {
+            self.seal = Seal { number: self.seal.number.saturating_add(1), basis };
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.seal = self.seal.max(other.seal);
+        self.newest = self.newest.max(other.newest);
+        if other.generation > self.generation {
+            self.generation = other.generation;
+            self.lines = other.lines;
+        } else if other.generation == self.generation {
+            for (source, line) in other.lines {
+                if self.lines.get(&source).is_none_or(|ours| *ours < line) {
+                    self.lines.insert(source, line);
+                }
             }
         }
-        sum
+    }
+
+    /// None where nothing of it is left.
+    pub(crate) fn without(mut self, erasure: &Erasure) -> Option<Self> {
+        self.lines.retain(|_, line| !erasure.erases(line.start));
+        let is_gone = self.lines.is_empty() && erasure.erases(self.newest);
+        (!is_gone).then_some(self)
+    }
+
+    /// The times by which it is erased.
+    pub(crate) fn times(&self) -> impl Iterator<Item = Time> {
+        let alone = self.lines.is_empty().then_some(self.newest);
+        self.lines.values().map(|line| line.start).chain(alone)
+    }
+
+    /// Of all that a Counter needs, and so not of the seal.
+    pub(crate) fn trips_digest(&self) -> Digest {
+        let of_line = |(source, line): (&Digest, &Line)| source.then(line.flips.into()).then(key_hash(&line.path));
+        let lines: Digest = self.lines.iter().map(of_line).sum();
+        lines.then(self.generation.number.into()).then(self.generation.context.0)
+    }
+
+    pub(crate) fn account(&self) -> Account {
+        let mut account = Account::default();
+        for (_, line) in self.counted() {
+            account.trips += u64::from(line.pieces);
+            account.driving_fixes += u64::from(line.fixes);
+            account.matched_fixes += u64::from(line.matched);
+        }
+        account
     }
 }
 
-pub(crate) fn pack(value: &impl Serialize) -> Vec<u8> {
-    zstd::bulk::compress(&encode(value), 1).expect("compressing into memory cannot fail")
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-pub(crate) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Fallible<T> {
-    const MAX_UNPACKED_BYTES: u64 = 2 << 30;
-    let mut plain = Vec::with_capacity(4 * bytes.len());
-    zstd::Decoder::with_buffer(bytes)
-        .and_then(|packed| packed.take(MAX_UNPACKED_BYTES).read_to_end(&mut plain))
-        .map_err(damaged)?;
-    decode(&plain).map_err(damaged)
-}
+    fn merged(batches: &[&Batch]) -> Batch {
+        let mut all = batches[0].clone();
+        batches[1..].iter().for_each(|&batch| all.merge(batch.clone()));
+        all
+    }
 
-/// What became of all that is stored of some vehicles.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Outcome {
-    /// Those of which anything is stored.
-    pub vehicles: u64,
-    /// Unbroken pieces of drives, and trips given as edges.
-    pub trips: u64,
-    /// The fixes of drives, and how many of them are near their matched route.
-    pub driving_fixes: u64,
-    pub matched_fixes: u64,
-    /// The time of the latest fix, or start of a given trip.
-    pub latest: i64,
-}
-
-impl Outcome {
-    pub fn and(self, other: Self) -> Self {
-        Self {
-            vehicles: self.vehicles + other.vehicles,
-            trips: self.trips + other.trips,
-            driving_fixes: self.driving_fixes + other.driving_fixes,
-            matched_fixes: self.matched_fixes + other.matched_fixes,
-            latest: self.latest.max(other.latest),
+    #[test]
+    fn merging_ignores_order_and_repeats() {
+        for seed in 0..200 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut copies = [(); 3].map(|()| Batch::new(Digest(1), Time(0)));
+            for _ in 0..40 {
+                let other = copies[rng.usize(..3)].clone();
+                let copy = &mut copies[rng.usize(..3)];
+                let source = Digest(rng.u64(..5));
+                match rng.u8(..20) {
+                    0 => copy.renew(Digest(rng.u64(..2))),
+                    1..4 => copy.seal(Digest(rng.u64(..))),
+                    4..10 => copy.add(source, Line::new(Time(0), 1, vec![rng.u8(..2)])),
+                    10..16 => copy.take_back(source),
+                    _ => copy.merge(other),
+                }
+            }
+            let [a, b, c] = &copies;
+            assert_eq!(merged(&[a, b, c]), merged(&[c, a, b, a, c]), "seed {seed}");
         }
+    }
+
+    #[test]
+    fn lines_that_were_taken_back_do_not_pile_up() {
+        let mut batch = Batch::new(Digest(1), Time(0));
+        for source in (0..1000).map(Digest) {
+            batch.add(source, Line::new(Time(0), 1, vec![2, 0]));
+            batch.take_back(source);
+        }
+        assert!(batch.lines.len() <= MOST_DEAD_LINES);
     }
 }

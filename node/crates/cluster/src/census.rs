@@ -1,37 +1,113 @@
-//! What every member that is up has, asked at the start of a pass.
+//! What every working member has, asked at the start of a repair, a count or an operator's command.
+//! Taking a census also spreads the cluster table.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use protocol::{NodeId, Partition, PartitionSet, Refusal, Reply, Request, RowKey, Survey};
-use serde_bytes::ByteBuf;
+use protocol::{Greeting, NodeId, PartitionSet, Refusal, Request, Settlement, Survey, Time};
 
-use crate::replica::Standing;
-use crate::world::unexpected;
-use crate::{Fallible, Replica, View};
-
-/// The most keys in one request.
-const KEYS: usize = 4096;
+use crate::mail::{Mail, ToMembership};
+use crate::membership::greeting;
+use crate::presence::Presence;
+use crate::replica::{Replica, Safeguard};
+use crate::serve::{call, call_all};
+use crate::view::View;
+use crate::world::Fallible;
 
 pub(crate) struct Census {
     pub view: Arc<View>,
-    pub standing: Standing,
-    /// Of the nodes that answered under the same ring, this one included.
+    /// As it was before anyone was asked.
+    pub presence: Arc<Presence>,
+    /// Of the working nodes that answered under the same ring, this one included.
     pub surveys: BTreeMap<NodeId, Survey>,
-    /// Why some member that is up is not among them.
+    /// Why some working member is not among them.
     pub gap: Option<Refusal>,
+    /// How many answered at all.
+    answers: usize,
 }
 
 impl Census {
-    /// Whether those who answered have every acknowledged write of a partition between them.
-    pub fn covers(&self, partition: Partition) -> bool {
-        self.view.formed && self.view.ring.can_read(partition, |id| self.surveys.contains_key(id))
+    pub fn take(replica: &Replica) -> Self {
+        let (census, has_news) = Self::take_once(replica);
+        if has_news { Self::take_once(replica).0 } else { census }
     }
 
-    /// Whether a majority of each partition's new replicas have all that the old ones had.
-    pub fn can_finish_resizing(&self) -> bool {
-        let (ring, caught_up) = (&self.view.ring, |id: &NodeId| self.surveys.get(id).is_some_and(|s| s.caught_up));
-        ring.is_resizing() && Partition::all().all(|partition| ring.can_write(partition, caught_up))
+    /// Also says whether this node or a peer has learned something from it.
+    fn take_once(replica: &Replica) -> (Self, bool) {
+        let presence = replica.presence();
+        let view = replica.view();
+        let mut has_news = presence.ring != view.ring.id();
+        let mut census = Self { view, presence, surveys: BTreeMap::new(), gap: None, answers: 0 };
+        let asked = reachable(replica).into_iter().map(|node| (node, Request::Survey));
+        for (node, survey) in call_all::<Survey>(replica, asked) {
+            let survey = match survey {
+                Ok(survey) => survey,
+                Err(cause) => {
+                    if census.presence.is_working(&node) {
+                        census.gap = Some(cause);
+                    }
+                    continue;
+                }
+            };
+            census.answers += 1;
+            if node != *replica.id() && census.presence.stepped_down.get(&node) != survey.stepped_down.as_ref() {
+                let failure = survey.stepped_down.clone();
+                replica.world.post(Mail::Membership(ToMembership::PeerDisk { node: node.clone(), failure }));
+                has_news |= replica.ask(|answer| Mail::Membership(ToMembership::Presence(answer))).is_ok();
+            }
+            if survey.stepped_down.is_some() {
+                continue;
+            }
+            // One meeting often tells all that the next would.
+            if survey.table != census.view.digest {
+                has_news |= survey.table == replica.view.load().digest || meet(replica, &node).is_ok();
+            }
+            if survey.ring == census.view.ring.id() {
+                census.surveys.insert(node, survey);
+            } else {
+                census.gap = Some(Refusal::OtherRing);
+            }
+        }
+        for stranger in census.presence.up.iter().filter(|id| !replica.view.load().members.contains_key(*id)) {
+            has_news |= meet(replica, stranger).is_ok() && replica.view.load().digest != census.view.digest;
+        }
+        (census, has_news)
+    }
+
+    /// The partitions of which those who answered have every acknowledged write between them.
+    pub fn covered(&self) -> PartitionSet {
+        if self.view.formed { self.view.ring.readable(|id| self.surveys.contains_key(id)) } else { PartitionSet::NONE }
+    }
+
+    pub fn is_caught_up(&self, node: &NodeId) -> bool {
+        self.surveys.get(node).is_some_and(|survey| survey.caught_up)
+    }
+
+    /// Whether every working member answered, and is caught up.
+    pub fn is_calm(&self) -> bool {
+        self.gap.is_none() && self.surveys.values().all(|survey| survey.caught_up)
+    }
+
+    pub fn has_majority(&self) -> bool {
+        self.view.formed && 2 * self.surveys.len() > self.view.present().count()
+    }
+
+    /// Whether most members gave no answer, whatever the failure detector says. They may be going on without it.
+    pub fn is_cut_off(&self, replica: &Replica) -> bool {
+        let is_minority = 2 * self.answers < self.view.present().count();
+        is_minority && self.covered() != PartitionSet::ALL && replica.keeps(Safeguard::CatchingUp)
+    }
+
+    pub fn settlement(&self) -> Settlement {
+        self.surveys.values().map(|survey| survey.settlement).max().unwrap_or_default()
+    }
+
+    /// The latest time that the clocks of a majority of all members have reached.
+    pub fn clock(&self, replica: &Replica) -> Option<Time> {
+        let mut clocks: Vec<Time> = self.surveys.values().map(|survey| survey.clock).collect();
+        clocks.sort_unstable_by(|a, b| b.cmp(a));
+        let outvoted = if replica.keeps(Safeguard::MajorityClock) { self.view.present().count() / 2 } else { 0 };
+        clocks.get(outvoted).copied()
     }
 
     pub fn complete(&self) -> Fallible<()> {
@@ -39,101 +115,25 @@ impl Census {
     }
 }
 
-impl Replica {
-    pub(crate) fn call(&self, to: &NodeId, request: Request) -> Fallible<Reply> {
-        if to == self.id() { self.handle(request) } else { self.world.send(to, request)() }
-    }
+/// This node, and then the members that are up.
+pub(crate) fn reachable(replica: &Replica) -> Vec<NodeId> {
+    let view = replica.view();
+    let presence = replica.presence();
+    let others = view.present().filter(|id| presence.up.contains(*id) && *id != replica.id());
+    [replica.id()].into_iter().chain(others).cloned().collect()
+}
 
-    /// All are in flight at once.
-    pub(crate) fn call_all(
-        &self,
-        calls: impl IntoIterator<Item = (NodeId, Request)>,
-    ) -> Vec<(NodeId, Fallible<Reply>)> {
-        let (local, remote): (Vec<_>, Vec<_>) = calls.into_iter().partition(|(to, _)| to == self.id());
-        let pending: Vec<_> = remote.into_iter().map(|(to, request)| (self.world.send(&to, request), to)).collect();
-        let local = local.into_iter().map(|(to, request)| (to, self.handle(request)));
-        local.chain(pending.into_iter().map(|(reply, to)| (to, reply()))).collect()
-    }
-
-    /// This node, and the members that are up.
-    pub(crate) fn reachable(&self) -> Vec<NodeId> {
-        let (view, up) = (self.view(), self.up());
-        let others = view.present().filter(|id| up.contains(*id) && *id != self.id());
-        [self.id()].into_iter().chain(others).cloned().collect()
-    }
-
-    /// Also spreads the cluster table.
-    pub(crate) fn census(&self) -> Census {
-        let (census, differing) = self.survey_all();
-        // One meeting often tells all that the next would.
-        let has_news = |(peer, table): &&(NodeId, Option<u64>)| match table {
-            Some(table) => *table != self.view().digest,
-            None => !self.view().members.contains_key(peer),
-        };
-        let met = differing.iter().filter(has_news).filter(|(peer, _)| self.meet(peer).is_ok()).count();
-        if met == 0 { census } else { self.survey_all().0 }
-    }
-
-    fn survey_all(&self) -> (Census, Vec<(NodeId, Option<u64>)>) {
-        let standing = self.standing();
-        let (mut census, mut differing) =
-            (Census { standing, view: self.view(), surveys: BTreeMap::new(), gap: None }, Vec::new());
-        differing.extend(
-            census.standing.up.iter().filter(|id| !census.view.members.contains_key(*id)).map(|id| (id.clone(), None)),
-        );
-        for (node, reply) in self.call_all(self.reachable().into_iter().map(|node| (node, Request::Survey))) {
-            match reply
-                .and_then(|reply| if let Reply::Survey(survey) = reply { Ok(*survey) } else { unexpected(reply) })
-            {
-                Ok(survey) => {
-                    differing.extend((survey.table != census.view.digest).then(|| (node.clone(), Some(survey.table))));
-                    if survey.ring == census.view.ring.id() {
-                        census.surveys.insert(node, survey);
-                    } else {
-                        census.gap = Some(Refusal::OtherRing);
-                    }
-                }
-                Err(cause) => census.gap = Some(Refusal::Unavailable(format!("{}: {cause}", census.view.name(&node)))),
-            }
+/// Exchanges tables with a peer, member or not. A newcomer needs a second exchange to be taken in.
+pub fn meet(replica: &Replica, peer: &NodeId) -> Fallible<()> {
+    for _ in 0..2 {
+        let theirs: Greeting = call(replica, peer, Request::Meet(greeting(replica)))?;
+        let their_table = theirs.table.digest();
+        let before = replica.view.load().digest;
+        replica.ask(|ours| Mail::Membership(ToMembership::Meet { theirs, ours }))?;
+        let after = replica.view.load().digest;
+        if after == their_table || after == before {
+            break;
         }
-        (census, differing)
     }
-
-    pub(crate) fn list(
-        &self,
-        node: &NodeId,
-        partitions: PartitionSet,
-        batches_only: bool,
-    ) -> Fallible<Vec<(RowKey, u64)>> {
-        // A share at a time keeps each reply well inside a frame.
-        let (mut keys, all) = (Vec::new(), partitions.iter().collect::<Vec<_>>());
-        for share in all.chunks(128) {
-            match self.call(node, Request::List { partitions: share.iter().copied().collect(), batches_only })? {
-                Reply::Keys(more) => keys.extend(more),
-                other => return unexpected(other),
-            }
-        }
-        Ok(keys)
-    }
-
-    /// Asks a node for a value for each key, and hands `take` one reply's worth at a time.
-    pub(crate) fn fetch(
-        &self,
-        node: &NodeId,
-        mut keys: &[RowKey],
-        request: impl Fn(Vec<RowKey>) -> Request,
-        mut take: impl FnMut(Vec<(RowKey, Option<ByteBuf>)>) -> Fallible<()>,
-    ) -> Fallible<()> {
-        while !keys.is_empty() {
-            let asked = &keys[..keys.len().min(KEYS)];
-            match self.call(node, request(asked.to_vec()))? {
-                Reply::Values(values) if (1..=asked.len()).contains(&values.len()) => {
-                    keys = &keys[values.len()..];
-                    take(asked.iter().cloned().zip(values).collect())?;
-                }
-                other => return unexpected(other),
-            }
-        }
-        Ok(())
-    }
+    Ok(())
 }

@@ -1,19 +1,25 @@
 //! Road maps and zone sets: named in the table, stored in pieces, and fetched from any peer that has them.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::sync::Arc;
 
-use protocol::{FileRef, Refusal, Reply, Request, Stage, content_id};
+use protocol::{Digest, FileRef, NodeId, Refusal, Request, content_id, decode, encode, key_hash};
 use roads::{Extract, Roads};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
 use zones::{Index, ZoneSet};
 
-use crate::batch::{pack, unpack};
-use crate::store::Edit;
-use crate::view::key;
-use crate::world::damaged;
-use crate::{Fallible, Replica, Space, View};
+use crate::census::reachable;
+use crate::disk::{Change, Space, damaged};
+use crate::replica::Replica;
+use crate::serve::call;
+use crate::view::View;
+use crate::world::Fallible;
 
 const PIECE_BYTES: usize = 4 << 20;
+const MOST_UNPACKED_BYTES: u64 = 2 << 30;
 
 pub struct NamedZones {
     pub version: String,
@@ -30,103 +36,109 @@ pub struct Maps {
 }
 
 impl Maps {
-    pub(crate) fn has_roads_of(&self, view: &View) -> Fallible<()> {
-        let same = self.roads_version.as_ref() == view.roads.as_ref().map(|file| &file.id);
-        same.then_some(()).ok_or_else(|| Refusal::Unavailable("the road map is still being fetched".into()))
+    pub(crate) fn has_roads_of(&self, view: &View) -> bool {
+        self.roads_version.as_ref() == view.roads.as_ref().map(|file| &file.id)
     }
 
+    /// How many of a view's files are not loaded.
     pub(crate) fn lacking(&self, view: &View) -> usize {
-        let loaded = |name: &String, file: &FileRef| self.zones.get(name).is_some_and(|zones| zones.version == file.id);
-        usize::from(self.has_roads_of(view).is_err())
-            + view.zones.iter().filter(|(name, file)| !loaded(name, file)).count()
+        let is_loaded = |name: &str, file: &FileRef| self.zones.get(name).is_some_and(|zones| zones.version == file.id);
+        let zones = view.zones.iter().filter(|(name, file)| !is_loaded(name, file)).count();
+        zones + usize::from(!self.has_roads_of(view))
     }
+
+    /// Stands for all that a batch depends on besides its input: the map, its numbering, and the rules.
+    pub(crate) fn context(&self) -> Digest {
+        let map = Digest(key_hash(self.roads_version.as_deref().unwrap_or_default().as_bytes()));
+        map.then(roads::VERSION.into()).then(traces::VERSION.into()).then(matching::VERSION.into())
+    }
+}
+
+pub(crate) fn pack(value: &impl Serialize) -> Vec<u8> {
+    zstd::bulk::compress(&encode(value), 1).expect("compressing into memory cannot fail")
+}
+
+pub(crate) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Fallible<T> {
+    let mut plain = Vec::new();
+    let unpacked = zstd::Decoder::with_buffer(bytes).map_err(damaged)?;
+    unpacked.take(MOST_UNPACKED_BYTES).read_to_end(&mut plain).map_err(damaged)?;
+    Ok(decode(&plain)?)
 }
 
 pub(crate) fn piece_key(id: &str, piece: u32) -> Vec<u8> {
     [id.as_bytes(), &piece.to_be_bytes()].concat()
 }
 
-fn stored(bytes: &[u8]) -> (FileRef, Edit) {
-    let (id, mut edit) = (content_id(bytes), Edit::default());
-    edit.changes.extend(
-        bytes.chunks(PIECE_BYTES).zip(0..).map(|(piece, at)| (Space::Files, piece_key(&id, at), Some(piece.to_vec()))),
-    );
-    (FileRef { id, pieces: edit.changes.len() as u32 }, edit)
+/// A file's name, and the changes that store it.
+pub(crate) fn in_pieces(bytes: &[u8]) -> (FileRef, Vec<Change>) {
+    let id = content_id(bytes);
+    let pieces = bytes.chunks(PIECE_BYTES).zip(0..);
+    let changes: Vec<_> =
+        pieces.map(|(piece, at)| Change::set(Space::Files, piece_key(&id, at), piece.into())).collect();
+    (FileRef { id, pieces: changes.len() as u32 }, changes)
 }
 
-impl Replica {
-    /// Returns the map's version once every node that is up has it.
-    pub fn load_roads(&self, extract: &Extract, replace: bool) -> Fallible<String> {
-        self.may_administer()?;
-        let (file, edit) = stored(&extract.to_bytes());
-        if let Some(loaded) = self.view().roads.as_ref().filter(|loaded| **loaded != file && !replace) {
-            let cure = "pass --replace to match all stored fixes again on the new one";
-            return Err(Refusal::OtherSettings(format!("another road map ({}) is loaded; {cure}", loaded.id)));
-        }
-        self.amend(edit, |_, table| table.set(key::ROADS, &file, self.world.now()))?;
-        self.settle().map(|()| file.id)
+/// Brings the loaded files into line with the table. Only the Repairer calls it.
+pub(crate) fn load(replica: &Replica) -> Fallible<()> {
+    let view = replica.view();
+    let mut maps = Maps::clone(&replica.maps());
+    if maps.lacking(&view) == 0 && maps.zones.len() == view.zones.len() {
+        return Ok(());
     }
-
-    /// With no set, deletes the name.
-    pub fn load_zones(&self, name: &str, set: Option<&ZoneSet>) -> Fallible<()> {
-        self.may_administer()?;
-        let (file, edit) = set.map(|set| stored(&pack(set))).unzip();
-        self.amend(edit.unwrap_or_default(), |_, table| {
-            table.set(&format!("{}{name}", key::ZONES), &file, self.world.now())
-        })?;
-        self.barrier(&[Stage::Repair])
+    let publish = |maps: &Maps| {
+        replica.maps.store(maps.clone().into());
+        replica.world.wake();
+    };
+    if !maps.has_roads_of(&view) {
+        let bytes = view.roads.as_ref().map(|file| read(replica, file)).transpose()?;
+        let extract = bytes.map(|bytes| Extract::from_bytes(&bytes)).transpose().map_err(damaged)?;
+        maps.roads = extract.map(|extract| Roads::new(&extract).into());
+        maps.roads_version = view.roads.as_ref().map(|file| file.id.clone());
+        publish(&maps);
     }
+    maps.zones.retain(|name, zones| view.zones.get(name).is_some_and(|file| file.id == zones.version));
+    for (name, file) in &view.zones {
+        if !maps.zones.contains_key(name) {
+            let set = unpack(&read(replica, file)?)?;
+            let zones = NamedZones { version: file.id.clone(), index: Index::new(&set), set };
+            maps.zones.insert(name.clone(), zones.into());
+        }
+    }
+    publish(&maps);
+    delete_unused(replica, view)
+}
 
-    /// Brings the loaded files into line with the table.
-    pub(crate) fn load_files(&self) -> Fallible<()> {
-        let (view, mut maps) = (self.view(), Maps::clone(&self.maps()));
-        if maps.lacking(&view) == 0 && maps.zones.len() == view.zones.len() {
-            return Ok(());
+/// From this node's disk, or else from a peer's to this one's.
+fn read(replica: &Replica, file: &FileRef) -> Fallible<Vec<u8>> {
+    let read_from = |node: &NodeId| {
+        let mut bytes = Vec::new();
+        for piece in 0..file.pieces {
+            bytes.extend(call::<ByteBuf>(replica, node, Request::File { id: file.id.clone(), piece }).ok()?);
         }
-        if let Some(file) = view.roads.as_ref().filter(|_| maps.has_roads_of(&view).is_err()) {
-            let extract = Extract::from_bytes(&self.file(file)?).map_err(damaged)?;
-            (maps.roads_version, maps.roads) = (Some(file.id.clone()), Some(Roads::new(&extract).into()));
-            *self.maps.write() = maps.clone().into();
-            [Stage::Count, Stage::Learn].into_iter().for_each(|stage| self.world.wake(stage));
-        }
-        maps.zones.retain(|name, zones| view.zones.get(name).is_some_and(|file| file.id == zones.version));
-        for (name, file) in &view.zones {
-            if !maps.zones.contains_key(name) {
-                let set = unpack(&self.file(file)?)?;
-                maps.zones
-                    .insert(name.clone(), NamedZones { version: file.id.clone(), index: Index::new(&set), set }.into());
+        (content_id(&bytes) == file.id).then_some(bytes)
+    };
+    for node in reachable(replica) {
+        if let Some(bytes) = read_from(&node) {
+            if node != *replica.id() {
+                replica.commit(in_pieces(&bytes).1, true)?;
             }
+            return Ok(bytes);
         }
-        *self.maps.write() = maps.into();
-        self.delete_unused_files()
     }
+    Err(Refusal::FileMissing { id: file.id.clone() })
+}
 
-    fn file(&self, file: &FileRef) -> Fallible<Vec<u8>> {
-        let from = |node| {
-            let piece = |piece| match self.call(node, Request::File { id: file.id.clone(), piece }) {
-                Ok(Reply::Bytes(bytes)) => Some(bytes.into_vec()),
-                _ => None,
-            };
-            let bytes = (0..file.pieces).map(piece).collect::<Option<Vec<_>>>()?.concat();
-            (content_id(&bytes) == file.id).then_some((node, bytes))
-        };
-        let nodes = self.reachable();
-        let missing = || Refusal::Unavailable(format!("no node that is up has the file {}; load it again", file.id));
-        let (node, bytes) = nodes.iter().find_map(from).ok_or_else(missing)?;
-        if node != self.id() {
-            self.store.apply(stored(&bytes).1)?;
+fn delete_unused(replica: &Replica, view: Arc<View>) -> Fallible<()> {
+    let mut unused = Vec::new();
+    replica.disk.scan(Space::Files, &[], &mut |key, _| {
+        if !view.roads.iter().chain(view.zones.values()).any(|file| key.starts_with(file.id.as_bytes())) {
+            unused.push(Change::delete(Space::Files, key));
         }
-        Ok(bytes)
-    }
-
-    fn delete_unused_files(&self) -> Fallible<()> {
-        let _writing = self.writing.lock();
-        let (view, mut edit) = (self.view(), Edit::default());
-        self.store.disk.scan(Space::Files, &[], &mut |key, _| {
-            let used = view.roads.iter().chain(view.zones.values()).any(|file| key.starts_with(file.id.as_bytes()));
-            edit.changes.extend((!used).then(|| (Space::Files, key.to_vec(), None)));
-            Ok(())
-        })?;
-        self.store.apply(edit)
-    }
+        Ok(())
+    })?;
+    // A later table may name one of them.
+    replica.amend(unused, move |latest, _| {
+        let is_same = latest.roads == view.roads && latest.zones == view.zones;
+        if is_same { Ok(()) } else { Err(Refusal::RoadsNotFetched) }
+    })
 }

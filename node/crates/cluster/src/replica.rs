@@ -1,25 +1,28 @@
-//! A node's state, and what it may answer for.
+//! What the owners of one node share: its options, its disk, its world, and what each of them has published.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc;
+use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use arc_swap::ArcSwap;
 use ppm::{Model, Symbols};
 use protocol::{
-    Kind, MemberState, NodeId, PARTITIONS, Partition, PartitionSet, Refusal, RowKey, Stage, WantedSettings,
+    ClusterTable, Done, MemberState, NodeId, Partition, PartitionSet, Refusal, Span, VehicleId, WantedSettings,
 };
 use traces::Fix;
 
-use crate::learn::Learned;
-use crate::passes::Passes;
-use crate::store::Store;
-use crate::tally::Ledger;
-use crate::view::shape;
-use crate::{Disk, Fallible, Holding, Maps, Stop, View, World, membership};
+use crate::disk::{Change, Disk};
+use crate::files::Maps;
+use crate::mail::{Mail, ToMembership, ToWriter};
+use crate::presence::{Presence, Stop};
+use crate::published::{Fitting, Learning, Repairing, Scrubbing, Served, Stored};
+use crate::store::{Catalog, Reader};
+use crate::view::View;
+use crate::world::{Fallible, Responder, World};
 
-/// A node that has not run for this many milliseconds may have been given up for dead.
-const PAUSE: i64 = 3000;
+/// A node that has not run for so long may have been given up for dead.
+const PAUSE: Duration = Duration::from_secs(3);
 
 /// A rule that the simulator can switch off, to show that its checks notice.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,13 +31,17 @@ pub enum Safeguard {
     Deduplication,
     /// A partition is dropped only when its new replicas hold it.
     HandOff,
+    /// A node whose disk takes no writes stops leading and answering.
+    SteppingDown,
+    /// A node that was paused or cut off catches up before it answers.
+    CatchingUp,
+    /// Data expires by the clock of a majority.
+    MajorityClock,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub id: NodeId,
-    /// Never used before, by any node: batch ids count up from it.
-    pub boot: u64,
     pub name: String,
     pub addresses: Vec<String>,
     pub version: String,
@@ -42,70 +49,51 @@ pub struct Options {
     /// Whether the node was told of a cluster, and so is not founding one.
     pub joins: bool,
     pub expect_nodes: usize,
-    /// No cluster is formed before this time, so that discovery can find one.
-    pub listen_until: i64,
-    /// Milliseconds after which a member that is down is removed.
-    pub grace: i64,
-    /// Fewer bytes of frames than this are counted again at a restart, and not kept in a snapshot.
+    /// No cluster is formed before this uptime, so that discovery can find one.
+    pub listen_until: Duration,
+    /// A member that is down for so long is removed.
+    pub grace: Duration,
+    /// Fewer bytes of batches than this are counted again at a restart, and not kept in a snapshot.
     pub snapshot_bytes: u64,
     pub without: Option<Safeguard>,
-}
-
-/// Who is up, and what that lets this node answer for.
-#[derive(Clone, Default)]
-pub(crate) struct Standing {
-    /// Includes this node.
-    pub up: Arc<BTreeSet<NodeId>>,
-    /// Raised whenever the ring or `up` changes, and after a pause.
-    pub epoch: u64,
-    /// The partitions whose rows have been caught up on, and the epoch of the last full repair.
-    pub synced: PartitionSet,
-    pub repaired_in: u64,
-    /// The partitions whose counts have been caught up on.
-    pub ready: PartitionSet,
 }
 
 pub struct Replica {
     pub(crate) options: Options,
     pub(crate) world: Arc<dyn World>,
-    pub(crate) store: Store,
-    /// Held while rows or the table change, so that no write lands under a ring that has been replaced.
-    pub(crate) writing: Mutex<()>,
-    pub(crate) view: RwLock<Arc<View>>,
-    pub(crate) standing: RwLock<Standing>,
-    pub(crate) maps: RwLock<Arc<Maps>>,
-    pub(crate) model: RwLock<Model>,
-    pub(crate) ledger: Mutex<Ledger>,
-    pub(crate) learned: Mutex<Learned>,
-    pub(crate) passes: Mutex<Passes>,
-    pub(crate) down_since: Mutex<BTreeMap<NodeId, i64>>,
-    pub(crate) refused: Mutex<Option<Stop>>,
-    pub(crate) batches_written: AtomicU64,
-    heartbeat: AtomicI64,
+    pub(crate) disk: Arc<dyn Disk>,
+    /// Membership's, with the uptime in milliseconds at which it last ran.
+    pub(crate) view: ArcSwap<View>,
+    pub(crate) presence: ArcSwap<Presence>,
+    pub(crate) heartbeat: AtomicU64,
+    pub(crate) stored: ArcSwap<Stored>,
+    /// The Repairer's.
+    pub(crate) maps: ArcSwap<Maps>,
+    pub(crate) repairing: ArcSwap<Repairing>,
+    pub(crate) learning: ArcSwap<Learning>,
+    pub(crate) served: ArcSwap<Served>,
+    pub(crate) fitting: ArcSwap<Fitting>,
+    pub(crate) scrubbing: ArcSwap<Scrubbing>,
 }
 
 impl Replica {
-    pub fn open(options: Options, disk: Arc<dyn Disk>, world: Arc<dyn World>) -> Fallible<Self> {
-        let view = View::new(membership::stored_table(&options, &*disk, world.now())?, &options.id, None);
-        let replica = Self {
-            store: Store::open(disk)?,
-            writing: Mutex::default(),
-            model: Model::new(shape(view.settings), Symbols::default()).into(),
-            view: Arc::new(view).into(),
-            standing: Standing { up: Arc::new([options.id.clone()].into()), epoch: 1, ..Standing::default() }.into(),
-            maps: RwLock::default(),
-            ledger: Mutex::default(),
-            learned: Mutex::default(),
-            passes: Passes::new(world.now()).into(),
-            down_since: Mutex::default(),
-            refused: Mutex::default(),
-            batches_written: AtomicU64::new(0),
-            heartbeat: world.now().into(),
+    pub(crate) fn new(options: Options, disk: Arc<dyn Disk>, world: Arc<dyn World>, table: ClusterTable) -> Self {
+        let view = View::new(table, &options.id, None);
+        Self {
+            served: ArcSwap::from_pointee(Served::new(Model::new(view.shape(), Symbols::default()))),
+            view: ArcSwap::from_pointee(view),
+            presence: ArcSwap::default(),
+            heartbeat: AtomicU64::new(world.uptime().as_millis() as u64),
+            stored: ArcSwap::default(),
+            maps: ArcSwap::default(),
+            repairing: ArcSwap::default(),
+            learning: ArcSwap::default(),
+            fitting: ArcSwap::default(),
+            scrubbing: ArcSwap::default(),
             options,
             world,
-        };
-        replica.tend_membership()?;
-        Ok(replica)
+            disk,
+        }
     }
 
     pub fn id(&self) -> &NodeId {
@@ -113,137 +101,124 @@ impl Replica {
     }
 
     pub fn view(&self) -> Arc<View> {
-        self.view.read().clone()
+        self.view.load_full()
+    }
+
+    pub fn presence(&self) -> Arc<Presence> {
+        self.presence.load_full()
     }
 
     pub fn maps(&self) -> Arc<Maps> {
-        self.maps.read().clone()
+        self.maps.load_full()
     }
 
-    pub(crate) fn standing(&self) -> Standing {
-        self.standing.read().clone()
+    pub fn catalog(&self) -> Catalog {
+        self.stored.load().catalog.clone()
     }
 
-    pub fn up(&self) -> Arc<BTreeSet<NodeId>> {
-        self.standing.read().up.clone()
-    }
-
-    /// Takes the failure detector's word on which other nodes are up.
-    pub fn set_up(&self, others: impl IntoIterator<Item = NodeId>) {
-        let up: BTreeSet<_> = others.into_iter().chain([self.id().clone()]).collect();
-        if *self.up() != up {
-            self.standing.write().up = up.into();
-            self.shift(false);
-        }
-    }
-
-    /// To be called several times a second.
-    pub fn beat(&self) {
-        if self.was_paused() {
-            tracing::warn!("this node was paused; it catches up before it answers again");
-            self.shift(true);
-        }
-        self.heartbeat.store(self.world.now(), Ordering::Release);
-    }
-
-    fn was_paused(&self) -> bool {
-        self.world.now() - self.heartbeat.load(Ordering::Acquire) > PAUSE
-    }
-
-    /// Begins a new epoch, and gives up the partitions in which this node could now miss a write.
-    pub(crate) fn shift(&self, paused: bool) {
-        let mut standing = self.standing.write();
-        let (view, up) = (self.view(), standing.up.clone());
-        let readable = PartitionSet::matching(|p| !paused && view.ring.can_read(p, |id| up.contains(id)));
-        let kept = readable.and(&view.share);
-        // The other side of a split may go on learning trips, and those may cross any edge.
-        let is_minority = 2 * view.present().filter(|id| up.contains(*id)).count() < view.present().count();
-        let is_cut_off = is_minority && readable.len() < PARTITIONS;
-        standing.synced = standing.synced.and(&kept);
-        standing.ready = if is_cut_off { PartitionSet::default() } else { standing.ready.and(&kept) };
-        standing.epoch += 1;
-        drop(standing);
-        [Stage::Repair, Stage::Count].into_iter().for_each(|stage| self.world.wake(stage));
+    /// Why this node's disk takes no writes.
+    pub fn stepped_down(&self) -> Option<Refusal> {
+        let cause = self.stored.load().stepped_down.clone()?;
+        Some(Refusal::SteppedDown { node: self.options.name.clone(), cause })
     }
 
     /// The model, and the partitions that it may answer for.
-    pub fn model(&self) -> (RwLockReadGuard<'_, Model>, PartitionSet) {
-        let model = self.model.read();
-        (model, self.ready())
+    pub fn model(&self) -> (Arc<Served>, PartitionSet) {
+        let served = self.served.load_full();
+        let presence = self.presence.load();
+        let is_whole = served.whole_after == Some(presence.lapse) && !self.is_lapsing(&presence);
+        let ready = if is_whole { served.partitions } else { PartitionSet::NONE };
+        (served, ready)
     }
 
     pub fn ready(&self) -> PartitionSet {
-        if self.was_paused() { PartitionSet::default() } else { self.standing.read().ready }
+        self.model().1
     }
 
     /// The partitions whose stored fixes this node may answer for.
     pub fn synced(&self) -> PartitionSet {
-        if self.was_paused() { PartitionSet::default() } else { self.standing.read().synced }
+        let presence = self.presence.load();
+        if self.is_lapsing(&presence) { PartitionSet::NONE } else { presence.synced }
+    }
+
+    /// Whether there is a lapse that Membership has yet to see.
+    fn is_lapsing(&self, presence: &Presence) -> bool {
+        self.was_paused() || self.stored.load().losses != presence.losses_seen
+    }
+
+    pub(crate) fn was_paused(&self) -> bool {
+        let last_beat = Duration::from_millis(self.heartbeat.load(Ordering::Acquire));
+        self.world.uptime() > last_beat + PAUSE && self.keeps(Safeguard::CatchingUp)
     }
 
     /// Whether it answers for all of its share.
     pub fn is_serving(&self) -> bool {
-        self.synced().and(&self.ready()).covers(&self.view().share)
+        self.synced().and(&self.ready()).covers(&self.view.load().share)
     }
 
-    /// Whether it has also compared itself with everyone who is up now.
-    pub fn is_caught_up(&self) -> bool {
-        let standing = self.standing();
-        standing.repaired_in == standing.epoch && self.is_serving()
-    }
-
-    /// The holders of a partition that are up, those that have long had it first. The first leads it.
+    /// The working holders of a partition. The first leads it.
     pub fn candidates(&self, partition: Partition) -> Vec<NodeId> {
-        candidates(&self.view(), &self.up(), partition).cloned().collect()
-    }
-
-    /// The partitions that each node leads. Fails where one has no holder up.
-    pub fn leaders(&self) -> Fallible<BTreeMap<NodeId, PartitionSet>> {
-        let (view, up, mut leaders) = (self.view(), self.up(), BTreeMap::<_, PartitionSet>::new());
-        for partition in Partition::all() {
-            let leader = candidates(&view, &up, partition).next().ok_or_else(|| self.unserved(partition))?;
-            leaders.entry(leader.clone()).or_default().insert(partition);
-        }
-        Ok(leaders)
-    }
-
-    pub fn led(&self) -> PartitionSet {
-        let (view, up) = (self.view(), self.up());
-        PartitionSet::matching(|partition| candidates(&view, &up, partition).next() == Some(self.id()))
+        self.presence.load().candidates(&self.view.load(), partition).cloned().collect()
     }
 
     /// Says why nobody can serve a partition.
     pub fn unserved(&self, partition: Partition) -> Refusal {
-        let (view, up) = (self.view(), self.up());
-        let (holders, down) = (view.ring.holders(partition), |id: &&NodeId| !up.contains(*id));
-        let names =
-            |nodes: &mut dyn Iterator<Item = &NodeId>| nodes.map(|id| view.name(id)).collect::<Vec<_>>().join(", ");
-        Refusal::Unavailable(match names(&mut view.present().filter(down)) {
-            _ if !view.formed => {
-                "the cluster is still waiting for its first nodes to meet; see --expect-nodes and --join".into()
-            }
-            down if down.is_empty() => {
-                format!("its replicas are unreachable or catching up: {}", names(&mut { holders }))
-            }
-            down => format!("too few replicas are up; down: {down}"),
-        })
+        self.presence.load().unserved(&self.view.load(), partition)
     }
 
-    pub fn holdings(&self, partitions: PartitionSet) -> Vec<Holding> {
-        self.store.holdings(partitions)
+    pub fn should_stop(&self) -> Option<Stop> {
+        if let Some(refusal) = &self.presence.load().refused {
+            return Some(Stop::Refused(refusal.clone()));
+        }
+        let has_left = self.view.load().state(self.id()) == Some(MemberState::Left);
+        (has_left && self.stored.load().catalog.len() == 0).then_some(Stop::Left)
     }
 
     /// In order.
-    pub fn fixes(&self, vehicle: &str) -> Fallible<Vec<Fix>> {
-        self.store.fixes(&RowKey::prefix(vehicle, Kind::Fixes))
+    pub fn fixes(&self, vehicle: &VehicleId, times: Span) -> Fallible<Vec<Fix>> {
+        self.reader().fixes(&self.stored.load_full().catalog, vehicle, times)
     }
 
-    pub fn latest_fix(&self, vehicle: &Arc<str>) -> Fallible<Option<Fix>> {
-        self.store.latest_fix(vehicle)
+    /// Reads the Writer's rows, and tells it of any that is damaged.
+    pub(crate) fn reader(&self) -> Reader<'_> {
+        Reader { disk: &*self.disk, world: &*self.world }
     }
-}
 
-fn candidates<'a>(view: &'a View, up: &'a BTreeSet<NodeId>, partition: Partition) -> impl Iterator<Item = &'a NodeId> {
-    let joining = view.ring.holders(partition).filter(|id| view.state(id) == Some(MemberState::Joining));
-    view.ring.old(partition).chain(joining).filter(|id| up.contains(*id))
+    pub(crate) fn keeps(&self, safeguard: Safeguard) -> bool {
+        self.options.without != Some(safeguard)
+    }
+
+    /// For the owners other than the Writer, which steps down when any commit fails.
+    pub(crate) fn commit(&self, changes: Vec<Change>, synced: bool) -> Fallible<()> {
+        let outcome = self.disk.commit(changes, synced);
+        if let Err(Refusal::Disk(cause)) = &outcome {
+            self.world.post(Mail::Writer(ToWriter::DiskFailed(cause.clone())));
+        }
+        outcome
+    }
+
+    /// Sends an owner of this node a message, and waits for the answer.
+    pub(crate) fn ask<T: Send + 'static>(&self, mail: impl FnOnce(Responder<T>) -> Mail) -> Fallible<T> {
+        let (responder, wait) = self.promise();
+        self.world.post(mail(responder));
+        wait()
+    }
+
+    /// A responder, and a wait for what it is given.
+    pub(crate) fn promise<T: Send + 'static>(&self) -> (Responder<T>, impl FnOnce() -> Fallible<T> + use<T>) {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        let world = self.world.clone();
+        let responder = Responder::new(move |answer| _ = sender.send(answer));
+        (responder, move || receiver.recv_timeout(world.patience()).unwrap_or(Err(Refusal::Busy)))
+    }
+
+    /// Has Membership change the table, durably.
+    pub(crate) fn amend(
+        &self,
+        files: Vec<Change>,
+        amendment: impl FnOnce(&View, &mut ClusterTable) -> Fallible<()> + Send + 'static,
+    ) -> Fallible<()> {
+        let amendment = Box::new(amendment);
+        self.ask(|done| Mail::Membership(ToMembership::Amend { amendment, files, done })).map(|Done| ())
+    }
 }

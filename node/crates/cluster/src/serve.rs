@@ -1,80 +1,164 @@
-//! Answers other nodes. Nothing here waits for the network.
+//! Requests of the replication protocol: how one is made, and where it goes on the node that gets it.
 
-use protocol::{Refusal, Reply, Request, RowKey, Survey, WantedSettings};
-use serde::Serialize;
+use std::sync::Arc;
+
+use protocol::{Account, Digest, Done, NodeId, Refusal, Reply, Request, RingId, RowKey, Stage, VehicleId};
 use serde_bytes::ByteBuf;
 
-use crate::batch::{Batch, pack, unpack};
+use crate::disk::Space;
 use crate::files::piece_key;
-use crate::view::shape;
-use crate::{Fallible, Outcome, Replica, Space};
+use crate::mail::{Finish, Mail, ToCounter, ToLearner, ToMembership, ToWriter};
+use crate::replica::Replica;
+use crate::store::Catalog;
+use crate::world::{Fallible, Pending, Responder};
+use crate::{fitter, measure, status};
 
 /// A reply takes no more rows once it has this many bytes.
 const REPLY_BYTES: usize = 4 << 20;
 
-impl Replica {
-    pub fn handle(&self, request: Request) -> Fallible<Reply> {
-        match request {
-            Request::Meet { table, wanted } => {
-                self.merge_table(&table, wanted).map(|()| Reply::Table(self.view().table.clone()))
-            }
-            Request::Survey => Ok(Reply::Survey(self.survey().into())),
-            Request::Report => Ok(Reply::Report(self.report().into())),
-            Request::Put { ring, rows, live } => self.put(ring, &rows, live).map(|()| Reply::Stored),
-            Request::List { partitions, batches_only } => Ok(Reply::Keys(self.store.keys(partitions, batches_only))),
-            Request::Fetch { keys } => self.values(&keys, Ok),
-            Request::Shuffle { keys, partitions, settings } => {
-                WantedSettings { order: Some(settings.order), ..WantedSettings::default() }
-                    .check()
-                    .map_err(Refusal::Invalid)?;
-                self.values(&keys, |row| {
-                    Ok(pack(&Batch::read(&row)?.trips()?.cut(shape(settings), |edge| partitions.owns(edge))))
-                })
-            }
-            Request::File { id, piece } => {
-                let found = self.store.disk.get(Space::Files, &piece_key(id.get(..32).unwrap_or_default(), piece))?;
-                found.map(|bytes| Reply::Bytes(bytes.into())).ok_or_else(|| Refusal::Unavailable("no such file".into()))
-            }
-            Request::Hurry { stage, pass } => self.hurry(stage, pass),
-            Request::Sample { partitions } => self.sample(partitions).map(packed),
-            Request::Evidence { sample, partitions } => {
-                self.evidence(&unpack::<Vec<_>>(&sample)?, partitions).map(packed)
-            }
-            Request::Account { vehicles } => vehicles
-                .iter()
-                .try_fold(Outcome::default(), |sum, vehicle| Ok(sum.and(self.outcome(vehicle)?)))
-                .map(packed),
-        }
-    }
-
-    pub(crate) fn survey(&self) -> Survey {
-        // The ring is read before the rows, so every write under an earlier ring is among them.
-        let view = self.view();
-        let caught_up =
-            self.is_caught_up() && self.view().ring.id() == view.ring.id() && self.ready().covers(&view.share);
-        Survey {
-            table: view.digest,
-            ring: view.ring.id(),
-            digests: self.store.digests(),
-            caught_up,
-            overdue: self.overdue(),
-        }
-    }
-
-    fn values(&self, keys: &[RowKey], make: impl Fn(Vec<u8>) -> Fallible<Vec<u8>>) -> Fallible<Reply> {
-        let (mut values, mut bytes) = (Vec::new(), 0);
-        for key in keys {
-            let row = self.store.value(key)?;
-            bytes += row.as_ref().map_or(0, Vec::len);
-            values.push(row.map(&make).transpose()?.map(ByteBuf::from));
-            if bytes > REPLY_BYTES {
-                break;
-            }
-        }
-        Ok(Reply::Values(values))
+/// Posts a request to the owner that it is for, or answers it from what is published. It never waits for an owner
+/// or another node, but some requests read the disk.
+pub fn serve(replica: &Arc<Replica>, request: Request, reply: Responder<Reply>) {
+    // A survey would be of no use under a ring that the Writer is about to give up.
+    if matches!(request, Request::Survey) && !has_writer_the_ring(replica) {
+        let surveyed = replica.clone();
+        let adopted = Responder::new(move |_| reply.answer(Ok(status::survey(&surveyed).into())));
+        replica.world.post(Mail::Writer(ToWriter::Adopt(adopted)));
+    } else {
+        route(replica, request, reply);
     }
 }
 
-fn packed(value: impl Serialize) -> Reply {
-    Reply::Bytes(pack(&value).into())
+fn has_writer_the_ring(replica: &Replica) -> bool {
+    replica.stored.load().ring == replica.view.load().ring.id()
+}
+
+fn route(replica: &Replica, request: Request, reply: Responder<Reply>) {
+    let mail = match request {
+        Request::Meet(theirs) => Mail::Membership(ToMembership::Meet { theirs, ours: reply.converting() }),
+        Request::Put { ring, rows, origin } => {
+            Mail::Writer(ToWriter::Put { ring, rows, origin, stored: reply.converting() })
+        }
+        Request::Count { rows } => {
+            reply.answer(Ok(Done.into()));
+            Mail::Counter(ToCounter::Count(rows))
+        }
+        Request::Finish(stage) => finish(stage, reply.converting()),
+        Request::Survey => return reply.answer(Ok(status::survey(replica).into())),
+        Request::Report => return reply.answer(Ok(Box::new(status::report(replica)).into())),
+        Request::ListVehicles { ring, partitions, scope } => {
+            let list = |catalog: Catalog| {
+                let all = catalog.holdings(partitions).map(|holding| (holding.vehicle.clone(), holding.digest(scope)));
+                Reply::Vehicles(all.filter(|(_, digest)| *digest != Digest::ZERO).collect())
+            };
+            return reply.answer(catalog_under(replica, ring).map(list));
+        }
+        Request::ListRows { ring, vehicles, scope } => {
+            let list = |catalog: Catalog| {
+                Reply::Rows(vehicles.iter().flat_map(|vehicle| catalog.row_digests(vehicle, scope)).collect())
+            };
+            return reply.answer(catalog_under(replica, ring).map(list));
+        }
+        Request::Fetch { keys } => return reply.answer(values(replica, &keys).map(Reply::Values)),
+        Request::File { id, piece } => return reply.answer(file_piece(replica, id, piece).map(Reply::Bytes)),
+        Request::Evidence { sample, partitions } => {
+            return reply.answer(fitter::evidence(replica, &sample, partitions).map(Reply::Bytes));
+        }
+        Request::Account { vehicles } => return reply.answer(Ok(account(replica, &vehicles).into())),
+        Request::Measure { erasure, partitions, vehicles } => {
+            let amount = measure::of_node(replica, &erasure, partitions, vehicles.as_deref());
+            return reply.answer(amount.map(Reply::Amount));
+        }
+    };
+    replica.world.post(mail);
+}
+
+fn finish(stage: Stage, done: Responder<Done>) -> Mail {
+    match stage {
+        Stage::Repair => Mail::Repairer(Finish(done)),
+        Stage::Learn(partitions) => Mail::Learner(ToLearner::Finish { partitions, done }),
+        Stage::Count(settlement) => Mail::Counter(ToCounter::Finish { settlement, done }),
+        Stage::Fit => Mail::Fitter(Finish(done)),
+        Stage::Scrub => Mail::Scrubber(Finish(done)),
+    }
+}
+
+fn catalog_under(replica: &Replica, ring: RingId) -> Fallible<Catalog> {
+    let stored = replica.stored.load();
+    if stored.ring == ring { Ok(stored.catalog.clone()) } else { Err(Refusal::OtherRing) }
+}
+
+fn values(replica: &Replica, keys: &[RowKey]) -> Fallible<Vec<Option<ByteBuf>>> {
+    let mut values = Vec::new();
+    let mut bytes = 0;
+    for key in keys {
+        let value = match replica.reader().row(key) {
+            Err(Refusal::Damaged { .. }) => None,
+            content => content?.map(|content| content.encode()),
+        };
+        bytes += value.as_ref().map_or(0, Vec::len);
+        values.push(value.map(ByteBuf::from));
+        if bytes > REPLY_BYTES {
+            break;
+        }
+    }
+    Ok(values)
+}
+
+fn file_piece(replica: &Replica, id: String, piece: u32) -> Fallible<ByteBuf> {
+    let stored = replica.disk.get(Space::Files, &piece_key(id.get(..32).unwrap_or_default(), piece))?;
+    stored.map(ByteBuf::from).ok_or(Refusal::FileMissing { id })
+}
+
+fn account(replica: &Replica, vehicles: &[VehicleId]) -> Account {
+    let catalog = replica.catalog();
+    let mut account = Account::default();
+    for (_, summary) in vehicles.iter().flat_map(|vehicle| catalog.rows_of(vehicle)) {
+        if let Some(batch) = &summary.batch {
+            account.add(&batch.account);
+        }
+    }
+    account
+}
+
+/// Starts a request to any node, this one included.
+fn start(replica: &Replica, to: &NodeId, request: Request) -> Pending {
+    if to != replica.id() {
+        return replica.world.send(to, request);
+    }
+    if matches!(request, Request::Survey) && !has_writer_the_ring(replica) {
+        _ = replica.ask(|done| Mail::Writer(ToWriter::Adopt(done)));
+    }
+    let (responder, wait) = replica.promise();
+    route(replica, request, responder);
+    Box::new(wait)
+}
+
+fn end<T: TryFrom<Reply, Error = Refusal>>(replica: &Replica, to: &NodeId, pending: Pending) -> Fallible<T> {
+    match pending() {
+        Ok(reply) => reply.try_into(),
+        Err(Refusal::Unreachable { .. }) => Err(Refusal::Unreachable { node: replica.view.load().name(to).into() }),
+        Err(refusal) => Err(refusal),
+    }
+}
+
+pub fn call<T: TryFrom<Reply, Error = Refusal>>(replica: &Replica, to: &NodeId, request: Request) -> Fallible<T> {
+    end(replica, to, start(replica, to, request))
+}
+
+/// All are in flight at once.
+pub(crate) fn call_all<T: TryFrom<Reply, Error = Refusal>>(
+    replica: &Replica,
+    calls: impl IntoIterator<Item = (NodeId, Request)>,
+) -> Vec<(NodeId, Fallible<T>)> {
+    // This node's own comes last, since it may be answered on this thread.
+    let (own, others): (Vec<_>, Vec<_>) = calls.into_iter().partition(|(to, _)| to == replica.id());
+    let started: Vec<_> =
+        others.into_iter().chain(own).map(|(to, request)| (start(replica, &to, request), to)).collect();
+    started.into_iter().map(|(pending, to)| (to.clone(), end(replica, &to, pending))).collect()
+}
+
+/// Sends a request whose reply does not matter.
+pub(crate) fn tell(replica: &Replica, to: &NodeId, request: Request) {
+    drop(start(replica, to, request));
 }

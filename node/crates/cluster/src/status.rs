@@ -1,88 +1,146 @@
-//! What each node has still to do, and whether the cluster has settled.
+//! What each node has still to do, and whether the cluster has settled. All of it is read from what the owners have
+//! published, so it is answered however busy they are.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use protocol::{Backlog, MemberState, NodeId, Partition, PartitionSet, Reply, Report, Request, Survey};
+use protocol::{Backlog, Digest, MemberState, NodeId, Partition, Refusal, Report, Request, RingId, Scope, Survey};
 
-use crate::{Replica, View};
+use crate::census::reachable;
+use crate::learner::learnable;
+use crate::replica::Replica;
+use crate::serve::call_all;
+use crate::view::View;
+use crate::{fitter, scrubber};
+
+/// Whether it answers for all of its share under a ring, and has compared itself with everyone who is up now.
+pub(crate) fn is_caught_up(replica: &Replica, ring: RingId) -> bool {
+    let presence = replica.presence.load();
+    presence.ring == ring && presence.is_repaired && replica.is_serving() && replica.view.load().ring.id() == ring
+}
+
+pub(crate) fn survey(replica: &Replica) -> Survey {
+    let stored = replica.stored.load();
+    Survey {
+        table: replica.view.load().digest,
+        ring: stored.ring,
+        rows: stored.catalog.digests(Scope::Rows).clone(),
+        trips: stored.catalog.digests(Scope::Trips).clone(),
+        caught_up: is_caught_up(replica, stored.ring),
+        overdue: replica.presence.load().overdue.clone(),
+        clock: replica.world.now(),
+        settlement: replica.served.load().settlement,
+        stepped_down: stored.stepped_down.clone(),
+    }
+}
+
+fn backlog(replica: &Replica, view: &View) -> Backlog {
+    let stored = replica.stored.load();
+    let learning = replica.learning.load();
+    let maps = replica.maps();
+    let is_learner_informed = learning.changes_taken == stored.changes_told
+        && learning.context == maps.context()
+        && learning.partitions == learnable(replica, &maps);
+    Backlog {
+        vehicles_to_learn: learning.vehicles_to_learn.max(usize::from(!is_learner_informed)),
+        partitions_to_fetch: view.share.without(&replica.synced().and(&replica.ready())).len(),
+        partitions_to_hand_off: stored.catalog.digests(Scope::Rows).filled().without(&view.share).len(),
+        files_to_fetch: maps.lacking(view),
+        rows_to_erase: stored.rows_to_erase.max(usize::from(!scrubber::is_erased(replica))),
+        is_scrubbing: scrubber::is_due(replica) && !replica.scrubbing.load().lacks_room,
+    }
+}
+
+/// The most pressing of what an operator should know of.
+fn trouble(replica: &Replica) -> Option<String> {
+    let lacks_room = Refusal::NoRoomToScrub { node: replica.options.name.clone() };
+    let troubles = [
+        replica.stepped_down().map(|refusal| refusal.to_string()),
+        replica.repairing.load().trouble.clone(),
+        replica.learning.load().trouble.clone(),
+        replica.served.load().trouble.clone(),
+        replica.fitting.load().trouble.clone(),
+        replica.scrubbing.load().lacks_room.then(|| lacks_room.to_string()),
+        replica.stored.load().last_damage.clone(),
+        replica.presence.load().notice.clone(),
+    ];
+    troubles.into_iter().flatten().next()
+}
+
+pub fn report(replica: &Replica) -> Report {
+    let view = replica.view();
+    let survey = survey(replica);
+    let backlog = backlog(replica, &view);
+    let stored = replica.stored.load_full();
+    let served = replica.served.load_full();
+    let (entries, model_bytes) = served.model.size();
+    Report {
+        survey,
+        backlog,
+        counted: served.counted,
+        fitted: served.table == view.digest && !fitter::is_due(replica, &view, &served),
+        vehicles: stored.catalog.real_vehicles,
+        fixes: stored.catalog.fixes,
+        fix_bytes: stored.catalog.fix_bytes,
+        stored_bytes: replica.disk.bytes(),
+        entries: entries as u64,
+        model_bytes: model_bytes as u64,
+        keys: (stored.catalog.len() + served.batches) as u64,
+        repaired_bytes: stored.repaired_bytes,
+        shuffled_bytes: served.shuffled_bytes,
+        erased: stored.erased,
+        damaged_rows: stored.damaged_rows,
+        trouble: trouble(replica),
+    }
+}
 
 pub struct Status {
     pub view: Arc<View>,
     /// One for each member that is up; none where it did not answer.
-    pub reports: BTreeMap<NodeId, Option<Report>>,
-}
-
-impl Replica {
-    pub fn report(&self) -> Report {
-        let (survey, view) = (self.survey(), self.view());
-        let (share, holdings) = (view.share, self.store.holdings(PartitionSet::matching(|_| true)));
-        let backlog = Backlog {
-            vehicles_to_learn: self.unlearned().len(),
-            partitions_to_fetch: share.len() - share.and(&self.synced()).and(&self.ready()).len(),
-            partitions_to_hand_off: survey.digests.iter().filter(|digest| !share.contains(digest.0)).count(),
-            files_to_fetch: self.maps().lacking(&view),
-        };
-        let ((entries, model_bytes), fitted) = (self.model.read().size(), self.is_fitted());
-        let passes = self.passes.lock();
-        Report {
-            backlog,
-            counted: passes.counted,
-            fitted: fitted && passes.counted_under == view.digest,
-            survey,
-            vehicles: holdings.iter().filter(|holding| crate::rows::real_vehicle(&holding.vehicle).is_some()).count()
-                as u64,
-            fixes: holdings.iter().map(|holding| holding.fixes).sum(),
-            fix_bytes: holdings.iter().map(|holding| holding.fix_bytes).sum(),
-            stored_bytes: self.store.disk.bytes(),
-            entries: entries as u64,
-            model_bytes: model_bytes as u64,
-            repaired_bytes: passes.repaired_bytes,
-            shuffled_bytes: passes.shuffled_bytes,
-            trouble: passes.trouble(),
-        }
-    }
-
-    pub fn status(&self) -> Status {
-        let replies = self.call_all(self.reachable().into_iter().map(|node| (node, Request::Report)));
-        let report = |reply| if let Ok(Reply::Report(report)) = reply { Some(*report) } else { None };
-        Status { view: self.view(), reports: replies.into_iter().map(|(node, reply)| (node, report(reply))).collect() }
-    }
+    pub reports: BTreeMap<NodeId, Option<Box<Report>>>,
 }
 
 impl Status {
-    /// Nothing is pending among the nodes that are up, and they are a majority.
-    pub fn is_settled(&self) -> bool {
-        let majority = 2 * self.reports.len() > self.view.present().count();
-        majority && self.is_quiet() && self.reports.values().flatten().all(|report| report.fitted)
+    pub fn gather(replica: &Replica) -> Self {
+        let replies = call_all(replica, reachable(replica).into_iter().map(|node| (node, Request::Report)));
+        Self { view: replica.view(), reports: replies.into_iter().map(|(node, reply)| (node, reply.ok())).collect() }
     }
 
-    /// Nothing but fitting is pending.
-    pub(crate) fn is_quiet(&self) -> bool {
-        let idle = |(node, report): (&NodeId, &Option<Report>)| {
-            let idle = |r: &Report| {
-                r.survey.table == self.view.digest && r.survey.caught_up && r.backlog == Backlog::default()
-            };
-            self.view.state(node) == Some(MemberState::Active) && report.as_ref().is_some_and(idle)
+    /// Nothing is pending among the nodes that are up, and they are a majority.
+    pub fn is_settled(&self) -> bool {
+        let view = &self.view;
+        let is_idle = |(node, report): (&NodeId, &Option<Box<Report>>)| {
+            let Some(report) = report else { return false };
+            let is_in_step = report.survey.table == view.digest && report.survey.caught_up;
+            let is_active = view.state(node) == Some(MemberState::Active) && report.survey.stepped_down.is_none();
+            is_active && is_in_step && report.backlog == Backlog::default() && report.fitted
         };
-        let agree = |partition| {
-            let mut rows = self.surveys(partition).map(|survey| survey.rows(partition));
+        let holders_agree = |partition| {
+            let mut rows = self.surveys(partition).map(|survey| survey.rows.of(partition));
             rows.next().is_none_or(|first| rows.all(|other| other == first))
         };
         // Where a partition has no holder up, the nodes can only agree with each other.
         let mut counted = self.reports.values().flatten().map(|report| report.counted).peekable();
         let expected = self.batches().or(counted.peek().copied());
-        let all_counted = counted.all(|counted| Some(counted) == expected);
-        let is_placed = self.view.formed && !self.view.ring.is_resizing();
-        is_placed && self.reports.iter().all(idle) && Partition::all().all(agree) && all_counted
+        let is_all_counted = counted.all(|counted| Some(counted) == expected);
+        let has_majority = 2 * self.reports.len() > view.present().count();
+        let is_leaving = view.present().any(|id| view.state(id) == Some(MemberState::Leaving));
+        let is_placed = view.formed && !view.ring.is_resizing() && !is_leaving;
+        has_majority
+            && is_placed
+            && is_all_counted
+            && self.reports.iter().all(is_idle)
+            && Partition::all().all(holders_agree)
     }
 
     fn surveys(&self, partition: Partition) -> impl Iterator<Item = &Survey> {
-        self.view.ring.holders(partition).filter_map(|node| Some(&self.reports.get(node)?.as_ref()?.survey))
+        let surveys =
+            self.view.ring.holders(partition).filter_map(|node| Some(&self.reports.get(node)?.as_ref()?.survey));
+        surveys.filter(|survey| survey.stepped_down.is_none())
     }
 
-    /// The sum of the digests of all batches, if every partition has a holder up.
-    pub fn batches(&self) -> Option<u64> {
-        Partition::all().try_fold(0u64, |sum, p| Some(sum.wrapping_add(self.surveys(p).next()?.batches(p))))
+    /// The sum of the digests of all batches, if every partition has a working holder.
+    pub fn batches(&self) -> Option<Digest> {
+        Partition::all().map(|partition| Some(self.surveys(partition).next()?.trips.of(partition))).sum()
     }
 }

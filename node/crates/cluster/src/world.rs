@@ -1,60 +1,64 @@
-//! What a replica needs from outside.
+//! What the owners need from outside: clocks, the network, and each other's mailboxes.
 
-use std::io::{self, Read, Write};
+use std::time::Duration;
 
-use protocol::{NodeId, Refusal, Reply, Request, Stage};
+use protocol::{NodeId, Refusal, Reply, Request, Time};
+
+use crate::mail::Mail;
 
 pub type Fallible<T> = Result<T, Refusal>;
 
-/// Waits for a reply, for a bounded time.
+/// Waits for a peer's reply, for a bounded time. Dropping it does not call the request off.
 pub type Pending = Box<dyn FnOnce() -> Fallible<Reply>>;
 
 pub trait World: Send + Sync {
-    /// Unix milliseconds.
-    fn now(&self) -> i64;
-    fn sleep(&self, milliseconds: u64);
+    /// The wall clock, which may be wrong and may jump.
+    fn now(&self) -> Time;
+    /// A clock that only runs forward. All timers use it.
+    fn uptime(&self) -> Duration;
+    fn sleep(&self, time: Duration);
     /// The request may be lost, repeated, or carried out long after its sender has given up.
     fn send(&self, to: &NodeId, request: Request) -> Pending;
-    /// Asks that a pass be run soon.
-    fn wake(&self, stage: Stage);
+    /// Puts a message in the mailbox of an owner on this node. If that is full, drops it and says false.
+    fn post(&self, mail: Mail) -> bool;
+    /// Has every owner on this node work out again when it is due.
+    fn wake(&self);
+    /// Called before a thread blocks on an owner's answer. Gives how long it may block.
+    fn patience(&self) -> Duration;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Space {
-    /// The format version and the cluster table.
-    Meta,
-    Rows,
-    /// This node's part of every batch. Peers can give it again.
-    Frames,
-    Files,
+/// Takes the answer to one message. If it is dropped unanswered, as by a full mailbox, the asker hears `Busy`.
+pub struct Responder<T>(Option<Box<dyn FnOnce(Fallible<T>) + Send>>);
+
+impl<T: 'static> Responder<T> {
+    /// `take` runs on the owner's thread, so it must be quick.
+    pub fn new(take: impl FnOnce(Fallible<T>) + Send + 'static) -> Self {
+        Self(Some(Box::new(take)))
+    }
+
+    pub fn answer(mut self, answer: Fallible<T>) {
+        if let Some(take) = self.0.take() {
+            take(answer);
+        }
+    }
+
+    /// A responder for another type, whose answers are converted and passed to this one.
+    pub fn converting<U: Into<T> + 'static>(self) -> Responder<U> {
+        Responder::new(move |answer: Fallible<U>| self.answer(answer.map(Into::into)))
+    }
 }
 
-/// Sets a key, or with no value deletes it.
-pub type Change = (Space, Vec<u8>, Option<Vec<u8>>);
-
-/// Takes a key and its value.
-pub type Visitor<'a> = dyn FnMut(&[u8], &[u8]) -> Fallible<()> + 'a;
-
-/// An ordered key-value store.
-pub trait Disk: Send + Sync {
-    fn get(&self, space: Space, key: &[u8]) -> Fallible<Option<Vec<u8>>>;
-    /// Visits, in order and as of one instant, the keys that begin with `prefix`.
-    fn scan(&self, space: Space, prefix: &[u8], visit: &mut Visitor) -> Fallible<()>;
-    /// All or nothing. A crash may undo it, unless it or a later commit is `synced`.
-    fn commit(&self, changes: Vec<Change>, synced: bool) -> Fallible<()>;
-    /// Replaces the snapshot. It is only a cache: a crash may lose it, but it is never read back changed.
-    fn save_snapshot(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()>;
-    /// Reading to its end fails if it is damaged.
-    fn snapshot(&self) -> io::Result<Box<dyn Read>>;
-    /// Removes the snapshot, and every trace of what was deleted.
-    fn scrub(&self) -> Fallible<()>;
-    fn bytes(&self) -> u64;
+impl<T> Drop for Responder<T> {
+    fn drop(&mut self) {
+        if let Some(take) = self.0.take() {
+            take(Err(Refusal::Busy));
+        }
+    }
 }
 
-pub(crate) fn damaged(what: impl std::fmt::Display) -> Refusal {
-    Refusal::Disk(format!("a stored record is damaged ({what})"))
-}
-
-pub(crate) fn unexpected<T>(_: Reply) -> Fallible<T> {
-    Err(Refusal::Invalid("a peer gave the wrong kind of reply".into()))
+/// Gives all who wait the same answer.
+pub(crate) fn answer_all<T: Clone + 'static>(waiting: impl IntoIterator<Item = Responder<T>>, answer: &Fallible<T>) {
+    for responder in waiting {
+        responder.answer(answer.clone());
+    }
 }

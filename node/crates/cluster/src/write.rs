@@ -1,69 +1,109 @@
 //! Writes rows to a majority of their replicas.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use protocol::{NodeId, PartitionSet, Refusal, Request, Row};
+use protocol::{Done, NodeId, Origin, Partition, PartitionSet, Refusal, Request, Row};
 
-use crate::{Fallible, Replica};
+use crate::census::meet;
+use crate::mail::{Mail, ToMembership};
+use crate::replica::Replica;
+use crate::serve::call_all;
+use crate::world::Fallible;
 
-/// How long a write is tried, in milliseconds.
-const PATIENCE: i64 = 5000;
+/// How long a write is tried, and how long it rests between tries.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const PAUSE: Duration = Duration::from_millis(50);
 
-impl Replica {
-    /// Returns once the rows are synced on a majority, and every holder that is up has
-    /// answered. After a failure they may be stored or not, and it is safe to repeat.
-    pub fn write(&self, rows: &[Row], live: bool) -> Fallible<()> {
-        let deadline = self.world.now() + PATIENCE;
-        loop {
-            match self.try_write(rows, live) {
-                Err(Refusal::Unavailable(_) | Refusal::OtherRing | Refusal::Busy)
-                    if self.world.now() < deadline && self.view().formed =>
-                {
-                    self.world.sleep(50);
-                }
-                outcome => return outcome,
-            }
-        }
-    }
+/// A write that a majority of the replicas have synced.
+#[derive(Clone, Copy, Debug)]
+pub struct Written {
+    /// Whether every working holder has it, and so whoever leads.
+    pub reached_all: bool,
+}
 
-    pub(crate) fn try_write(&self, rows: &[Row], live: bool) -> Fallible<()> {
-        let (view, up) = (self.view(), self.up());
-        let partitions: PartitionSet = rows.iter().map(|row| row.key.partition()).collect();
-        let short = |nodes: &BTreeSet<NodeId>| {
-            let held = |p| view.formed && view.ring.holders(p).next().is_some();
-            partitions.iter().find(|&p| !held(p) || !view.ring.can_write(p, |id| nodes.contains(id)))
-        };
-        if let Some(partition) = short(&up) {
-            return Err(self.unserved(partition));
-        }
+/// One try at a write.
+pub(crate) struct Attempt {
+    /// The partitions of which no majority has the rows, and why. They may be stored or not.
+    failed: PartitionSet,
+    cause: Refusal,
+    reached_all: bool,
+}
+
+impl Attempt {
+    /// Returns once every holder that is up has answered.
+    pub fn make<'a>(replica: &Replica, rows: impl IntoIterator<Item = &'a Row>, origin: &Origin) -> Self {
+        let view = replica.view();
+        let presence = replica.presence();
+        let mut attempt = Self { failed: PartitionSet::NONE, cause: Refusal::OtherRing, reached_all: true };
+        let mut partitions = PartitionSet::NONE;
         let mut shares = BTreeMap::<&NodeId, Vec<Row>>::new();
         for row in rows {
-            let holders = view.ring.holders(row.key.partition()).filter(|id| up.contains(*id));
-            holders.for_each(|holder| shares.entry(holder).or_default().push(row.clone()));
-        }
-        let puts =
-            shares.into_iter().map(|(node, rows)| (node.clone(), Request::Put { ring: view.ring.id(), rows, live }));
-        let (mut stored, mut failure) = (BTreeSet::new(), Refusal::OtherRing);
-        for (node, reply) in self.call_all(puts) {
-            match reply {
-                Ok(_) => drop(stored.insert(node)),
-                Err(Refusal::OtherRing) => drop(self.meet(&node)),
-                Err(Refusal::Disk(cause)) => failure = Refusal::Disk(format!("{}: {cause}", view.name(&node))),
-                Err(Refusal::Unavailable(cause)) => {
-                    failure = Refusal::Unavailable(format!("{}: {cause}", view.name(&node)))
-                }
-                Err(other) => failure = other,
+            let partition = row.key.partition();
+            let mut holders = view.ring.holders(partition).filter(|id| presence.up.contains(*id)).peekable();
+            let may_succeed = view.formed && view.ring.can_write(partition, |id| presence.up.contains(id));
+            if !may_succeed || holders.peek().is_none() {
+                attempt.fail(partition, || presence.unserved(&view, partition));
+                continue;
+            }
+            partitions.insert(partition);
+            for holder in holders {
+                shares.entry(holder).or_default().push(row.clone());
             }
         }
-        short(&stored).map_or(Ok(()), |_| Err(failure))
+        let put = |rows| Request::Put { ring: view.ring.id(), rows, origin: origin.clone() };
+        let mut stored = BTreeSet::new();
+        let mut failure = Refusal::OtherRing;
+        for (node, reply) in call_all(replica, shares.into_iter().map(|(node, rows)| (node.clone(), put(rows)))) {
+            attempt.reached_all &= reply.is_ok() || !presence.is_working(&node);
+            match reply {
+                Ok(Done) => _ = stored.insert(node),
+                Err(Refusal::OtherRing) if node != *replica.id() => _ = meet(replica, &node),
+                Err(Refusal::SteppedDown { node: name, cause }) => {
+                    failure = Refusal::Disk(format!("{name}: {cause}"));
+                    if node != *replica.id() && presence.is_working(&node) {
+                        replica.world.post(Mail::Membership(ToMembership::PeerDisk { node, failure: Some(cause) }));
+                    }
+                }
+                Err(refusal) => failure = refusal,
+            }
+        }
+        for partition in partitions.iter() {
+            if !view.ring.can_write(partition, |id| stored.contains(id)) {
+                attempt.fail(partition, || failure.clone());
+            }
+        }
+        attempt
     }
 
-    pub(crate) fn put(&self, ring: u64, rows: &[Row], live: bool) -> Fallible<()> {
-        let _writing = self.writing.lock();
-        let view = self.view();
-        if view.ring.id() != ring {
-            return Err(Refusal::OtherRing);
+    fn fail(&mut self, partition: Partition, cause: impl FnOnce() -> Refusal) {
+        if self.failed.is_empty() {
+            self.cause = cause();
         }
-        self.store.apply(self.store.merge(rows, &view, Some(live))?)
+        self.failed.insert(partition);
+    }
+
+    /// What became of some of its rows.
+    pub fn outcome(&self, rows: &[Row]) -> Fallible<Written> {
+        let has_failed = !self.failed.is_empty() && rows.iter().any(|row| self.failed.contains(row.key.partition()));
+        if has_failed { Err(self.cause.clone()) } else { Ok(Written { reached_all: self.reached_all }) }
+    }
+}
+
+/// Whether a write that failed so may succeed within moments.
+pub(crate) fn is_worth_repeating(refusal: &Refusal) -> bool {
+    refusal.is_passing() && *refusal != Refusal::NotFormed
+}
+
+/// After a failure the rows may be stored or not, and it is safe to repeat.
+pub fn write(replica: &Replica, rows: &[Row], origin: Origin) -> Fallible<Written> {
+    let deadline = replica.world.uptime() + PATIENCE;
+    loop {
+        match Attempt::make(replica, rows, &origin).outcome(rows) {
+            Err(refusal) if is_worth_repeating(&refusal) && replica.world.uptime() < deadline => {
+                replica.world.sleep(PAUSE);
+            }
+            outcome => return outcome,
+        }
     }
 }

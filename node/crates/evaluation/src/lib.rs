@@ -7,8 +7,7 @@ mod steps;
 
 use std::sync::Arc;
 
-use ppm::{Method, Model, Query, SampleTrip, Shape, Symbol, Symbols, Trips, TripsBuilder, Weights};
-use rayon::prelude::*;
+use ppm::{Method, Model, ModelBuilder, Query, Shape, Symbol, Symbols, Weights};
 use serde::Serialize;
 use traces::Fix;
 
@@ -33,6 +32,10 @@ impl Trip {
     /// The query of a vehicle that is on the edge at this place.
     fn query(&self, at: usize, personal: bool) -> Query<'_> {
         Query { history: &self.edges[..=at], from_start: true, vehicle: self.vehicle.as_deref().filter(|_| personal) }
+    }
+
+    fn counted(&self) -> ppm::Trip<'_> {
+        ppm::Trip { vehicle: self.vehicle.as_deref(), edges: &self.edges, tenths: &self.tenths }
     }
 
     fn halfway(&self) -> usize {
@@ -79,15 +82,10 @@ pub fn evaluate(trips: &[Trip], symbols: &Symbols, order: usize, test_share: f64
     let (training, test): (Vec<_>, Vec<_>) = vehicles.map(|trips| trips.split_at(kept(trips))).unzip();
     let test: Vec<&Trip> = test.into_iter().flatten().filter(|trip| trip.edges.len() > 1).collect();
     let sample: Vec<&Trip> = test.iter().copied().step_by(test.len().checked_sub(1)? / SAMPLE + 1).collect();
-    let batches: Vec<Trips> = training.par_iter().map(|trips| batch(trips, symbols)).collect();
-    let train = |shape| {
-        let mut model = Model::new(shape, symbols.clone());
-        model.learn(batches.iter().map(|trips| trips.cut(shape, |_| true)));
-        model
-    };
-    let (mut model, mut drawn) = (train(Shape { order, paper: false }), Vec::new());
-    batches.iter().for_each(|trips| SampleTrip::draw(&mut drawn, std::slice::from_ref(trips)));
-    let weights = ppm::fit(model.cases(&drawn, |_| true));
+    let train =
+        |shape| ModelBuilder::learn(shape, symbols.clone(), training.iter().copied().flatten().map(Trip::counted));
+    let mut model = train(Shape { order, paper: false });
+    let weights = ppm::fit(model.cases(&model.sample(), |_| true));
     model.set_weights(&weights);
 
     let (forks, prefixes) = (steps::forks(&model, &test), routes::prefixes(&model, &sample));
@@ -119,12 +117,4 @@ pub fn evaluate(trips: &[Trip], symbols: &Symbols, order: usize, test_share: f64
         ends: Ends::score(&model, &sample),
         weights,
     })
-}
-
-fn batch(trips: &[Trip], symbols: &Symbols) -> Trips {
-    let mut builder = TripsBuilder::new(trips[0].vehicle.clone());
-    trips
-        .iter()
-        .for_each(|trip| builder.add(trip.edges.iter().map(|&edge| symbols.name(edge)), trip.tenths.clone(), 1));
-    builder.finish()
 }

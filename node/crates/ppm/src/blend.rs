@@ -7,7 +7,7 @@
 use protocol::MAX_ORDER;
 
 use crate::evidence::Layer;
-use crate::model::{ORIGIN_ORDER, OWN_ORDER};
+use crate::subtree::{ORIGIN_ORDER, OWN_ORDER};
 use crate::weights::WeightSet;
 use crate::{Evidence, Weights};
 
@@ -15,7 +15,7 @@ use crate::{Evidence, Weights};
 const NEAR_METRES: f32 = 1000.0;
 
 /// How much one context's counts yield to the shorter context's estimate.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 struct Smoothing {
     strength: f64,
     discount: f64,
@@ -40,7 +40,6 @@ impl Smoothing {
     }
 }
 
-#[derive(PartialEq)]
 pub(crate) struct Blends {
     personal: Blend,
     anonymous: Blend,
@@ -56,7 +55,6 @@ impl Blends {
     }
 }
 
-#[derive(PartialEq)]
 pub(crate) struct Blend {
     shared: [Smoothing; MAX_ORDER],
     own: Smoothing,

@@ -1,6 +1,6 @@
 //! Long lists of numbers as one string of bytes, which is written and read at the speed of a copy.
 //!
-//! The layout is stored: a byte that gives the width, 2 or 4, then each number, little-endian.
+//! The layout is a byte that gives the width, 2 or 4, then each number, little-endian.
 
 use serde::de::Error;
 use serde::{Deserializer, Serializer};

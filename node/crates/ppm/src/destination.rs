@@ -27,8 +27,8 @@ pub struct Place {
 }
 
 impl Model {
-    fn journey(&self, passage: &Passage) -> &Journey {
-        &self.journeys[passage.journey as usize]
+    fn journey(&self, passage: &Passage) -> Journey {
+        self.journeys.get(passage.journey).copied().unwrap_or_default()
     }
 
     /// The last edges of the learned trips through an edge, each with its number of trips.
@@ -40,8 +40,7 @@ impl Model {
     /// The distribution of the trip's last edge, most probable first. Empty where no trip drove the history's last.
     pub fn endings(&self, query: &Query) -> Vec<Ending> {
         let subtree = self.subtree(query.key().unwrap_or_default());
-        let passages: Vec<_> =
-            subtree.iter().flat_map(|subtree| subtree.passages.iter()).filter(|p| p.weight > 0).collect();
+        let passages: Vec<_> = subtree.iter().flat_map(|subtree| subtree.passages.iter()).collect();
         let likeness = self.likeness(query, &passages);
         let vehicle = query.vehicle.and_then(|name| self.vehicles.get(name)).copied();
         // For each last edge: everyone's weight, the vehicle's own, and the weighted seconds with their weight.

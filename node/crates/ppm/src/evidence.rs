@@ -1,10 +1,9 @@
 //! Everything that a model knows about one history.
 
-use roads::Plane;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ORIGIN_ORDER, OWN_ORDER, origin_tag};
-use crate::{BOUNDARY, Model, Symbol, trie};
+use crate::subtree::{ORIGIN_ORDER, OWN_ORDER};
+use crate::{BOUNDARY, Symbol, trie};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Query<'a> {
@@ -115,12 +114,17 @@ impl Evidence {
         ways.into_iter().map(|choice| choice.symbol).collect()
     }
 
+    /// The counts of trips from the query's origin: for each context from the shortest, those of each next symbol.
+    pub fn origin_counts(&self) -> impl Iterator<Item = impl Iterator<Item = (Symbol, u32)>> {
+        self.layer(Layer::Origin).map(|counts| self.choices.iter().map(|choice| choice.symbol).zip(counts.to_vec()))
+    }
+
     pub(crate) fn drop_own_counts(&mut self) {
         let (columns, rows) = (self.columns(Layer::Own), self.choices.len());
         self.counts[columns.start * rows..columns.end * rows].fill(0);
     }
 
-    fn read(&mut self, layer: Layer, trie: &[u32], query: &Query) {
+    pub(crate) fn read(&mut self, layer: Layer, trie: &[u32], query: &Query) {
         let (columns, rows) = (self.columns(layer), self.choices.len());
         for next in trie::children(trie) {
             let Some(row) = self.row(next.symbol) else { continue };
@@ -132,53 +136,6 @@ impl Evidence {
                 self.counts[column * rows + row] = entry.count.max(0) as u32;
                 below = entry.below;
             }
-        }
-    }
-}
-
-impl Model {
-    /// Fills `evidence`. Only the blend needs the `personal` layers.
-    pub fn gather(&self, query: &Query, personal: bool, evidence: &mut Evidence) {
-        let key = query.key();
-        let subtree = key.and_then(|key| self.subtree(key));
-        let everyone = subtree.map_or(&[][..], |subtree| &subtree.everyone);
-        let choice = |symbol, way| Choice { symbol, total: self.total(symbol) as f64, way };
-        evidence.choices.clear();
-        evidence.choices.push(choice(BOUNDARY, Way::default()));
-        let on_roads = key.and_then(|key| self.symbols.on_roads(key));
-        (evidence.order, evidence.edge_total) = (self.shape.order, self.edge_total as f64);
-        (evidence.on_roads, evidence.travelled) = (on_roads.is_some(), 0.0);
-        if let Some((roads, edge)) = on_roads {
-            let here = roads.edge(edge);
-            let first = self.symbols.on_roads(query.history[0]).filter(|_| personal);
-            let origin = first.map(|(_, first)| Plane::at(roads.start(first)));
-            evidence.travelled = origin.map_or(0.0, |origin| origin.distance(here.end));
-            evidence.choices.extend(roads.turns(edge).iter().map(|turn| {
-                let onward = roads.edge(turn.to);
-                let gained = origin.map_or(0.0, |origin| origin.distance(onward.end) - evidence.travelled);
-                let class_drop = f32::from(onward.class as u8) - f32::from(here.class as u8);
-                let away = gained / onward.length.max(1.0);
-                choice(turn.to + 1, Way { angle: turn.angle.into(), reverses: turn.reverses, class_drop, away })
-            }));
-        } else {
-            let seen = trie::children(everyone).map(|next| next.symbol).filter(|&next| next != BOUNDARY);
-            evidence.choices.extend(seen.map(|next| choice(next, Way::default())));
-        }
-        evidence.counts.clear();
-        evidence.counts.resize(evidence.choices.len() * (self.shape.order + OWN_ORDER + ORIGIN_ORDER), 0);
-        evidence.read(Layer::Everyone, everyone, query);
-        let vehicle = query.vehicle.filter(|_| personal).and_then(|name| self.vehicles.get(name));
-        let own =
-            |key: Option<Symbol>| Some(self.subtree(key?)?.by_vehicle.trie(*vehicle?)).filter(|trie| !trie.is_empty());
-        let own_here = own(key);
-        evidence.read(Layer::Own, own_here.unwrap_or_default(), query);
-        // A node may still have the name of a forgotten vehicle, but all nodes agree on the trips' starts.
-        evidence.knows_vehicle = own_here.is_some() || own(Some(BOUNDARY)).is_some();
-        let Some(subtree) = subtree.filter(|_| personal) else { return };
-        if let Some(&origin) = query.history.first().filter(|_| query.from_start && evidence.has_choice()) {
-            let here = on_roads.map(|(roads, edge)| Plane::at(roads.edge(edge).end));
-            let tag = origin_tag(origin, self.symbols.position(origin), here.as_ref());
-            evidence.read(Layer::Origin, subtree.by_origin.trie(tag), query);
         }
     }
 }

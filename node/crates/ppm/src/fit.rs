@@ -1,65 +1,19 @@
 //! Fits the blend's weights by leave-one-trip-out likelihood on a sample of the learned trips.
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
-use protocol::{key_hash, mix};
 use serde::{Deserialize, Serialize};
 
 use crate::blend::Blend;
 use crate::evidence::Layer;
-use crate::weights::{WEIGHTS, WeightSet};
-use crate::{BOUNDARY, Evidence, Model, Query, Symbol, Trip, Trips, Weights};
+use crate::weights::WeightSet;
+use crate::{BOUNDARY, Evidence, Model, Query, SampleTrip, Symbol, Weights};
 
-/// How many trips the weights are fitted on: those of the lowest rank.
-const SAMPLE_TRIPS: usize = 800;
-/// How many steps of each are scored, evenly spread.
+/// How many steps of each trip are scored, evenly spread.
 const STEPS: usize = 24;
 /// Longer trips are cut to this many edges.
 const LONGEST: usize = 4096;
 const ROUNDS: usize = 12;
 /// The precision of the Gaussian prior that holds a weight near its default until data moves it.
 const STIFFNESS: f64 = 0.5;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct SampleTrip {
-    /// A hash of the rest, so that a cluster and one process choose the same sample.
-    pub rank: u64,
-    pub vehicle: Option<Arc<str>>,
-    pub edges: Vec<String>,
-}
-
-impl SampleTrip {
-    /// Brings `sample` up to date with all the trips of one vehicle, those taken back included.
-    pub fn draw(sample: &mut Vec<Self>, learned: &[Trips]) {
-        let mut copies: HashMap<u64, (i64, &Trips, &Trip)> = HashMap::default();
-        for trips in learned {
-            let hashes: Vec<u64> = trips.names.iter().map(|name| key_hash(name.as_bytes())).collect();
-            let seed = key_hash(trips.vehicle.as_deref().unwrap_or_default().as_bytes());
-            for trip in &trips.trips {
-                let hash = trip.edges.iter().fold(seed, |hash, &edge| mix(hash ^ hashes[edge as usize]));
-                copies.entry(hash).or_insert((0, trips, trip)).0 += i64::from(trip.weight);
-            }
-        }
-        let bar = sample.get(SAMPLE_TRIPS - 1).map_or(u64::MAX, |last| last.rank);
-        let ranks =
-            copies.iter().flat_map(|(hash, found)| (0..found.0).map(move |copy| (mix(hash ^ copy as u64), found)));
-        let mut lowest: Vec<_> = ranks.filter(|(rank, _)| *rank < bar).collect();
-        lowest.sort_unstable_by_key(|(rank, _)| *rank);
-        sample.extend(lowest.into_iter().take(SAMPLE_TRIPS).map(|(rank, (_, trips, trip))| {
-            let names: Vec<&str> = trips.names.iter().collect();
-            let edges = trip.edges.iter().map(|&edge| names[edge as usize].to_owned()).collect();
-            Self { rank, vehicle: trips.vehicle.clone(), edges }
-        }));
-        Self::trim(sample);
-    }
-
-    /// Keeps the lowest ranks.
-    pub fn trim(sample: &mut Vec<Self>) {
-        sample.sort_unstable();
-        sample.truncate(SAMPLE_TRIPS);
-    }
-}
 
 /// One step of a sampled trip, as the model would see it had it never learned that trip.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,67 +63,96 @@ fn leave_out(edges: &[Symbol], at: usize, evidence: &mut Evidence) {
     }
 }
 
-fn log_likelihoods(weights: &WeightSet, cases: &[Case]) -> Vec<f64> {
-    let (blend, mut shares, mut scratch) = (Blend::new(weights), Vec::new(), Vec::new());
-    let score = |case: &Case| {
+/// The log-likelihood of each case's ending or going on.
+fn score_ends(weights: &WeightSet, cases: &[&Case]) -> Vec<f64> {
+    let blend = Blend::new(weights);
+    let score = |case: &&Case| {
         let end = blend.end(&case.evidence);
-        if case.truth == Some(0) {
-            return end.max(1e-9).ln();
-        }
+        if case.truth == Some(0) { end } else { 1.0 - end }.max(1e-9).ln()
+    };
+    cases.iter().map(score).collect()
+}
+
+/// The log-likelihood of each case's next edge, given that the trip goes on.
+fn score_turns(weights: &WeightSet, cases: &[&Case]) -> Vec<f64> {
+    let blend = Blend::new(weights);
+    let mut shares = Vec::new();
+    let mut scratch = Vec::new();
+    let score = |case: &&Case| {
         shares.resize(case.evidence.choices.len(), 0.0);
         let per_count = blend.next(&case.evidence, &mut shares, &mut scratch);
         // An edge that only this trip drove is scored as if it had one count.
         let share = case.truth.map(|row| shares[row]).filter(|&share| share > 0.0).unwrap_or(per_count);
-        ((1.0 - end) * share).max(1e-12).ln()
+        share.max(1e-12).ln()
     };
     cases.iter().map(score).collect()
 }
 
 pub fn fit(mut cases: Vec<Case>) -> Weights {
     cases.sort_by_key(|case| case.place);
-    let personal = maximise(&Vec::from_iter(cases.iter().filter(|case| case.evidence.knows_vehicle).cloned()));
+    let known: Vec<Case> = cases.iter().filter(|case| case.evidence.knows_vehicle).cloned().collect();
     cases.iter_mut().for_each(|case| case.evidence.drop_own_counts());
-    Weights { personal, anonymous: maximise(&cases) }
+    let anonymous = fit_set(&cases, WeightSet::default(), |name| !name.contains("own_"));
+    // The two sets are much alike, so the second needs few steps from the first.
+    let personal = if known.is_empty() { WeightSet::default() } else { fit_set(&known, anonymous, |_| true) };
+    Weights { personal, anonymous }
 }
 
-/// Damped Newton steps, with the outer product of the cases' gradients for the curvature (Berndt et al. 1974).
-fn maximise(cases: &[Case]) -> WeightSet {
+/// The chance of ending and the choice of a turn share no weight, so each is fitted alone, on the cases that bear on it.
+fn fit_set(cases: &[Case], start: WeightSet, is_used: impl Fn(&str) -> bool) -> WeightSet {
+    let all: Vec<&Case> = cases.iter().collect();
+    let turns: Vec<&Case> = cases.iter().filter(|case| case.truth != Some(0) && case.evidence.has_choice()).collect();
+    let of_ends = WeightSet::places(|name| is_used(name) && name.starts_with("end_"));
+    let of_turns = WeightSet::places(|name| is_used(name) && !name.starts_with("end_"));
+    let weights = maximise(start, &of_ends, |weights| score_ends(weights, &all));
+    let weights = maximise(weights, &of_turns, |weights| score_turns(weights, &turns));
+    WeightSet(weights.0.map(|weight| (weight * 1e3).round() / 1e3))
+}
+
+/// Moves the weights at the places `free` by damped Newton steps, with the outer product of the cases' gradients for
+/// the curvature (Berndt et al. 1974).
+fn maximise(mut weights: WeightSet, free: &[usize], score: impl Fn(&WeightSet) -> Vec<f64>) -> WeightSet {
     const NUDGE: f64 = 1e-4;
     let defaults = WeightSet::default();
     let posterior = |weights: &WeightSet, scores: &[f64]| {
         let strain: f64 = weights.0.iter().zip(defaults.0).map(|(w, default)| (w - default).powi(2)).sum();
         scores.iter().sum::<f64>() - 0.5 * STIFFNESS * strain
     };
-    let (mut weights, mut scores) = (defaults, log_likelihoods(&defaults, cases));
+    let mut scores = score(&weights);
     for _ in 0..ROUNDS {
-        let slopes: [Vec<f64>; WEIGHTS] = std::array::from_fn(|at| {
+        let slopes_by = |&at: &usize| {
             let mut nudged = weights;
             nudged.0[at] += NUDGE;
-            log_likelihoods(&nudged, cases).iter().zip(&scores).map(|(new, old)| (new - old) / NUDGE).collect()
-        });
-        let gradient =
-            std::array::from_fn(|i| slopes[i].iter().sum::<f64>() - STIFFNESS * (weights.0[i] - defaults.0[i]));
+            score(&nudged).iter().zip(&scores).map(|(new, old)| (new - old) / NUDGE).collect()
+        };
+        let slopes: Vec<Vec<f64>> = free.iter().map(slopes_by).collect();
+        let pull = |(&at, slopes): (&usize, &Vec<f64>)| {
+            slopes.iter().sum::<f64>() - STIFFNESS * (weights.0[at] - defaults.0[at])
+        };
+        let gradient: Vec<f64> = free.iter().zip(&slopes).map(pull).collect();
         let step = solve(&slopes, &gradient);
         let before = posterior(&weights, &scores);
-        let tries = [1.0, 0.5, 0.2, 0.05].into_iter().map(|length| {
-            let moved = WeightSet(std::array::from_fn(|i| weights.0[i] + (length * step[i]).clamp(-2.0, 2.0)));
-            (moved, log_likelihoods(&moved, cases))
+        let mut tries = [1.0, 0.5, 0.2, 0.05].into_iter().map(|length| {
+            let mut moved = weights;
+            free.iter().zip(&step).for_each(|(&at, step)| moved.0[at] += (length * step).clamp(-2.0, 2.0));
+            (moved, score(&moved))
         });
-        let Some(better) = tries.into_iter().find(|(moved, scores)| posterior(moved, scores) > before) else { break };
+        let Some(better) = tries.find(|(moved, scores)| posterior(moved, scores) > before) else { break };
         (weights, scores) = better;
         if posterior(&weights, &scores) < before + 2.0 {
             break;
         }
     }
-    WeightSet(weights.0.map(|weight| (weight * 1e3).round() / 1e3))
+    weights
 }
 
 /// Gauss-Seidel on the curvature, which is positive definite.
-fn solve(slopes: &[Vec<f64>; WEIGHTS], gradient: &[f64; WEIGHTS]) -> [f64; WEIGHTS] {
+fn solve(slopes: &[Vec<f64>], gradient: &[f64]) -> Vec<f64> {
+    const SWEEPS: usize = 500;
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(x, y)| x * y).sum::<f64>();
-    let curvature = slopes.each_ref().map(|a| slopes.each_ref().map(|b| dot(a, b)));
-    let mut step = [0.0; WEIGHTS];
-    for i in (0..WEIGHTS).cycle().take(500 * WEIGHTS) {
+    let curvature: Vec<Vec<f64>> = slopes.iter().map(|a| slopes.iter().map(|b| dot(a, b)).collect()).collect();
+    let mut step = vec![0.0; gradient.len()];
+    for i in (0..SWEEPS).flat_map(|_| 0..gradient.len()) {
         step[i] += (gradient[i] - dot(&curvature[i], &step) - STIFFNESS * step[i]) / (curvature[i][i] + STIFFNESS);
     }
     step

@@ -4,17 +4,15 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use protocol::{key_hash, mix};
-use roads::{Plane, Point, Roads};
+use roads::Roads;
 use serde::{Deserialize, Serialize};
 
 use crate::blend::Blends;
-use crate::passages::Passages;
-use crate::trie::{self, Entry, Forest, Tag};
-use crate::{BOUNDARY, Symbol, Symbols, Weights, column};
-
-/// The longest contexts of a vehicle's own counts, and of the counts by origin.
-pub(crate) const OWN_ORDER: usize = 3;
-pub(crate) const ORIGIN_ORDER: usize = 2;
+use crate::pages::Pages;
+use crate::sample::{Lowest, SAMPLE_TRIPS};
+use crate::subtree::Subtree;
+use crate::trie::{self, Entry, Tag};
+use crate::{BOUNDARY, SampleTrip, Symbol, Symbols, Weights};
 
 /// What is counted.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,38 +23,30 @@ pub struct Shape {
 }
 
 /// Who drove from where to where.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Journey {
     pub vehicle: Option<Tag>,
     pub origin: Symbol,
     pub destination: Symbol,
 }
 
-/// Everything that is keyed by one edge.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Subtree {
-    /// The trie of all vehicles.
-    #[serde(with = "column")]
-    pub(crate) everyone: Vec<u32>,
-    pub(crate) by_vehicle: Forest,
-    pub(crate) by_origin: Forest,
-    pub(crate) passages: Passages,
-    /// Tenths of a second spent on the whole edge, and by how many trips.
-    pub(crate) time: (i64, i64),
-}
-
+/// A copy shares its counts with the original.
+#[derive(Clone)]
 pub struct Model {
     pub(crate) shape: Shape,
     pub(crate) symbols: Symbols,
-    pub(crate) blends: Blends,
-    pub(crate) vehicles: HashMap<Arc<str>, Tag>,
-    pub(crate) journeys: Vec<Journey>,
-    pub(crate) journey_numbers: HashMap<Journey, u32>,
-    pub(crate) subtrees: Vec<Option<Box<Subtree>>>,
+    pub(crate) blends: Arc<Blends>,
+    pub(crate) vehicles: Arc<HashMap<Arc<str>, Tag>>,
+    pub(crate) journeys: Pages<Journey>,
+    pub(crate) subtrees: Pages<Option<Arc<Subtree>>>,
     /// The counts of the empty context, and their sum over edges.
-    pub(crate) totals: Vec<i64>,
+    pub(crate) totals: Pages<i64>,
     pub(crate) edge_total: i64,
-    pub(crate) ranking: OnceLock<Vec<Symbol>>,
+    pub(crate) trips: i64,
+    pub(crate) sample: Lowest,
+    /// The memory that its builder takes besides.
+    pub(crate) builder_bytes: usize,
+    ranking: Arc<OnceLock<Vec<Symbol>>>,
 }
 
 impl Model {
@@ -64,14 +54,16 @@ impl Model {
         Self {
             shape,
             symbols,
-            blends: Blends::new(&Weights::default()),
-            vehicles: HashMap::default(),
-            journeys: Vec::new(),
-            journey_numbers: HashMap::default(),
-            subtrees: Vec::new(),
-            totals: Vec::new(),
+            blends: Blends::new(&Weights::default()).into(),
+            vehicles: Arc::default(),
+            journeys: Pages::default(),
+            subtrees: Pages::default(),
+            totals: Pages::default(),
             edge_total: 0,
-            ranking: OnceLock::new(),
+            trips: 0,
+            sample: Lowest::default(),
+            builder_bytes: 0,
+            ranking: Arc::default(),
         }
     }
 
@@ -87,12 +79,23 @@ impl Model {
         self.symbols.roads()
     }
 
-    pub fn has_weights(&self, weights: &Weights) -> bool {
-        self.blends == Blends::new(weights)
+    pub fn set_weights(&mut self, weights: &Weights) {
+        self.blends = Blends::new(weights).into();
     }
 
-    pub fn set_weights(&mut self, weights: &Weights) {
-        self.blends = Blends::new(weights);
+    /// How many trips it has counted, on whatever edges.
+    pub fn trips(&self) -> u64 {
+        self.trips as u64
+    }
+
+    /// The trips to fit weights on.
+    pub fn sample(&self) -> Vec<SampleTrip> {
+        let named = |trip: &Arc<SampleTrip<Symbol>>| SampleTrip {
+            rank: trip.rank,
+            vehicle: trip.vehicle.clone(),
+            edges: trip.edges.iter().map(|&edge| self.symbols.name(edge).into_owned()).collect(),
+        };
+        self.sample.values().take(SAMPLE_TRIPS).map(named).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -100,17 +103,17 @@ impl Model {
     }
 
     pub(crate) fn subtree(&self, edge: Symbol) -> Option<&Subtree> {
-        self.subtrees.get(edge as usize)?.as_deref()
+        self.subtrees.get(edge)?.as_deref()
     }
 
     pub(crate) fn total(&self, symbol: Symbol) -> i64 {
-        self.totals.get(symbol as usize).map_or(0, |&total| total.max(0))
+        self.totals.get(symbol).copied().unwrap_or(0)
     }
 
     /// The learned edges, most driven first and ties by id.
     pub(crate) fn ranking(&self) -> &[Symbol] {
         self.ranking.get_or_init(|| {
-            let mut edges: Vec<_> = (1..self.totals.len() as Symbol).filter(|&edge| self.total(edge) > 0).collect();
+            let mut edges: Vec<_> = (1..self.symbols.count() as Symbol).filter(|&edge| self.total(edge) > 0).collect();
             edges.sort_by_cached_key(|&edge| (-self.total(edge), self.symbols.name(edge)));
             edges
         })
@@ -118,46 +121,46 @@ impl Model {
 
     /// The mean time on an edge, or failing that its time at the speed limit.
     pub fn seconds(&self, edge: Symbol) -> Option<f64> {
-        let learned = self.subtree(edge).map(|subtree| subtree.time).filter(|(_, trips)| *trips > 0);
+        let learned = self.subtree(edge).map(|subtree| subtree.time).filter(|time| time.trips > 0);
         let at_limit = || self.symbols.on_roads(edge).map(|(roads, edge)| roads.edge(edge).seconds_at_limit().into());
-        learned.map(|(tenths, trips)| tenths as f64 / 10.0 / trips as f64).or_else(at_limit)
+        learned.map(|time| time.tenths as f64 / 10.0 / time.trips as f64).or_else(at_limit)
     }
 
-    /// Drops the subtrees of edges that are no longer `owned`.
-    pub fn retain(&mut self, owned: impl Fn(&str) -> bool) {
-        for (edge, subtree) in self.subtrees.iter_mut().enumerate().skip(1) {
-            subtree.take_if(|_| !owned(&self.symbols.name(edge as Symbol)));
+    pub(crate) fn add_to_total(&mut self, symbol: Symbol, more: i64) {
+        if more == 0 {
+            return;
         }
-    }
-
-    pub(crate) fn sum_totals(&mut self) {
-        self.edge_total = self.totals.iter().skip(1).map(|&total| total.max(0)).sum();
-        self.ranking.take();
+        *self.totals.get_mut(symbol) += more;
+        if symbol != BOUNDARY {
+            self.edge_total += more;
+        }
+        self.ranking = Arc::default();
     }
 
     /// The number of counts (the few very large ones count twice), and the bytes that the model takes.
     pub fn size(&self) -> (usize, usize) {
-        let tables = size_of_val(&self.subtrees[..])
-            + size_of_val(&self.totals[..])
-            + size_of_val(&self.journeys[..])
-            + self.journey_numbers.capacity() * size_of::<(Journey, u32)>();
-        self.subtrees.iter().flatten().fold((0, tables), |(entries, bytes), subtree| {
-            let (own, origin) = (subtree.by_vehicle.words(), subtree.by_origin.words());
-            let words = subtree.everyone.len() + own.0 + origin.0;
-            let held = 4 * (words + own.1 + origin.1) + subtree.passages.bytes();
-            (entries + words / 2, bytes + size_of::<Subtree>() + held)
-        })
+        let mut entries = 0;
+        let mut bytes = self.subtrees.bytes() + self.totals.bytes() + self.journeys.bytes() + self.builder_bytes;
+        for subtree in self.subtrees.iter().filter_map(|(_, subtree)| subtree.as_ref()) {
+            let (own_words, own_tags) = subtree.by_vehicle.words();
+            let (origin_words, origin_tags) = subtree.by_origin.words();
+            let words = subtree.everyone.len() + own_words + origin_words;
+            entries += words / 2;
+            bytes += size_of::<Subtree>() + 4 * (words + own_tags + origin_tags) + subtree.passages.bytes();
+        }
+        (entries, bytes)
     }
 
     /// The boundary and the edges that have counts here.
     pub fn keys(&self) -> impl Iterator<Item = Symbol> {
-        [BOUNDARY].into_iter().chain((1..self.subtrees.len() as Symbol).filter(|&edge| self.subtree(edge).is_some()))
+        let edges = self.subtrees.iter().skip(1).filter(|(_, subtree)| subtree.is_some());
+        [BOUNDARY].into_iter().chain(edges.map(|(edge, _)| edge))
     }
 
     /// The number of all-vehicle counts under some keys, and the sum of their hashes. Both add up across nodes.
     pub fn checksum(&self, keys: impl Iterator<Item = Symbol>) -> (u64, u64) {
         let hashes: Vec<u64> =
-            (0..self.totals.len() as Symbol).map(|symbol| key_hash(self.symbols.name(symbol).as_bytes())).collect();
+            (0..self.symbols.count() as Symbol).map(|symbol| key_hash(self.symbols.name(symbol).as_bytes())).collect();
         let (mut counts, mut sum) = (0, 0u64);
         let mut add = |context: &[Symbol], next, count: i64| {
             let hash = context
@@ -174,25 +177,21 @@ impl Model {
     /// and the count. The empty context belongs to the boundary.
     pub fn counts(&self, key: Symbol, take: &mut impl FnMut(&[Symbol], Symbol, i64)) {
         if key == BOUNDARY {
-            let totals = (0..).zip(&self.totals).filter(|(_, total)| **total != 0);
+            let totals = self.totals.iter().filter(|(_, total)| **total != 0);
             totals.for_each(|(next, &total)| take(&[], next, total));
         }
         for next in self.subtree(key).into_iter().flat_map(|subtree| trie::children(&subtree.everyone)) {
             walk(next, &mut vec![key], &mut |context, count| take(context, next.symbol, count));
         }
     }
-}
 
-/// For a trip that is now at `here`. On roads, one of twelve directions at one of three distances; otherwise the origin itself.
-pub(crate) fn origin_tag(origin: Symbol, position: Option<Point>, here: Option<&Plane>) -> Tag {
-    const TAN_30: f32 = 0.577_350_3;
-    let Some([x, y]) = here.zip(position).map(|(here, origin)| here.place(origin)) else {
-        return origin.saturating_add(64);
-    };
-    let count = |tests: [bool; 2]| Tag::from(tests[0]) + Tag::from(tests[1]);
-    let band = count([600.0f32, 2000.0].map(|metres| x * x + y * y > metres * metres));
-    let slope = count([y.abs() > TAN_30 * x.abs(), TAN_30 * y.abs() > x.abs()]);
-    band << 4 | slope << 2 | Tag::from(x < 0.0) << 1 | Tag::from(y < 0.0)
+    /// Like [`Self::counts`], for the counts that one vehicle has made.
+    pub fn own_counts(&self, key: Symbol, vehicle: &str, take: &mut impl FnMut(&[Symbol], Symbol, i64)) {
+        let (Some(subtree), Some(&tag)) = (self.subtree(key), self.vehicles.get(vehicle)) else { return };
+        for next in trie::children(subtree.by_vehicle.trie(tag)) {
+            walk(next, &mut vec![key], &mut |context, count| take(context, next.symbol, count));
+        }
+    }
 }
 
 fn walk(entry: Entry, context: &mut Vec<Symbol>, take: &mut dyn FnMut(&[Symbol], i64)) {

@@ -22,8 +22,6 @@ pub struct Passages {
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
     last_journey: u32,
-    /// Whether any weight is negative: a trip was taken back before it was counted.
-    owes: bool,
 }
 
 impl Passages {
@@ -42,20 +40,33 @@ impl Passages {
         })
     }
 
-    /// These and `more`, without any that cancel. `scratch` is working space.
+    /// These and `more`, of which one with a negative weight takes another back. `scratch` is working space.
     pub fn and(&self, more: impl Iterator<Item = Passage> + Clone, scratch: &mut Vec<u8>) -> Self {
-        if !self.owes && more.clone().all(|passage| passage.weight > 0) {
-            return self.followed_by(more, scratch);
+        let added = more.clone().filter(|passage| passage.weight > 0);
+        let mut debts: Vec<_> = more.filter(|passage| passage.weight < 0).collect();
+        if debts.is_empty() {
+            return self.followed_by(added, scratch);
         }
-        let mut all: Vec<_> = self.iter().chain(more).collect();
-        all.sort_unstable();
-        let same = all.chunk_by(|a, b| (a.journey, a.ticks) == (b.journey, b.ticks));
-        let sums = same.map(|same| Passage { weight: same.iter().map(|passage| passage.weight).sum(), ..same[0] });
-        Self::default().followed_by(sums.filter(|passage| passage.weight != 0), scratch)
+        debts.sort_unstable();
+        let without_debts = |mut passage: Passage| {
+            let key = (passage.journey, passage.ticks);
+            let first = debts.partition_point(|debt| (debt.journey, debt.ticks) < key);
+            for debt in debts[first..].iter_mut().take_while(|debt| (debt.journey, debt.ticks) == key) {
+                let paid = passage.weight.min(-debt.weight);
+                passage.weight -= paid;
+                debt.weight += paid;
+                if passage.weight == 0 {
+                    return None;
+                }
+            }
+            Some(passage)
+        };
+        Self::default().followed_by(self.iter().chain(added).filter_map(without_debts), scratch)
     }
 
     fn followed_by(&self, more: impl Iterator<Item = Passage>, scratch: &mut Vec<u8>) -> Self {
-        let (mut last_journey, mut owes, mut end) = (self.last_journey, false, 0);
+        let mut last_journey = self.last_journey;
+        let mut end = 0;
         for Passage { journey, ticks, weight } in more {
             if scratch.len() < end + 32 {
                 scratch.resize(2 * end + 32, 0);
@@ -64,9 +75,9 @@ impl Passages {
             end += step.encode_var(&mut scratch[end..]);
             end += if weight == 1 { 0 } else { weight.encode_var(&mut scratch[end..]) };
             end += ticks.map_or(0, |ticks| ticks + 1).encode_var(&mut scratch[end..]);
-            (last_journey, owes) = (journey, owes || weight < 0);
+            last_journey = journey;
         }
-        Self { bytes: [&self.bytes[..], &scratch[..end]].concat(), last_journey, owes }
+        Self { bytes: [&self.bytes[..], &scratch[..end]].concat(), last_journey }
     }
 
     pub fn bytes(&self) -> usize {
@@ -79,13 +90,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_passage_that_is_taken_back_goes_in_either_order() {
+    fn a_passage_that_is_taken_back_goes_and_its_twin_stays() {
         let passage = |journey, ticks, weight| Passage { journey, ticks, weight };
-        let kept = [passage(3, None, 2), passage(4_000_000_000, Some(60_000), 1)];
-        for weights in [[1, -1], [-1, 1]] {
-            let first = Passages::default().and(kept.into_iter().rev(), &mut Vec::new());
-            let add = |so_far: Passages, weight| so_far.and([passage(9, Some(5), weight)].into_iter(), &mut Vec::new());
-            assert_eq!(weights.into_iter().fold(first, add).iter().collect::<Vec<_>>(), kept);
-        }
+        let kept = [passage(3, None, 2), passage(4_000_000_000, Some(60_000), 1), passage(9, Some(5), 1)];
+        let first = [passage(9, Some(5), 1), kept[0], kept[1]];
+        let then = [passage(9, Some(5), -1), passage(9, Some(5), 1)];
+        let passages =
+            Passages::default().and(first.into_iter(), &mut Vec::new()).and(then.into_iter(), &mut Vec::new());
+        assert_eq!(passages.iter().collect::<Vec<_>>(), kept);
     }
 }

@@ -1,18 +1,7 @@
 //! From evidence to probabilities: PPM-C, the paper's variant, or the blend.
 
-use serde::{Deserialize, Serialize};
-
 use crate::evidence::Layer;
-use crate::{Evidence, Model, Query, Symbol};
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Method {
-    Blend,
-    /// With contexts up to this order.
-    PpmC(usize),
-    /// Relative frequencies after the last so many edges, and nothing for an unseen context.
-    Frequency(usize),
-}
+use crate::{Evidence, Method, Model, Query, Symbol};
 
 /// Reuse one to avoid allocation.
 #[derive(Clone, Debug, Default)]

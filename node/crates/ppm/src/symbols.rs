@@ -18,8 +18,14 @@ const UNKNOWN: Symbol = u32::MAX - 1;
 pub struct Symbols {
     roads: Option<Arc<Roads>>,
     road_edges: u32,
+    off_roads: Arc<OffRoads>,
+}
+
+#[derive(Clone, Default)]
+struct OffRoads {
+    /// Empty where a number is free.
     names: Vec<Arc<str>>,
-    numbers: HashMap<Arc<str>, Symbol>,
+    symbols: HashMap<Arc<str>, Symbol>,
 }
 
 impl Symbols {
@@ -32,39 +38,60 @@ impl Symbols {
     }
 
     pub(crate) fn count(&self) -> usize {
-        1 + self.road_edges as usize + self.names.len()
+        1 + self.road_edges as usize + self.off_roads.names.len()
     }
 
     /// The ids that are not on the roads, in the order of their symbols.
     pub(crate) fn off_roads(&self) -> &[Arc<str>] {
-        &self.names
+        &self.off_roads.names
+    }
+
+    /// A symbol's place among those ids.
+    pub(crate) fn off_roads_number(&self, symbol: Symbol) -> Option<u32> {
+        symbol.checked_sub(1 + self.road_edges)
+    }
+
+    /// Gives a place among those ids to one, or with none frees it. Gives the place's symbol.
+    pub(crate) fn set_off_roads(&mut self, number: u32, id: Option<&str>) -> Symbol {
+        let symbol = 1 + self.road_edges + number;
+        let OffRoads { names, symbols } = Arc::make_mut(&mut self.off_roads);
+        if names.len() <= number as usize {
+            names.resize(number as usize + 1, Arc::default());
+        }
+        let name = &mut names[number as usize];
+        symbols.remove(name);
+        *name = id.unwrap_or_default().into();
+        if id.is_some() {
+            symbols.insert(name.clone(), symbol);
+        }
+        symbol
+    }
+
+    pub(crate) fn known(&self, id: &str) -> Option<Symbol> {
+        let on_roads = self.roads.as_ref().and_then(|roads| roads.find(id));
+        on_roads.map(Self::of_edge).or_else(|| self.off_roads.symbols.get(id).copied())
+    }
+
+    pub fn of_edge(edge: EdgeIndex) -> Symbol {
+        edge + 1
     }
 
     /// An id that was never learned gets a symbol that has no counts.
     pub fn find(&self, id: &str) -> Symbol {
-        let on_roads = || Some(self.roads.as_ref()?.find(id)? + 1);
-        self.numbers.get(id).copied().or_else(on_roads).unwrap_or(UNKNOWN)
+        self.known(id).unwrap_or(UNKNOWN)
     }
 
     pub fn intern(&mut self, id: &str) -> Symbol {
-        if let Some(&symbol) = self.numbers.get(id) {
-            return symbol;
-        }
-        let (id, mut symbol): (Arc<str>, _) = (id.into(), self.find(id));
-        if symbol == UNKNOWN {
-            symbol = self.count() as Symbol;
-            self.names.push(id.clone());
-        }
-        self.numbers.insert(id, symbol);
-        symbol
+        self.known(id).unwrap_or_else(|| self.set_off_roads(self.off_roads.names.len() as u32, Some(id)))
     }
 
     /// Empty for the boundary.
     pub fn name(&self, symbol: Symbol) -> Cow<'_, str> {
-        match self.on_roads(symbol) {
-            Some((roads, edge)) => roads.id(edge).into(),
-            None => self.names.get(symbol.wrapping_sub(1 + self.road_edges) as usize).map_or("", |name| name).into(),
+        if let Some((roads, edge)) = self.on_roads(symbol) {
+            return roads.id(edge).into();
         }
+        let name = self.off_roads_number(symbol).and_then(|number| self.off_roads.names.get(number as usize));
+        name.map_or("", |name| name).into()
     }
 
     pub fn on_roads(&self, symbol: Symbol) -> Option<(&Roads, EdgeIndex)> {

@@ -6,6 +6,8 @@
 //! Entries are in preorder, siblings by symbol. Each is two words: its symbol, then its count and the
 //! number of words below it in 16 bits each. Where those do not fit, that word is 0 and they follow in full.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Symbol, column};
@@ -53,7 +55,15 @@ pub fn write(trie: &mut Vec<u32>, symbol: Symbol, count: i32, below: impl FnOnce
     }
 }
 
-pub fn add<'a>(mut a: &'a [u32], mut b: &'a [u32], sum: &mut Vec<u32>) {
+/// Takes no more memory than it needs.
+pub fn sum(a: &[u32], b: &[u32]) -> Vec<u32> {
+    let mut sum = Vec::with_capacity(a.len() + b.len());
+    add(a, b, &mut sum);
+    sum.shrink_to_fit();
+    sum
+}
+
+fn add<'a>(mut a: &'a [u32], mut b: &'a [u32], sum: &mut Vec<u32>) {
     while let (Some((x, after_x)), Some((y, after_y))) = (split(a), split(b)) {
         if x.symbol == y.symbol {
             write(sum, x.symbol, x.count.wrapping_add(y.count), |sum| add(x.below, y.below, sum));
@@ -103,20 +113,36 @@ impl Forest {
         Some((tag, &self.words[before.last().map_or(0, |pair| pair[1]) as usize..end as usize]))
     }
 
-    /// The result takes no more memory than it needs; `sum` is working space.
-    pub fn plus(&self, other: &Self, sum: &mut Self) -> Self {
-        if self.tags.is_empty() {
-            return other.clone();
+    /// Copies the tries of `self` from one place up to another.
+    fn copy_into(&self, places: Range<usize>, sum: &mut Self) {
+        let pairs = self.tags.as_chunks::<2>().0;
+        let end_before = |place: usize| place.checked_sub(1).map_or(0, |previous| pairs[previous][1]);
+        let from = end_before(places.start);
+        let to = end_before(places.end);
+        let shift = (sum.words.len() as u32).wrapping_sub(from);
+        sum.tags.extend(pairs[places].iter().flat_map(|&[tag, end]| [tag, end.wrapping_add(shift)]));
+        sum.words.extend_from_slice(&self.words[from as usize..to as usize]);
+    }
+
+    /// The result takes no more memory than it needs.
+    pub fn plus(&self, other: &Self) -> Self {
+        let pairs = self.tags.as_chunks::<2>().0;
+        let mut sum = Self {
+            tags: Vec::with_capacity(self.tags.len() + other.tags.len()),
+            words: Vec::with_capacity(self.words.len() + other.words.len()),
+        };
+        let mut copied = 0;
+        for (tag, more) in (0..).map_while(|at| other.nth(at)) {
+            let place = copied + pairs[copied..].partition_point(|pair| pair[0] < tag);
+            self.copy_into(copied..place, &mut sum);
+            let same = self.nth(place).filter(|(own, _)| *own == tag);
+            sum.plant(tag, |words| add(same.map_or(&[], |(_, trie)| trie), more, words));
+            copied = place + usize::from(same.is_some());
         }
-        sum.clear();
-        let (mut i, mut j) = (0, 0);
-        loop {
-            let heads = [self.nth(i), other.nth(j)];
-            let Some(tag) = heads.iter().flatten().map(|head| head.0).min() else { return sum.clone() };
-            let [a, b] = heads.map(|head| head.filter(|head| head.0 == tag).map(|head| head.1));
-            sum.plant(tag, |words| add(a.unwrap_or_default(), b.unwrap_or_default(), words));
-            (i, j) = (i + usize::from(a.is_some()), j + usize::from(b.is_some()));
-        }
+        self.copy_into(copied..pairs.len(), &mut sum);
+        sum.tags.shrink_to_fit();
+        sum.words.shrink_to_fit();
+        sum
     }
 
     /// The words of its tries, and the words of its tags.

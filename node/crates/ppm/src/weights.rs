@@ -31,7 +31,7 @@ const DEFAULTS: [(&str, f64); 22] = [
     ("end_own_strength", 2.0),
 ];
 
-pub(crate) const WEIGHTS: usize = DEFAULTS.len();
+const WEIGHTS: usize = DEFAULTS.len();
 const ANONYMOUS: &str = "anonymous_";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +44,11 @@ impl Default for WeightSet {
 }
 
 impl WeightSet {
+    /// Of the weights whose names are chosen.
+    pub fn places(is_chosen: impl Fn(&str) -> bool) -> Vec<usize> {
+        (0..WEIGHTS).filter(|&at| is_chosen(DEFAULTS[at].0)).collect()
+    }
+
     pub fn get(&self, name: &str) -> f64 {
         self.0[DEFAULTS.iter().position(|(known, _)| *known == name).expect("the blend names only listed weights")]
     }

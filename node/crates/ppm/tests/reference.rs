@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wayahead_ppm::{Frame, Method, Model, Prediction, Query, Shape, Staged, Symbols, TripsBuilder, Walk};
+use protocol::{Partition, PartitionSet};
+use wayahead_ppm::{Method, Model, ModelBuilder, Prediction, Query, Shape, Symbols, Walk};
 
 type Trip = Vec<String>;
 /// By context and next edge; an empty id is the boundary.
@@ -12,17 +13,34 @@ fn words(text: &str) -> Trip {
     text.split_whitespace().map(Into::into).collect()
 }
 
-fn frame(trips: &[Trip], weight: i32, shape: Shape, owned: impl Fn(&str) -> bool) -> Frame {
-    let mut builder = TripsBuilder::new(Some("driver".into()));
-    trips.iter().for_each(|trip| builder.add(trip, vec![80; trip.len()], weight));
-    builder.finish().cut(shape, owned)
+fn feed(
+    builder: &mut ModelBuilder,
+    vehicle: &str,
+    trips: &[Trip],
+    step: impl Fn(&mut ModelBuilder, wayahead_ppm::Trip),
+) {
+    for trip in trips {
+        let edges: Vec<_> = trip.iter().map(|edge| builder.symbol(edge)).collect();
+        step(builder, wayahead_ppm::Trip { vehicle: Some(vehicle), edges: &edges, tenths: &vec![80; trip.len()] });
+    }
 }
 
 fn model(trips: &[Trip], order: usize) -> Model {
-    let shape = Shape { order, paper: false };
-    let mut model = Model::new(shape, Symbols::default());
-    model.learn([frame(trips, 1, shape, |_| true)]);
-    model
+    let mut builder = ModelBuilder::new(Shape { order, paper: false }, Symbols::default(), PartitionSet::ALL);
+    feed(&mut builder, "driver", trips, ModelBuilder::add);
+    builder.flush();
+    builder.model().clone()
+}
+
+fn counts(model: &Model) -> Counts {
+    let mut counts = Counts::new();
+    let name = |symbol: &u32| model.symbols().name(*symbol).into_owned();
+    for key in model.keys() {
+        model.counts(key, &mut |context, next, count| {
+            counts.insert((context.iter().map(name).collect(), name(&next)), count);
+        });
+    }
+    counts
 }
 
 fn random_trips(rng: &mut fastrand::Rng, edges: u8) -> Vec<Trip> {
@@ -66,32 +84,53 @@ fn assert_close(found: (BTreeMap<String, f64>, f64), mut joint: BTreeMap<String,
 }
 
 #[test]
-fn counts_equal_brute_force_for_any_share_and_any_order_of_taking_back() {
+fn counts_equal_brute_force_through_taking_back_a_snapshot_and_a_change_of_share() {
     for seed in 0..400 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (shape, share) = (Shape { order: rng.usize(1..7), paper: rng.bool() }, rng.u16(..));
-        let owned = |edge: &str| edge.is_empty() || share >> edge[1..].parse::<u8>().unwrap() & 1 == 1;
-        let (kept, withdrawn) = (random_trips(&mut rng, 12), random_trips(&mut rng, 12));
-        let mut frames =
-            [(&kept, 1), (&withdrawn, 1), (&withdrawn, -1)].map(|(trips, weight)| frame(trips, weight, shape, owned));
-        rng.shuffle(&mut frames);
-        let (mut model, mut counts) = (Model::new(shape, Symbols::default()), Counts::new());
-        for frame in frames {
-            let mut staged = Staged::default();
-            staged.stage(model.admit(frame), owned);
-            let subtrees = model.count(&staged);
-            model.commit(staged, subtrees);
+        let shape = Shape { order: rng.usize(1..7), paper: rng.bool() };
+        let [before, after] = [(); 2].map(|()| Partition::all().filter(|_| rng.bool()).collect::<PartitionSet>());
+        let [kept, withdrawn, later] = [12, 20, 16].map(|edges| random_trips(&mut rng, edges));
+        let mut builder = ModelBuilder::new(shape, Symbols::default(), before);
+        feed(&mut builder, "leaver", &withdrawn, ModelBuilder::add);
+        feed(&mut builder, "driver", &kept, ModelBuilder::add);
+        if rng.bool() {
+            builder.flush();
         }
-        let name = |symbol: &u32| model.symbols().name(*symbol).into_owned();
-        for key in model.keys() {
-            model.counts(key, &mut |context, next, count| {
-                _ = counts.insert((context.iter().map(name).collect(), name(&next)), count)
-            });
-        }
-        let mut expected = slow_counts(&kept, shape);
-        expected.retain(|(context, _), _| context.last().is_none_or(|edge| owned(edge)));
-        assert_eq!(counts, expected, "seed {seed}");
+        let published = builder.model().clone();
+        let published_counts = counts(&published);
+        feed(&mut builder, "leaver", &withdrawn, ModelBuilder::take_back);
+        builder.flush();
+
+        let mut saved = Vec::new();
+        builder.save(&mut saved).unwrap();
+        assert!(!saved.windows(6).any(|bytes| bytes == b"leaver"));
+        let mut builder = ModelBuilder::load(shape, Symbols::default(), &saved[..]).unwrap();
+        feed(&mut builder, "driver", &kept, |builder, trip| builder.add_for(trip, &after.without(&before)));
+        builder.set_partitions(after);
+        feed(&mut builder, "newcomer", &later, ModelBuilder::add);
+        builder.flush();
+
+        let all = [kept, later].concat();
+        let mut expected = slow_counts(&all, shape);
+        expected.retain(|(context, _), _| context.last().is_none_or(|edge| after.owns(edge)));
+        assert_eq!(counts(builder.model()), expected, "seed {seed}");
+        assert_eq!(builder.model().sample().len(), all.len());
+        assert_eq!(counts(&published), published_counts);
     }
+}
+
+#[test]
+fn the_sample_depends_on_the_counted_trips_alone() {
+    let trips: Vec<Trip> = (0..6000).map(|number| words(&format!("a{} b{}", number % 70, number % 13))).collect();
+    let (kept, withdrawn) = trips.split_at(1000);
+    let mut builder = ModelBuilder::new(Shape { order: 1, paper: false }, Symbols::default(), PartitionSet::NONE);
+    feed(&mut builder, "driver", &trips, ModelBuilder::add);
+    feed(&mut builder, "driver", withdrawn, ModelBuilder::take_back);
+    assert!(builder.is_sample_short());
+    builder.clear_sample();
+    feed(&mut builder, "driver", kept, ModelBuilder::offer_to_sample);
+    builder.flush();
+    assert_eq!(builder.model().sample(), model(kept, 1).sample());
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! [`Extract`] is what a file says about drivable roads, and what a cluster
 //! stores. [`Roads`] is the graph and the indexes that are built from it.
 
+mod bounded;
 mod build;
 mod extract;
 mod graph;
@@ -12,8 +13,13 @@ mod point;
 mod tags;
 mod xml;
 
+pub use bounded::BoundedXml;
 pub use extract::{Extract, Restriction, RoadsError, Way};
 pub use graph::{Edge, EdgeIndex, Roads, Turn};
 pub use grid::Snap;
 pub use point::{Bounds, Plane, Point};
 pub use tags::{Class, Direction};
+
+/// Raised whenever the same extract could give other edges, or the same in another order. Learned trips hold edges
+/// by their numbers, so clusters then learn them again.
+pub const VERSION: u32 = 1;

@@ -3,11 +3,10 @@
 use std::error::Error;
 use std::io::BufRead;
 
-use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
 use crate::tags::Tags;
-use crate::{Extract, Point};
+use crate::{BoundedXml, Extract, Point};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -22,16 +21,16 @@ struct Open {
 }
 
 pub(crate) fn read(file: impl BufRead) -> Result<Extract> {
-    let mut reader = Reader::from_reader(file);
-    reader.config_mut().expand_empty_elements = true;
-    events(&mut reader).map_err(|cause| format!("at byte {}: {cause}", reader.buffer_position()).into())
+    let mut reader = BoundedXml::new(file);
+    events(&mut reader).map_err(|cause| format!("at byte {}: {cause}", reader.position()).into())
 }
 
-fn events(reader: &mut Reader<impl BufRead>) -> Result<Extract> {
-    let (mut extract, mut open, mut buffer) = (Extract::default(), Open::default(), Vec::new());
+fn events(reader: &mut BoundedXml<impl BufRead>) -> Result<Extract> {
+    let mut extract = Extract::default();
+    let mut open = Open::default();
+    let mut buffer = Vec::new();
     loop {
-        buffer.clear();
-        match reader.read_event_into(&mut buffer)? {
+        match reader.read(&mut buffer)? {
             Event::Start(element) => start(&element, &mut open, &mut extract)?,
             Event::End(element) => match element.name().as_ref() {
                 b"osm" => return Ok(extract),

@@ -1,34 +1,20 @@
 //! Splits one vehicle's fixes into drives, stays, walks and flights.
 
+use std::ops::Range;
+
+use protocol::{Span, Time};
 use roads::Plane;
 use serde::Serialize;
 
 use crate::Fix;
+use crate::cuts::{Cut, cuts};
+use crate::rules::{JUMP_SLACK, TOP_SPEED, TripRules, metres, reachable};
 
-/// Metres a second that no road vehicle reaches.
-const TOP_SPEED: f32 = 70.0;
-/// How far GPS error alone may move a fix, in metres.
-const JUMP_SLACK: f32 = 150.0;
 /// A jump is real, and begins a new trip, once this many fixes in a row agree with it.
 const WITNESSES: usize = 4;
 /// A walk is below this many metres a second nine tenths of the time, for at least `WALK_SECONDS`.
 const WALKING_SPEED: f32 = 2.3;
 const WALK_SECONDS: f32 = 180.0;
-
-#[derive(Clone, Copy, Debug)]
-pub struct TripRules {
-    /// A longer silence, in seconds, ends a trip.
-    pub gap: f32,
-    /// Remaining within `stay_radius` metres for `stay` seconds ends a trip.
-    pub stay: f32,
-    pub stay_radius: f32,
-}
-
-impl Default for TripRules {
-    fn default() -> Self {
-        Self { gap: 300.0, stay: 300.0, stay_radius: 60.0 }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -68,29 +54,72 @@ impl Trip {
 
 /// Every one of the sorted `fixes` ends up in exactly one trip. Trips are in order of their start.
 pub fn split(fixes: &[Fix], rules: &TripRules) -> Vec<Trip> {
+    split_at_cuts(fixes, 0..fixes.len(), &cuts(fixes, true, rules), rules)
+}
+
+/// The trips that new fixes in `changed` can have altered, and the span in which those trips begin.
+///
+/// `fixes` are all that the vehicle has in `loaded`, which covers `changed`. The drives are exactly those that
+/// [`split`] finds in that span of the whole history. None if more must be loaded.
+pub fn split_around(fixes: &[Fix], loaded: Span, changed: Span, rules: &TripRules) -> Option<(Span, Vec<Trip>)> {
+    let is_from_start = fixes.first().is_none_or(|first| rules.is_gap(loaded.first.0 - 1, first.time));
+    let is_to_end = fixes.last().is_none_or(|last| rules.is_gap(last.time, loaded.last.0 + 1));
+    let cuts = cuts(fixes, is_from_start, rules);
+    let before = cuts.iter().rfind(|cut| cut.evidence_to < changed.first.0);
+    let after = cuts.iter().find(|cut| cut.evidence_from > changed.last.0 && cut.evidence_to <= loaded.last.0);
+    let (start, first) = match before {
+        Some(cut) => (cut.index, Time(fixes[cut.index - 1].time + 1)),
+        None if is_from_start => (0, loaded.first),
+        None => return None,
+    };
+    let (end, last) = match after {
+        Some(cut) => (cut.index, Time(fixes[cut.index].time - 1)),
+        None if is_to_end => (fixes.len(), loaded.last),
+        None => return None,
+    };
+    Some((Span { first, last }, split_at_cuts(fixes, start..end, &cuts, rules)))
+}
+
+/// `part` begins and ends at a cut, or at an end of the history.
+fn split_at_cuts(fixes: &[Fix], part: Range<usize>, cuts: &[Cut], rules: &TripRules) -> Vec<Trip> {
+    let mut trips: Vec<Trip> = Vec::new();
+    let mut start = part.start;
+    let mut starts_parked = false;
+    let mut later_cuts = cuts.iter().skip_while(|cut| cut.index <= part.start);
+    while start < part.end {
+        let cut = later_cuts.next();
+        let end = cut.map_or(part.end, |cut| cut.index);
+        let ends_parked = cut.is_some_and(|cut| cut.is_parked);
+        let mut found = split_uncut(&fixes[start..end], ends_parked, rules).into_iter().peekable();
+        if starts_parked
+            && let Some(stay) = trips.last_mut().filter(|trip| trip.activity == Activity::Stay)
+            && let Some(rest) = found.next_if(|trip| trip.activity == Activity::Stay)
+        {
+            stay.fixes.extend(rest.fixes);
+        }
+        trips.extend(found);
+        start = end;
+        starts_parked = ends_parked;
+    }
+    trips
+}
+
+fn split_uncut(fixes: &[Fix], ends_parked: bool, rules: &TripRules) -> Vec<Trip> {
     let mut trips = Vec::new();
     for run in possible_runs(fixes, &mut trips) {
-        for unbroken in
-            run.chunk_by(|a, b| !a.is_timed() && b.time - a.time < 3_600_000 || b.seconds_since(a) <= rules.gap)
-        {
+        for unbroken in run.chunk_by(|a, b| !rules.is_gap(a.time, b.time)) {
             let mut occupied = None;
             let same_fare = |a: &Fix, b: &Fix| {
                 occupied = a.occupied.or(occupied);
                 occupied.zip(b.occupied).is_none_or(|(before, now)| before == now)
             };
-            unbroken.chunk_by(same_fare).for_each(|stretch| split_at_stays(stretch, rules, &mut trips));
+            for stretch in unbroken.chunk_by(same_fare) {
+                split_at_stays(stretch, ends_parked && stretch.last() == fixes.last(), rules, &mut trips);
+            }
         }
     }
     trips.sort_by_key(|trip| trip.fixes[0]);
     trips
-}
-
-fn metres(a: &Fix, b: &Fix) -> f32 {
-    Plane::at(a.at).distance(b.at)
-}
-
-fn reachable(a: &Fix, b: &Fix) -> bool {
-    metres(a, b) <= TOP_SPEED * b.seconds_since(a) + JUMP_SLACK
 }
 
 /// Runs in which a vehicle could have driven each step. What is left out goes to `trips`.
@@ -124,7 +153,7 @@ fn possible_runs(fixes: &[Fix], trips: &mut Vec<Trip>) -> Vec<Vec<Fix>> {
 }
 
 /// The fixes of arriving and of leaving go to the drives on either side, where there are any.
-fn split_at_stays(fixes: &[Fix], rules: &TripRules, trips: &mut Vec<Trip>) {
+fn split_at_stays(fixes: &[Fix], ends_parked: bool, rules: &TripRules, trips: &mut Vec<Trip>) {
     let mut stays = Vec::new();
     let mut anchor = 0;
     while anchor < fixes.len() {
@@ -133,6 +162,9 @@ fn split_at_stays(fixes: &[Fix], rules: &TripRules, trips: &mut Vec<Trip>) {
         let lasts = fixes[anchor + near - 1].seconds_since(&fixes[anchor]) >= rules.stay;
         stays.extend(lasts.then_some(anchor..anchor + near));
         anchor += if lasts { near } else { near.div_ceil(16) };
+    }
+    if ends_parked && let Some(last) = stays.last_mut() {
+        last.end = fixes.len();
     }
     let mut moving_from = 0;
     for (at, stay) in stays.iter().enumerate() {
@@ -176,4 +208,71 @@ fn is_walk(fixes: &[Fix]) -> bool {
         }
     }
     fast < 0.1 * all
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use roads::Point;
+
+    use super::*;
+
+    /// Drives, stays, silences, fares and jumps. One seed in eight drives for days on end.
+    fn history(rng: &mut fastrand::Rng, is_endless: bool) -> Vec<Fix> {
+        let mut fixes = Vec::new();
+        let mut fix = Fix { time: 1_700_000_000_000, at: Point { lat: 400_000_000, lon: 0 }, occupied: None };
+        for _ in 0..30 {
+            let speed = if is_endless { 900 } else { [0, 0, 900][rng.usize(..3)] };
+            let seconds = if is_endless { 200 } else { [0, 20, 60, 290][rng.usize(..4)] };
+            if !is_endless {
+                fix.occupied = [None, Some(true), Some(false)][rng.usize(..3)];
+                fix.time += [0, 0, 0, 400_000][rng.usize(..4)];
+            }
+            for _ in 0..rng.usize(1..150) {
+                fix.time += seconds * 1000;
+                fix.at.lon += speed * seconds as i32 + rng.i32(-300..300);
+                let jump = if rng.u8(..60) == 0 { 5_000_000 } else { 0 };
+                fixes.push(Fix { at: Point { lat: fix.at.lat + jump, ..fix.at }, ..fix });
+            }
+        }
+        fixes.sort();
+        fixes.dedup();
+        fixes
+    }
+
+    fn drives(trips: Vec<Trip>) -> Vec<Vec<Fix>> {
+        trips.into_iter().filter(|trip| trip.activity == Activity::Drive).map(|trip| trip.fixes).collect()
+    }
+
+    #[test]
+    fn splitting_around_new_fixes_gives_the_drives_of_the_whole_history() {
+        let rules = TripRules::default();
+        for seed in 0..400 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let all = history(&mut rng, seed % 8 == 0);
+            let first_new = rng.usize(..all.len());
+            let new = first_new..all.len().min(first_new + rng.usize(1..20));
+            let changed = Span { first: Time(all[new.start].time), last: Time(all[new.end - 1].time) };
+            let around = |doublings: u32| {
+                let loaded = changed.widened(Duration::from_secs(400 << doublings));
+                let fixes: Vec<_> = all.iter().copied().filter(|fix| loaded.contains(Time(fix.time))).collect();
+                split_around(&fixes, loaded, changed, &rules)
+            };
+            let (span, trips) = (0..10).find_map(around).expect("a few days are enough");
+            let mut found = drives(split(&[&all[..new.start], &all[new.end..]].concat(), &rules));
+            found.retain(|drive| !span.contains(Time(drive[0].time)));
+            found.extend(drives(trips));
+            found.sort();
+            assert!(found == drives(split(&all, &rules)), "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_long_stay_is_one_trip() {
+        let parked = |minute: i64| Fix { time: minute * 60_000, at: Point { lat: 1, lon: 1 }, occupied: None };
+        let fixes: Vec<_> = (0..3000).map(parked).collect();
+        let trips = split(&fixes, &TripRules::default());
+        assert_eq!((trips.len(), trips[0].activity, trips[0].fixes.len()), (1, Activity::Stay, 3000));
+    }
 }

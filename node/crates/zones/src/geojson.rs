@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::read::projected;
+use crate::zone::projected;
 use crate::{Polygon, Zone};
 
 /// Any GeoJSON object.
@@ -37,7 +37,7 @@ pub fn read(text: &[u8]) -> Result<Vec<Zone>, String> {
     let zone = |(at, feature): (usize, Object)| {
         let polygons = polygons(&feature).map_err(|cause| format!("feature {}: {cause}", at + 1))?;
         let mut zone = Zone::new(feature.properties.unwrap_or_default(), polygons);
-        zone.id = feature.id.as_ref().map(crate::read::text).unwrap_or_default();
+        zone.id = feature.id.as_ref().map(crate::zone::text).unwrap_or_default();
         Ok(zone)
     };
     root.features.take().unwrap_or_else(|| vec![root]).into_iter().enumerate().map(zone).collect()

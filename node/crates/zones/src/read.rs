@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use serde_json::Value;
 use traces::Source;
 
+use crate::zone::text;
 use crate::{Zone, ZoneSet, geojson, shapes};
 
 #[derive(Debug, thiserror::Error)]
@@ -39,21 +39,6 @@ pub fn parse(geojson: &[u8], id: Option<&str>) -> Result<ZoneSet, String> {
     named(geojson::read(geojson)?, id)
 }
 
-pub(crate) fn projected(system: &str) -> String {
-    format!(
-        "its coordinates are projected ({system}), not WGS84 degrees; \
-         convert it first, as with: ogr2ogr -t_srs EPSG:4326 zones.geojson FILE"
-    )
-}
-
-pub(crate) fn text(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    }
-}
-
 fn named(mut zones: Vec<Zone>, id: Option<&str>) -> Result<ZoneSet, String> {
     if zones.iter().all(|zone| zone.polygons.is_empty()) {
         return Err("it holds no polygons".into());
@@ -76,17 +61,4 @@ fn named(mut zones: Vec<Zone>, id: Option<&str>) -> Result<ZoneSet, String> {
         zone.check()?;
     }
     Ok(ZoneSet { zones })
-}
-
-impl Zone {
-    /// Fails where a vertex is not in degrees.
-    pub fn check(&self) -> Result<(), String> {
-        match self.vertices().find(|[x, y]| !(x.abs() < 180.5 && y.abs() < 90.5)) {
-            Some([x, y]) if x.abs() <= 90.0 && y.abs() <= 180.0 => {
-                Err(format!("zone {:?} has a vertex at {x}, {y}; longitude must come before latitude", self.id))
-            }
-            Some([x, y]) => Err(projected(&format!("zone {:?} has a vertex at {x}, {y}", self.id))),
-            None => Ok(()),
-        }
-    }
 }

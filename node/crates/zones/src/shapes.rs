@@ -10,7 +10,7 @@ use shapefile::{PolygonRing, Shape, ShapeReader};
 use traces::{Source, Table};
 use wkt::Wkt;
 
-use crate::read::projected;
+use crate::zone::projected;
 use crate::{Polygon, Zone};
 
 type Fallible<T> = Result<T, Box<dyn std::error::Error>>;

@@ -30,7 +30,33 @@ pub(crate) fn add_hole(polygons: &mut Vec<Polygon>, hole: Vec<Position>) {
     }
 }
 
+pub(crate) fn projected(system: &str) -> String {
+    format!(
+        "its coordinates are projected ({system}), not WGS84 degrees; \
+         convert it first, as with: ogr2ogr -t_srs EPSG:4326 zones.geojson FILE"
+    )
+}
+
+pub(crate) fn text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
 impl Zone {
+    /// Fails where a vertex is not in degrees.
+    pub fn check(&self) -> Result<(), String> {
+        match self.vertices().find(|[x, y]| !(x.abs() < 180.5 && y.abs() < 90.5)) {
+            Some([x, y]) if x.abs() <= 90.0 && y.abs() <= 180.0 => {
+                Err(format!("zone {:?} has a vertex at {x}, {y}; longitude must come before latitude", self.id))
+            }
+            Some([x, y]) => Err(projected(&format!("zone {:?} has a vertex at {x}, {y}", self.id))),
+            None => Ok(()),
+        }
+    }
+
     /// Closes open rings, and drops repeated vertices and empty rings.
     pub fn new(properties: Map<String, Value>, mut polygons: Vec<Polygon>) -> Self {
         for polygon in &mut polygons {

@@ -1,15 +1,13 @@
 //! GPX tracks and routes. Waypoints are places, not movement, and are passed over.
 
-use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
-use roads::Point;
+use roads::{BoundedXml, Point};
 
 use super::{Feed, Outcome, Parsed, text};
 use crate::{Fix, Source};
 
 pub fn read(source: Source, feed: &mut Feed) -> Outcome {
-    let mut reader = Reader::from_reader(source.stream());
-    reader.config_mut().expand_empty_elements = true;
+    let mut reader = BoundedXml::new(source.stream());
     let mut clock = feed.clock(None);
     let (mut buffer, mut line, mut depth) = (Vec::new(), 1, 0);
     // The open point with its line and depth, and its time.
@@ -17,8 +15,7 @@ pub fn read(source: Source, feed: &mut Feed) -> Outcome {
     let (mut in_time, mut untimed, mut track_has_times) = (false, Vec::new(), false);
     loop {
         line += memchr::memchr_iter(b'\n', &buffer).count() as u64;
-        buffer.clear();
-        match reader.read_event_into(&mut buffer).map_err(|cause| feed.broken(format!("line {line}: {cause}")))? {
+        match reader.read(&mut buffer).map_err(|cause| feed.broken(format!("line {line}: {cause}")))? {
             Event::Start(element) => {
                 depth += 1;
                 in_time = element.local_name().as_ref() == b"time" && point.is_some_and(|(_, at, _)| depth == at + 1);

@@ -1,0 +1,257 @@
+//! One look at one vehicle: the trips that its input implies, against those that its batches count.
+//!
+//! That one comparison covers repeats, late fixes, erasures, two leaders during a split, and a new map.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use protocol::{Day, Digest, Kind, Row, RowKey, Span, Time, VehicleId, encode};
+use rayon::prelude::*;
+use roads::Roads;
+use traces::{Activity, Fix, GivenTrip, Trip, TripRules};
+
+use super::seal;
+use crate::batch::{Batch, Line};
+use crate::files::Maps;
+use crate::path::{self, Edge, Piece};
+use crate::rows::{Content, digest_of_fixes, digest_of_trip, start_of};
+use crate::store::{Catalog, Reader};
+use crate::world::Fallible;
+
+/// Fixes are read so far around a change, and four times as far each time that this is not enough.
+const FIRST_MARGIN: Duration = Duration::from_secs(6 * 60);
+
+/// What to look at.
+pub(super) struct Lesson {
+    pub vehicle: VehicleId,
+    /// Each is within one day.
+    pub changed: Vec<Span>,
+    pub buckets: Vec<i32>,
+    pub unsent: BTreeSet<RowKey>,
+    /// The last trip is open if it ends after this time.
+    pub recent_after: Time,
+    /// A trip is open if it holds this time, at which fixes are still arriving.
+    pub frontier: Option<Time>,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    /// The batches to write, and those of them that have other trips than before.
+    pub rows: Vec<Row>,
+    pub recounted: BTreeSet<RowKey>,
+    /// The times of the trips that are left open.
+    pub open: Vec<Span>,
+    pub takes_back: bool,
+    pub leaves_unsealed: bool,
+}
+
+/// What every lesson of a round reads.
+pub(super) struct Sources<'a> {
+    pub reader: Reader<'a>,
+    pub catalog: &'a Catalog,
+    pub maps: &'a Maps,
+}
+
+/// A batch as it is stored, and as it should be.
+struct Draft {
+    stored: Option<Batch>,
+    batch: Batch,
+    is_checked_whole: bool,
+}
+
+struct Study<'a> {
+    sources: &'a Sources<'a>,
+    lesson: &'a Lesson,
+    drafts: BTreeMap<RowKey, Draft>,
+    findings: Findings,
+}
+
+pub(super) fn study(sources: &Sources, lesson: &Lesson) -> Fallible<Findings> {
+    let mut study = Study { sources, lesson, drafts: BTreeMap::new(), findings: Findings::default() };
+    for &changed in &lesson.changed {
+        study.check_drives(changed)?;
+    }
+    for &bucket in &lesson.buckets {
+        study.check_given(bucket)?;
+    }
+    for key in &lesson.unsent {
+        study.draft(key)?;
+    }
+    Ok(study.finish())
+}
+
+impl Study<'_> {
+    fn draft(&mut self, key: &RowKey) -> Fallible<&mut Draft> {
+        if !self.drafts.contains_key(key) {
+            let stored = match self.sources.reader.row(key)? {
+                Some(Content::Batch(batch)) => Some(batch),
+                _ => None,
+            };
+            let batch = stored.clone().unwrap_or_else(|| Batch::new(self.sources.maps.context(), Time(i64::MIN)));
+            self.drafts.insert(key.clone(), Draft { stored, batch, is_checked_whole: false });
+        }
+        Ok(self.drafts.get_mut(key).expect("it was just inserted"))
+    }
+
+    /// Begins the check of a whole batch.
+    fn draft_whole(&mut self, key: &RowKey) -> Fallible<&mut Draft> {
+        let context = self.sources.maps.context();
+        let draft = self.draft(key)?;
+        draft.is_checked_whole = true;
+        if draft.batch.context() != context {
+            draft.batch.renew(context);
+        }
+        Ok(draft)
+    }
+
+    fn day_key(&self, day: Day) -> RowKey {
+        RowKey::of_day(&self.lesson.vehicle, Kind::DriveBatch, day)
+    }
+
+    /// The trips that `changed` can have altered, and the span in which they begin.
+    fn trips_around(&self, changed: Span) -> Fallible<(Span, Vec<Trip>)> {
+        let Sources { reader, catalog, maps } = self.sources;
+        if maps.roads.is_none() {
+            return Ok((changed, Vec::new()));
+        }
+        let mut margin = FIRST_MARGIN;
+        let mut loaded = changed.widened(margin);
+        let mut fixes = reader.fixes(catalog, &self.lesson.vehicle, loaded)?;
+        loop {
+            if let Some(found) = traces::split_around(&fixes, loaded, changed, &TripRules::default()) {
+                return Ok(found);
+            }
+            margin *= 4;
+            let wider = changed.widened(margin);
+            let earlier = Span { first: wider.first, last: Time(loaded.first.0 - 1) };
+            let later = Span { first: loaded.last.next(), last: wider.last };
+            fixes.splice(..0, reader.fixes(catalog, &self.lesson.vehicle, earlier)?);
+            fixes.extend(reader.fixes(catalog, &self.lesson.vehicle, later)?);
+            loaded = wider;
+        }
+    }
+
+    fn is_open(&self, times: Span) -> bool {
+        let Lesson { vehicle, recent_after, frontier, .. } = self.lesson;
+        let catalog = self.sources.catalog;
+        let is_recent = times.last > *recent_after && Some(times.last) >= catalog.last_fix_time(vehicle, Time::NEVER);
+        let is_arriving = frontier.is_some_and(|frontier| times.contains(frontier));
+        (is_recent || is_arriving) && catalog.holding(vehicle).is_some_and(|holding| holding.is_live)
+    }
+
+    fn check_drives(&mut self, changed: Span) -> Fallible<()> {
+        let (span, trips) = self.trips_around(changed)?;
+        if changed == changed.first.day().span() {
+            self.draft_whole(&self.day_key(changed.first.day()))?;
+        } else {
+            self.findings.leaves_unsealed = true;
+        }
+        // By day and source. An open drive has no fixes here: it is neither added nor taken back.
+        let mut drives = BTreeMap::<Day, BTreeMap<Digest, Option<Vec<Fix>>>>::new();
+        for drive in trips.into_iter().filter(|trip| trip.activity == Activity::Drive) {
+            let times = Span { first: Time(drive.start()), last: Time(drive.end()) };
+            let source = digest_of_fixes(&drive.fixes);
+            let is_open = self.is_open(times);
+            if is_open && !self.findings.open.contains(&times) {
+                self.findings.open.push(times);
+            }
+            drives.entry(times.first.day()).or_default().insert(source, (!is_open).then_some(drive.fixes));
+        }
+        for day in span.days() {
+            let drives = drives.remove(&day).unwrap_or_default();
+            let key = self.day_key(day);
+            if !drives.is_empty() || self.sources.catalog.get(&key).is_some() {
+                self.reconcile_day(&key, span, &drives)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn reconcile_day(&mut self, key: &RowKey, span: Span, drives: &BTreeMap<Digest, Option<Vec<Fix>>>) -> Fallible<()> {
+        let maps = self.sources.maps;
+        let batch = &mut self.draft(key)?.batch;
+        // One of another map waits for its own check.
+        let Some(roads) = maps.roads.as_deref().filter(|_| batch.context() == maps.context()) else { return Ok(()) };
+        let untrue = batch.counted().filter(|(source, line)| span.contains(line.start) && !drives.contains_key(source));
+        let untrue: Vec<Digest> = untrue.map(|(source, _)| source).collect();
+        let closed = drives.iter().filter_map(|(source, fixes)| Some((*source, fixes.as_deref()?)));
+        let missing: Vec<_> = closed.filter(|(source, _)| !batch.counts(*source)).collect();
+        let match_drive = |&(source, fixes): &(Digest, &[Fix])| (source, line_of_drive(roads, fixes));
+        let lines: Vec<_> = missing.par_iter().with_min_len(4).map(match_drive).collect();
+        let takes_back = !untrue.is_empty();
+        untrue.into_iter().for_each(|source| batch.take_back(source));
+        lines.into_iter().for_each(|(source, line)| batch.add(source, line));
+        self.findings.takes_back |= takes_back;
+        Ok(())
+    }
+
+    fn check_given(&mut self, bucket: i32) -> Fallible<()> {
+        let key = RowKey { vehicle: self.lesson.vehicle.clone(), kind: Kind::GivenBatch, bucket };
+        let roads = self.sources.maps.roads.as_deref();
+        let mut given: Vec<GivenTrip> = match self.sources.reader.row(&key.with_kind(Kind::GivenTrips))? {
+            Some(Content::Trips(trips)) => trips.into_iter().collect(),
+            _ => Vec::new(),
+        };
+        // Of two trips with one id, value and not arrival decides: the longer stands.
+        given.sort_by(|a, b| (&a.id, b.edges.len(), b).cmp(&(&b.id, a.edges.len(), a)));
+        given.dedup_by(|a, b| a.id == b.id);
+        let given: BTreeMap<Digest, GivenTrip> = given.into_iter().map(|trip| (digest_of_trip(&trip), trip)).collect();
+        let batch = &mut self.draft_whole(&key)?.batch;
+        let untrue: Vec<Digest> =
+            batch.counted().map(|line| line.0).filter(|source| !given.contains_key(source)).collect();
+        let takes_back = !untrue.is_empty();
+        untrue.into_iter().for_each(|source| batch.take_back(source));
+        for (source, trip) in &given {
+            if !batch.counts(*source) {
+                batch.add(*source, line_of_given(roads, trip));
+            }
+        }
+        self.findings.takes_back |= takes_back;
+        Ok(())
+    }
+
+    fn finish(mut self) -> Findings {
+        let catalog = self.sources.catalog;
+        for (key, Draft { stored, mut batch, is_checked_whole }) in self.drafts {
+            let input = catalog.get(&key.with_kind(key.kind.input()));
+            let has_open_trip =
+                key.day().is_some_and(|day| self.findings.open.iter().any(|open| open.overlaps(day.span())));
+            let trips = batch.trips_digest();
+            let is_sealed = is_checked_whole && !has_open_trip;
+            let is_recounted = match &stored {
+                Some(stored) => stored.trips_digest() != trips,
+                None => !batch.lines.is_empty() || (is_sealed && input.is_some()),
+            };
+            self.findings.leaves_unsealed |= !is_sealed && (is_recounted || is_checked_whole);
+            if is_sealed {
+                batch.seal(seal::basis(catalog, &key, trips));
+            }
+            let is_unsent = self.lesson.unsent.contains(&key);
+            if !is_recounted && stored.is_none_or(|stored| stored == batch && !is_unsent) {
+                continue;
+            }
+            batch.newest = batch.newest.max(input.map_or(batch.newest, |input| input.times.last));
+            if is_recounted || is_unsent {
+                self.findings.recounted.insert(key.clone());
+            }
+            self.findings.rows.push(Row { key, value: encode(&batch) });
+        }
+        self.findings
+    }
+}
+
+fn line_of_drive(roads: &Roads, fixes: &[Fix]) -> Line {
+    let matched = matching::pieces(roads, fixes);
+    let piece =
+        |piece: &matching::Piece| Piece { edges: piece.edges().map(Edge::OnRoads).collect(), tenths: piece.tenths() };
+    let pieces: Vec<Piece> = matched.iter().map(piece).collect();
+    let mut line = Line::new(Time(fixes[0].time), pieces.len(), path::encode(&pieces));
+    line.fixes = fixes.len() as u32;
+    line.matched = matched.iter().map(|piece| piece.matched(roads, fixes) as u32).sum();
+    line
+}
+
+fn line_of_given(roads: Option<&Roads>, trip: &GivenTrip) -> Line {
+    let edges = trip.edges.iter().map(|id| Edge::of_id(id, roads)).collect();
+    Line::new(start_of(trip), 1, path::encode(&[Piece { edges, tenths: trip.tenths.clone() }]))
+}

@@ -1,0 +1,114 @@
+//! The edges of a trip's pieces, with their times, in a few bytes each. This layout is stored.
+//!
+//! All numbers are varints. A piece begins with twice its number of edges, plus one if it has times. An edge on the
+//! roads is twice its number less that of the road edge before it. Any other is twice the length of its id plus one,
+//! and then the id. Each is followed by its tenths of a second, if the piece has times.
+
+use integer_encoding::VarInt;
+use roads::{EdgeIndex, Roads};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Edge<'a> {
+    OnRoads(EdgeIndex),
+    Named(&'a str),
+}
+
+impl<'a> Edge<'a> {
+    pub fn of_id(id: &'a str, roads: Option<&Roads>) -> Self {
+        roads.and_then(|roads| roads.find(id)).map_or(Self::Named(id), Self::OnRoads)
+    }
+}
+
+/// At least one edge. `tenths` is empty, or has one for each edge.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Piece<'a> {
+    pub edges: Vec<Edge<'a>>,
+    pub tenths: Vec<u32>,
+}
+
+fn push(bytes: &mut Vec<u8>, number: i64) {
+    let mut buffer = [0; 10];
+    let length = number.encode_var(&mut buffer);
+    bytes.extend_from_slice(&buffer[..length]);
+}
+
+fn pop(bytes: &mut &[u8]) -> Option<i64> {
+    let (number, length) = i64::decode_var(bytes)?;
+    *bytes = &bytes[length..];
+    Some(number)
+}
+
+pub(crate) fn encode(pieces: &[Piece]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut last_on_roads = 0;
+    for piece in pieces {
+        push(&mut bytes, 2 * piece.edges.len() as i64 + i64::from(!piece.tenths.is_empty()));
+        for (at, edge) in piece.edges.iter().enumerate() {
+            match *edge {
+                Edge::OnRoads(number) => {
+                    push(&mut bytes, 2 * (i64::from(number) - last_on_roads));
+                    last_on_roads = number.into();
+                }
+                Edge::Named(id) => {
+                    push(&mut bytes, 2 * id.len() as i64 + 1);
+                    bytes.extend_from_slice(id.as_bytes());
+                }
+            }
+            if let Some(&tenths) = piece.tenths.get(at) {
+                push(&mut bytes, tenths.into());
+            }
+        }
+    }
+    bytes
+}
+
+/// None unless the bytes are a path on roads that have `road_edges` edges.
+pub(crate) fn decode(mut bytes: &[u8], road_edges: usize) -> Option<Vec<Piece<'_>>> {
+    let mut pieces = Vec::new();
+    let mut last_on_roads: i64 = 0;
+    while !bytes.is_empty() {
+        let head = usize::try_from(pop(&mut bytes)?).ok()?;
+        let length = head / 2;
+        let has_times = head % 2 == 1;
+        if length == 0 || length > bytes.len() {
+            return None;
+        }
+        let mut piece = Piece { edges: Vec::with_capacity(length), tenths: Vec::with_capacity(length) };
+        for _ in 0..length {
+            let code = pop(&mut bytes)?;
+            if code % 2 == 0 {
+                last_on_roads = last_on_roads.checked_add(code / 2)?;
+                let number = usize::try_from(last_on_roads).ok().filter(|&number| number < road_edges)?;
+                piece.edges.push(Edge::OnRoads(number as EdgeIndex));
+            } else {
+                let (id, rest) = bytes.split_at_checked(usize::try_from(code / 2).ok()?)?;
+                bytes = rest;
+                piece.edges.push(Edge::Named(std::str::from_utf8(id).ok().filter(|id| !id.is_empty())?));
+            }
+            if has_times {
+                piece.tenths.push(u32::try_from(pop(&mut bytes)?).ok()?);
+            }
+        }
+        pieces.push(piece);
+    }
+    Some(pieces)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_comes_back_and_one_off_the_map_does_not() {
+        let pieces = [
+            Piece {
+                edges: vec![Edge::OnRoads(900), Edge::Named("é"), Edge::OnRoads(3)], tenths: vec![0, 7, u32::MAX]
+            },
+            Piece { edges: vec![Edge::OnRoads(3)], tenths: Vec::new() },
+        ];
+        let bytes = encode(&pieces);
+        assert_eq!(decode(&bytes, 901).unwrap(), pieces);
+        assert_eq!(decode(&bytes, 900), None);
+        assert_eq!(decode(&bytes[..bytes.len() - 1], 901), None);
+    }
+}

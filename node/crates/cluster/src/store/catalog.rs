@@ -1,0 +1,239 @@
+//! A summary of every row, and digests of them by vehicle and by partition.
+//! A copy is cheap, and shares all that has not changed.
+
+use std::collections::BTreeSet;
+
+use imbl::OrdMap;
+use imbl::ordmap::DiffItem;
+use protocol::{Digest, Digests, Kind, Partition, PartitionSet, RowKey, Scope, Span, Time, VehicleId, key_hash};
+
+use super::piece;
+use super::summary::Summary;
+use crate::disk::{Disk, Space};
+use crate::rows::real_vehicle;
+use crate::view::Erasures;
+use crate::world::Fallible;
+
+/// What a node has of one vehicle.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Holding {
+    pub vehicle: VehicleId,
+    pub fixes: u64,
+    /// Changes only with its fixes.
+    pub fix_digest: Digest,
+    /// Whether its last fixes came from a live feed, since this node started.
+    pub is_live: bool,
+    rows: usize,
+    rows_digest: Digest,
+    trips_digest: Digest,
+}
+
+impl Holding {
+    pub(crate) fn digest(&self, scope: Scope) -> Digest {
+        match scope {
+            Scope::Rows => self.rows_digest,
+            Scope::Trips => self.trips_digest,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Catalog {
+    rows: OrdMap<RowKey, Summary>,
+    vehicles: OrdMap<(Partition, VehicleId), Holding>,
+    rows_digests: Digests,
+    trips_digests: Digests,
+    /// Stand-ins aside.
+    pub(crate) real_vehicles: u64,
+    pub(crate) fixes: u64,
+    pub(crate) fix_bytes: u64,
+    pub(crate) batch_bytes: u64,
+}
+
+/// Of a row's key and content. Zero for one that is not in the scope.
+fn row_digest(key: &RowKey, summary: &Summary, scope: Scope) -> Digest {
+    let content = match (scope, summary.batch) {
+        (Scope::Rows, _) => summary.digest,
+        (Scope::Trips, Some(batch)) => batch.trips,
+        (Scope::Trips, None) => return Digest::ZERO,
+    };
+    Digest(key_hash(key.vehicle.as_bytes())).then(key.kind as u64).then(key.bucket as u64).then(content.0)
+}
+
+impl Catalog {
+    /// Also gives the rows that were found damaged.
+    pub(crate) fn load(disk: &dyn Disk, space: Space) -> Fallible<(Self, BTreeSet<RowKey>)> {
+        let mut catalog = Self::default();
+        let mut damaged = BTreeSet::new();
+        let mut row: Option<(RowKey, Summary)> = None;
+        disk.scan(space, &[], &mut |place, value| {
+            let Some(key) = RowKey::from_bytes(place) else {
+                tracing::error!(?place, "a stored key is damaged, and is passed over");
+                return Ok(());
+            };
+            match (piece::summarize(key.kind, place, value), &mut row) {
+                (None, _) => _ = damaged.insert(key),
+                (Some(piece), Some((last_key, summary))) if *last_key == key => summary.add(&piece),
+                (Some(piece), _) => {
+                    if let Some((last_key, summary)) = row.replace((key, piece)) {
+                        catalog.set(&last_key, Some(summary));
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        if let Some((key, summary)) = row {
+            catalog.set(&key, Some(summary));
+        }
+        Ok((catalog, damaged))
+    }
+
+    /// With no summary, removes the row.
+    pub(crate) fn set(&mut self, key: &RowKey, summary: Option<Summary>) {
+        let partition = key.partition();
+        let place = (partition, key.vehicle.clone());
+        let known = self.vehicles.get(&place).cloned();
+        let was_known = known.is_some();
+        let mut holding = known.unwrap_or_else(|| Holding { vehicle: key.vehicle.clone(), ..Holding::default() });
+        *self.rows_digests.of_mut(partition) -= holding.rows_digest;
+        *self.trips_digests.of_mut(partition) -= holding.trips_digest;
+        if let Some(summary) = &summary {
+            self.count_in(&mut holding, key, summary);
+        }
+        // All keys of a vehicle share one copy of its name.
+        let shared_key = RowKey { vehicle: holding.vehicle.clone(), ..key.clone() };
+        let before = match summary {
+            Some(summary) => self.rows.insert(shared_key, summary),
+            None => self.rows.remove(key),
+        };
+        if let Some(before) = &before {
+            self.count_out(&mut holding, key, before);
+        }
+        *self.rows_digests.of_mut(partition) += holding.rows_digest;
+        *self.trips_digests.of_mut(partition) += holding.trips_digest;
+        if real_vehicle(&key.vehicle).is_some() {
+            self.real_vehicles = self.real_vehicles + u64::from(holding.rows > 0) - u64::from(was_known);
+        }
+        if holding.rows > 0 {
+            self.vehicles.insert(place, holding);
+        } else {
+            self.vehicles.remove(&place);
+        }
+    }
+
+    fn count_in(&mut self, holding: &mut Holding, key: &RowKey, summary: &Summary) {
+        holding.rows += 1;
+        holding.rows_digest += row_digest(key, summary, Scope::Rows);
+        holding.trips_digest += row_digest(key, summary, Scope::Trips);
+        if key.kind == Kind::Fixes {
+            holding.fix_digest += summary.digest;
+            holding.fixes += summary.items;
+            self.fixes += summary.items;
+            self.fix_bytes += summary.bytes;
+        } else if key.kind.is_batch() {
+            self.batch_bytes += summary.bytes;
+        }
+    }
+
+    fn count_out(&mut self, holding: &mut Holding, key: &RowKey, summary: &Summary) {
+        holding.rows -= 1;
+        holding.rows_digest -= row_digest(key, summary, Scope::Rows);
+        holding.trips_digest -= row_digest(key, summary, Scope::Trips);
+        if key.kind == Kind::Fixes {
+            holding.fix_digest -= summary.digest;
+            holding.fixes -= summary.items;
+            self.fixes -= summary.items;
+            self.fix_bytes -= summary.bytes;
+        } else if key.kind.is_batch() {
+            self.batch_bytes -= summary.bytes;
+        }
+    }
+
+    pub(crate) fn set_live(&mut self, vehicle: &VehicleId, is_live: bool) {
+        let place = (Partition::of(vehicle), vehicle.clone());
+        if self.vehicles.get(&place).is_some_and(|holding| holding.is_live != is_live)
+            && let Some(holding) = self.vehicles.get_mut(&place)
+        {
+            holding.is_live = is_live;
+        }
+    }
+
+    /// The number of rows.
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &RowKey> {
+        self.rows.keys()
+    }
+
+    pub(crate) fn get(&self, key: &RowKey) -> Option<&Summary> {
+        self.rows.get(key)
+    }
+
+    pub(crate) fn digests(&self, scope: Scope) -> &Digests {
+        match scope {
+            Scope::Rows => &self.rows_digests,
+            Scope::Trips => &self.trips_digests,
+        }
+    }
+
+    pub fn holding(&self, vehicle: &VehicleId) -> Option<&Holding> {
+        self.vehicles.get(&(Partition::of(vehicle), vehicle.clone()))
+    }
+
+    pub fn holdings(&self, partitions: PartitionSet) -> impl Iterator<Item = &Holding> {
+        partitions.iter().flat_map(|partition| {
+            let from_here = self.vehicles.range((partition, VehicleId::default())..);
+            from_here.take_while(move |((at, _), _)| *at == partition).map(|(_, holding)| holding)
+        })
+    }
+
+    /// The holdings that are new or changed since an earlier copy. The cost follows their number.
+    pub fn changed_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Holding> {
+        earlier.vehicles.diff(&self.vehicles).filter_map(|change| match change {
+            DiffItem::Add(_, holding) | DiffItem::Update { new: (_, holding), .. } => Some(holding),
+            DiffItem::Remove(..) => None,
+        })
+    }
+
+    pub(crate) fn rows_of(&self, vehicle: &VehicleId) -> impl Iterator<Item = (&RowKey, &Summary)> + use<'_> {
+        let first = RowKey { vehicle: vehicle.clone(), kind: Kind::Fixes, bucket: i32::MIN };
+        let last = RowKey { vehicle: vehicle.clone(), kind: Kind::GivenBatch, bucket: i32::MAX };
+        self.rows.range(first..=last)
+    }
+
+    /// A vehicle's rows of one kind, for the days of `times`.
+    pub(crate) fn days(
+        &self,
+        vehicle: &VehicleId,
+        kind: Kind,
+        times: Span,
+    ) -> impl DoubleEndedIterator<Item = (&RowKey, &Summary)> + use<'_> {
+        let first = RowKey::of_day(vehicle, kind, times.first.day());
+        let last = RowKey::of_day(vehicle, kind, times.last.day().max(times.first.day()));
+        self.rows.range(first..=last)
+    }
+
+    /// The time of a vehicle's last fix, on the days up to that of `until`.
+    pub fn last_fix_time(&self, vehicle: &VehicleId, until: Time) -> Option<Time> {
+        let (_, summary) = self.days(vehicle, Kind::Fixes, Span { last: until, ..Span::ALWAYS }).next_back()?;
+        Some(summary.times.last)
+    }
+
+    /// A vehicle's rows that are in the scope.
+    pub(crate) fn row_digests(&self, vehicle: &VehicleId, scope: Scope) -> impl Iterator<Item = (RowKey, Digest)> {
+        let in_scope = self.rows_of(vehicle).filter(move |(key, _)| scope == Scope::Rows || key.kind.is_batch());
+        in_scope.map(move |(key, summary)| (key.clone(), row_digest(key, summary, scope)))
+    }
+
+    /// The rows that `erasures` may change, given that `applied` already are.
+    pub(crate) fn to_erase(&self, erasures: &Erasures, applied: &Erasures) -> Vec<RowKey> {
+        let may_lose = |(key, summary): &(&RowKey, &Summary)| summary.may_lose_to(erasures.of(&key.vehicle));
+        if erasures.expired != applied.expired {
+            return self.rows.iter().filter(may_lose).map(|(key, _)| key.clone()).collect();
+        }
+        let changed = erasures.forgotten.iter().filter(|(vehicle, erasure)| applied.of(vehicle) != *erasure);
+        changed.flat_map(|(vehicle, _)| self.rows_of(vehicle)).filter(may_lose).map(|(key, _)| key.clone()).collect()
+    }
+}

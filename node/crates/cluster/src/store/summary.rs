@@ -1,0 +1,100 @@
+//! What is kept in memory of one row.
+
+use protocol::{Account, Digest, Erasure, Span, Time};
+
+use crate::batch::Batch;
+
+/// A piece of at least so many fixes is left as it is, unless a late fix falls inside it.
+pub(super) const FULL_PIECE: u64 = 512;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Summary {
+    /// Of its content alone.
+    pub digest: Digest,
+    /// Fixes or given trips.
+    pub items: u64,
+    pub bytes: u64,
+    /// Of all its times, and the first of them that is a real one.
+    pub times: Span,
+    pub first_timed: Time,
+    /// Of a row of fixes: how many pieces follow the last full one, and a time that none of them ends before.
+    pub(super) loose_pieces: u32,
+    pub(super) loose_from: Time,
+    pub batch: Option<BatchSummary>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct BatchSummary {
+    pub context: Digest,
+    pub trips: Digest,
+    pub seal: Digest,
+    pub account: Account,
+}
+
+impl Summary {
+    /// Of one piece of fixes, or one given trip.
+    pub(super) fn of_input(digest: Digest, items: u64, times: Span, bytes: usize) -> Self {
+        let is_full = items >= FULL_PIECE;
+        Self {
+            digest,
+            items,
+            bytes: bytes as u64,
+            times,
+            first_timed: if times.first.is_timed() { times.first } else { Time::NEVER },
+            loose_pieces: u32::from(!is_full),
+            loose_from: if is_full { times.last.next() } else { times.first },
+            batch: None,
+        }
+    }
+
+    pub(super) fn of_batch(digest: Digest, batch: &Batch, bytes: usize) -> Self {
+        let times = batch.times().map(Span::instant).reduce(Span::joined).unwrap_or(Span::instant(batch.newest));
+        let details = BatchSummary {
+            context: batch.context(),
+            trips: batch.trips_digest(),
+            seal: batch.seal_basis(),
+            account: batch.account(),
+        };
+        Self {
+            first_timed: batch.times().filter(|time| time.is_timed()).min().unwrap_or(Time::NEVER),
+            batch: Some(details),
+            ..Self::of_input(digest, 0, times, bytes)
+        }
+    }
+
+    /// Takes in a piece of the same row. Pieces of fixes come in order of time.
+    pub(super) fn add(&mut self, piece: &Self) {
+        self.digest += piece.digest;
+        self.items += piece.items;
+        self.bytes += piece.bytes;
+        self.times = self.times.joined(piece.times);
+        self.first_timed = self.first_timed.min(piece.first_timed);
+        if piece.times.last < self.loose_from {
+            return;
+        }
+        if piece.loose_pieces == 0 {
+            self.loose_pieces = 0;
+            self.loose_from = piece.loose_from;
+        } else {
+            self.loose_pieces += 1;
+        }
+    }
+
+    /// Gives up a piece whose fixes are about to be added again, with others.
+    pub(super) fn remove(&mut self, piece: &Self) {
+        self.digest -= piece.digest;
+        self.items = self.items.saturating_sub(piece.items);
+        self.bytes = self.bytes.saturating_sub(piece.bytes);
+        if piece.times.last >= self.loose_from {
+            self.loose_pieces = self.loose_pieces.saturating_sub(1);
+        }
+    }
+
+    /// False only if the erasure leaves the row as it is.
+    pub fn may_lose_to(&self, erasure: &Erasure) -> bool {
+        let has_timed = self.first_timed <= self.times.last;
+        let has_day_ahead =
+            has_timed && erasure.days_ahead.range(self.first_timed.day()..=self.times.last.day()).next().is_some();
+        (erasure.untimed && !self.times.first.is_timed()) || self.first_timed < erasure.before || has_day_ahead
+    }
+}

@@ -1,0 +1,117 @@
+//! A cluster of one node, whose clocks the test moves.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use protocol::{NodeId, Origin, Refusal, Request, Time};
+use roads::Point;
+use traces::Fix;
+
+use super::{MemoryDisk, Stepped};
+use crate::{Fallible, Mail, Options, Pending, Replica, World, Written, fix_rows, open, write};
+
+const STEP: Duration = Duration::from_millis(250);
+/// Noon of a day in 2025.
+const START: Time = Time(1_750_075_200_000);
+
+struct Alone {
+    owners: Weak<Stepped>,
+    clocks: Mutex<Clocks>,
+}
+
+struct Clocks {
+    now: Time,
+    uptime: Duration,
+}
+
+impl Alone {
+    fn advance(&self, time: Duration) {
+        let mut clocks = self.clocks.lock();
+        clocks.now = clocks.now + time;
+        clocks.uptime += time;
+    }
+}
+
+impl World for Alone {
+    fn now(&self) -> Time {
+        self.clocks.lock().now
+    }
+
+    fn uptime(&self) -> Duration {
+        self.clocks.lock().uptime
+    }
+
+    fn sleep(&self, time: Duration) {
+        self.advance(time);
+        self.owners.upgrade().inspect(|owners| owners.run_all());
+    }
+
+    fn send(&self, to: &NodeId, _: Request) -> Pending {
+        let node = to.to_string();
+        Box::new(|| Err(Refusal::Unreachable { node }))
+    }
+
+    fn post(&self, mail: Mail) -> bool {
+        self.owners.upgrade().is_some_and(|owners| owners.post(mail))
+    }
+
+    fn wake(&self) {}
+
+    fn patience(&self) -> Duration {
+        self.owners.upgrade().inspect(|owners| owners.run_awaited());
+        Duration::ZERO
+    }
+}
+
+pub(crate) struct Solo {
+    pub replica: Arc<Replica>,
+    pub owners: Arc<Stepped>,
+    pub disk: MemoryDisk,
+    world: Arc<Alone>,
+}
+
+impl Solo {
+    pub fn new() -> Self {
+        Self::on(MemoryDisk::default(), START)
+    }
+
+    fn on(disk: MemoryDisk, now: Time) -> Self {
+        let owners = Arc::new(Stepped::default());
+        let clocks = Clocks { now, uptime: Duration::ZERO }.into();
+        let world = Arc::new(Alone { owners: Arc::downgrade(&owners), clocks });
+        let options = Options { id: "solo".into(), name: "solo".into(), grace: Duration::MAX, ..Options::default() };
+        let (replica, staff) = open(options, Arc::new(disk.clone()), world.clone()).unwrap();
+        owners.start(staff, world.clone());
+        let solo = Self { replica, owners, disk, world };
+        solo.pass(2 * STEP);
+        solo
+    }
+
+    pub fn restart(self) -> Self {
+        Self::on(self.disk.clone(), self.world.now())
+    }
+
+    /// Every owner runs whenever it is due.
+    pub fn pass(&self, time: Duration) {
+        (0..time.as_millis() / STEP.as_millis()).for_each(|_| self.world.sleep(STEP));
+    }
+
+    /// No owner runs.
+    pub fn jump(&self, time: Duration) {
+        self.world.advance(time);
+    }
+
+    pub fn set_clock(&self, now: Time) {
+        self.world.clocks.lock().now = now;
+    }
+
+    pub fn write(&self, vehicle: &str, fixes: &[Fix], origin: Origin) -> Fallible<Written> {
+        write(&self.replica, &fix_rows(&vehicle.into(), fixes).collect::<Vec<_>>(), origin)
+    }
+}
+
+/// All at one place.
+pub(crate) fn fixes_at(times: &[i64]) -> Vec<Fix> {
+    times.iter().map(|&time| Fix { time, at: Point { lat: 1, lon: 1 }, occupied: None }).collect()
+}

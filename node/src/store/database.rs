@@ -1,0 +1,80 @@
+//! One open fjall database, with a keyspace for each space.
+
+use std::path::Path;
+
+use cluster::{Change, Fallible, Space};
+use fjall::{Keyspace, KeyspaceCreateOptions, PersistMode};
+use protocol::Refusal;
+
+/// Also bounds the journal that a restart replays.
+const MEMTABLE_BYTES: u64 = 16 << 20;
+const JOURNAL_BYTES: u64 = 64 << 20;
+/// It keeps at most so many files open.
+const OPEN_FILES: usize = 96;
+/// A copy looks at the free room after so many bytes.
+const BYTES_PER_LOOK: usize = 1 << 20;
+
+pub struct Database {
+    spaces: Vec<Keyspace>,
+    database: fjall::Database,
+}
+
+pub fn failed(error: impl Into<fjall::Error>) -> Refusal {
+    Refusal::Disk(match error.into() {
+        fjall::Error::Poisoned => "a write failed, for the cause that the node's log gives; is the disk full?".into(),
+        fjall::Error::Io(cause) => cause.to_string(),
+        other => other.to_string(),
+    })
+}
+
+impl Database {
+    pub fn open(path: &Path) -> Fallible<Self> {
+        let builder = fjall::Database::builder(path).worker_threads(1).max_journaling_size(JOURNAL_BYTES);
+        let database = builder.max_cached_files(Some(OPEN_FILES)).open().map_err(failed)?;
+        let options = || KeyspaceCreateOptions::default().max_memtable_size(MEMTABLE_BYTES);
+        let spaces: fjall::Result<_> =
+            Space::ALL.iter().map(|space| database.keyspace(space.name(), options)).collect();
+        Ok(Self { spaces: spaces.map_err(failed)?, database })
+    }
+
+    pub fn space(&self, space: Space) -> &Keyspace {
+        &self.spaces[space as usize]
+    }
+
+    pub fn commit(&self, changes: Vec<Change>, synced: bool) -> Fallible<()> {
+        let mode = if synced { PersistMode::SyncData } else { PersistMode::Buffer };
+        let mut batch = self.database.batch().durability(Some(mode));
+        for Change { space, key, value } in changes {
+            match value {
+                Some(value) => batch.insert(self.space(space), key, value),
+                None => batch.remove(self.space(space), key),
+            }
+        }
+        batch.commit().map_err(failed)
+    }
+
+    pub fn sync(&self) -> Fallible<()> {
+        self.database.persist(PersistMode::SyncAll).map_err(failed)
+    }
+
+    /// Copies what is live into an empty database. Stops, and says false, once there is no more room.
+    pub fn copy_into(&self, copy: &Self, has_room: &dyn Fn() -> bool) -> Fallible<bool> {
+        let mut bytes = 0;
+        for (from, to) in self.spaces.iter().zip(&copy.spaces) {
+            let mut tables = to.start_ingestion().map_err(failed)?;
+            for pair in from.iter() {
+                let (key, value) = pair.into_inner().map_err(failed)?;
+                bytes += key.len() + value.len();
+                if bytes > BYTES_PER_LOOK {
+                    bytes = 0;
+                    if !has_room() {
+                        return Ok(false);
+                    }
+                }
+                tables.write(key, value).map_err(failed)?;
+            }
+            tables.finish().map_err(failed)?;
+        }
+        Ok(true)
+    }
+}

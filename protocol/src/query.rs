@@ -1,0 +1,74 @@
+//! The query protocol: what the node that took a client's request asks of the node that can answer it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::{PartitionSet, Refusal};
+
+/// How counts become probabilities.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Method {
+    Blend,
+    /// With contexts up to this order.
+    PpmC(usize),
+    /// Relative frequencies after the last so many edges, and nothing for an unseen context.
+    Frequency(usize),
+}
+
+/// A checked query.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct History {
+    pub edges: Vec<String>,
+    pub from_start: bool,
+    pub vehicle: Option<String>,
+    pub method: Method,
+    pub top: usize,
+    pub geometry: bool,
+    pub matched: Option<Matched>,
+}
+
+impl History {
+    /// The edge whose owner answers; empty where any node can.
+    pub fn key(&self) -> &str {
+        self.edges.last().map_or("", |edge| edge)
+    }
+}
+
+/// The edges that a query's points were matched to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Matched {
+    pub edges: Vec<String>,
+    pub confidence: f32,
+}
+
+/// Where a field is bytes, it is the MessagePack of a type that belongs to a crate above this one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Question {
+    /// Answered with JSON.
+    Next(History),
+    /// Answered with an [`Answer`] for each.
+    NextOfEach(Arc<Vec<History>>),
+    /// A route search, to be taken as far as the node's edges reach and given back.
+    Walk(ByteBuf),
+    /// Answered with JSON.
+    Destinations { history: History, zones: Option<String> },
+    /// Answered with JSON Lines.
+    Counts(PartitionSet),
+    /// Answered with the number of counts, and the sum of their hashes.
+    Checksum(PartitionSet),
+    /// Answered with the fleet's sums.
+    Report { query: ByteBuf, partitions: PartitionSet },
+    /// Answered with each vehicle's rows of the listing.
+    Listing { query: ByteBuf, partitions: PartitionSet },
+    /// Answered with the ids of the zones that cover each `[lon, lat]`.
+    Locate { zones: String, points: Vec<[f64; 2]> },
+    /// Live vehicles, to be shown.
+    Sightings(ByteBuf),
+    /// Answered with the CPU time and memory that the node has used.
+    Usage,
+}
+
+/// JSON that goes to the client as it is, or MessagePack.
+pub type Answer = Result<ByteBuf, Refusal>;

@@ -1,0 +1,155 @@
+//! The replication protocol. Every request is safe to repeat, delay or reorder.
+//! The types are flat: a recursive one would escape the decoder's depth limit.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::report::{Account, Amount, Report, Settlement, Survey};
+use crate::{
+    ClusterTable, Digest, Erasure, NodeId, PartitionSet, Refusal, RingId, Row, RowKey, VehicleId, WantedSettings,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Exchanges cluster tables.
+    Meet(Greeting),
+    Survey,
+    /// A survey, with what the node has still to do.
+    Report,
+    /// Stores rows durably, if the receiver has the same ring.
+    Put {
+        ring: RingId,
+        rows: Vec<Row>,
+        origin: Origin,
+    },
+    /// Asks for the digest of each vehicle of some partitions.
+    ListVehicles {
+        ring: RingId,
+        partitions: PartitionSet,
+        scope: Scope,
+    },
+    /// Asks for the digest of each row of some vehicles.
+    ListRows {
+        ring: RingId,
+        vehicles: Vec<VehicleId>,
+        scope: Scope,
+    },
+    /// Asks for rows. The reply may stop short of the last key to stay small.
+    Fetch {
+        keys: Vec<RowKey>,
+    },
+    /// Tells of new parts of batches, to be counted.
+    Count {
+        rows: Vec<Row>,
+    },
+    /// Asks for one piece of a road map or a zone set.
+    File {
+        id: String,
+        piece: u32,
+    },
+    /// Is answered once the node has done one stage for all that was written before.
+    Finish(Stage),
+    /// Asks for the counts behind those steps of a sample that fall to some partitions.
+    Evidence {
+        sample: ByteBuf,
+        partitions: PartitionSet,
+    },
+    /// Asks what is stored of some vehicles.
+    Account {
+        vehicles: Vec<VehicleId>,
+    },
+    /// Asks how much an erasure would take: of some vehicles, or with none of all in some partitions.
+    Measure {
+        erasure: Erasure,
+        partitions: PartitionSet,
+        vehicles: Option<Vec<VehicleId>>,
+    },
+}
+
+/// How a node introduces itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Greeting {
+    pub from: NodeId,
+    pub table: ClusterTable,
+    /// The settings that it was started with.
+    pub wanted: WantedSettings,
+    /// Whether it was told of a cluster to join.
+    pub joins: bool,
+}
+
+/// Where rows come from, which tells the Learner when to look at them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Origin {
+    /// A feed, whose vehicles' trips may not be over.
+    Live,
+    File,
+    Learner(NodeId),
+    /// Another replica, by repair or hand-off.
+    Copy,
+}
+
+/// What a digest covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Scope {
+    /// All that is stored, which replicas agree on.
+    Rows,
+    /// The trips of the batches, which every node counts.
+    Trips,
+}
+
+/// The steps from a write to an answer, in order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    Repair,
+    /// For the partitions that the sender takes the receiver to lead.
+    Learn(PartitionSet),
+    Count(Settlement),
+    Fit,
+    Scrub,
+}
+
+/// The reply to a request that has nothing to tell.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Done;
+
+macro_rules! replies {
+    ($($(#[$doc:meta])* $variant:ident($content:ty),)*) => {
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        pub enum Reply {
+            $($(#[$doc])* $variant($content),)*
+        }
+
+        $(
+            impl From<$content> for Reply {
+                fn from(content: $content) -> Self {
+                    Self::$variant(content)
+                }
+            }
+
+            impl TryFrom<Reply> for $content {
+                type Error = Refusal;
+
+                fn try_from(reply: Reply) -> Result<Self, Refusal> {
+                    match reply {
+                        Reply::$variant(content) => Ok(content),
+                        _ => Err(Refusal::Invalid("a peer gave the wrong kind of reply".into())),
+                    }
+                }
+            }
+        )*
+    };
+}
+
+replies! {
+    Done(Done),
+    Greeting(Greeting),
+    Survey(Survey),
+    Report(Box<Report>),
+    Vehicles(Vec<(VehicleId, Digest)>),
+    Rows(Vec<(RowKey, Digest)>),
+    /// One value for each of the first keys asked for; none where the row is gone or damaged.
+    Values(Vec<Option<ByteBuf>>),
+    Bytes(ByteBuf),
+    Account(Account),
+    Amount(Amount),
+}
