@@ -59,6 +59,24 @@ fn each_role_may_do_what_weaker_ones_may_and_no_more() {
 }
 
 #[test]
+fn a_phones_token_sends_fixes_and_nothing_else() {
+    let lab = Lab::new("--config wayahead.toml --expect-nodes 1");
+    lab.run("init .");
+    let config = lab.read("wayahead.toml");
+    let token = config.lines().find_map(|line| line.strip_prefix("feed = ")).unwrap().replace('"', "");
+    lab.start(0);
+    wait_until("it is ready", || status(&lab, "GET /readyz", &[]) == 200);
+    for (path, methods) in lab.get(0, "/openapi.json")["paths"].as_object().unwrap() {
+        for method in methods.as_object().unwrap().keys().filter(|_| path.contains("/v1/") || path == "/metrics") {
+            let request = format!("{} {}", method.to_uppercase(), path.replace(['{', '}'], ""));
+            let takes_fixes = ["/v1/fixes", "/v1/osmand", "/v1/owntracks"].contains(&path.as_str());
+            let found = status(&lab, &request, &[("Authorization", &format!("Bearer {token}"))]);
+            assert_eq!(found, if takes_fixes { 200 } else { 403 }, "{request}");
+        }
+    }
+}
+
+#[test]
 fn an_open_node_is_closed_to_other_sites() {
     let lab = Lab::new("--config cors.toml");
     lab.write("cors.toml", "cors_origins = [\"https://maps.example.org\"]");

@@ -140,9 +140,17 @@ impl Lab {
 
     pub fn await_serving(&self, node: usize) {
         wait_until("the node serves", || {
-            assert!(self.children.lock().get_mut(&node).unwrap().try_wait().unwrap().is_none(), "node {node} stopped");
+            assert!(self.is_running(node), "node {node} stopped");
             try_call("GET", &self.url(node, "/healthz"), &[], b"").is_ok()
         });
+    }
+
+    pub fn is_running(&self, node: usize) -> bool {
+        self.children.lock().get_mut(&node).unwrap().try_wait().unwrap().is_none()
+    }
+
+    pub fn pid(&self, node: usize) -> u32 {
+        self.children.lock()[&node].id()
     }
 
     pub fn start(&self, node: usize) {
@@ -160,7 +168,7 @@ impl Lab {
 
     /// Whether it ended well.
     pub fn await_exit(&self, node: usize) -> bool {
-        wait_until("the node exits", || self.children.lock().get_mut(&node).unwrap().try_wait().unwrap().is_some());
+        wait_until("the node exits", || !self.is_running(node));
         self.children.lock().remove(&node).unwrap().wait().unwrap().success()
     }
 
@@ -216,6 +224,32 @@ impl Lab {
             .iter()
             .map(|node| node[name].as_u64().unwrap())
             .collect()
+    }
+
+    /// Zero where the node does not have it.
+    pub fn metric(&self, node: usize, name: &str) -> f64 {
+        let metrics = self.get(node, "/metrics");
+        let mut lines = metrics.as_str().unwrap().lines();
+        lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok()).unwrap_or_default()
+    }
+
+    /// The rows of the synthetic city's traces as they are posted, with times in seconds.
+    pub fn fixes(&self, traces: &str) -> Vec<Value> {
+        let fix = |row: &str| {
+            let cells: Vec<&str> = row.split(',').collect();
+            let time = cells[1].parse::<jiff::Timestamp>().unwrap().as_second();
+            let [lat, lon] = [2, 3].map(|at| cells[at].parse::<f64>().unwrap());
+            json!({"vehicle": cells[0], "time": time, "lat": lat, "lon": lon, "occupied": cells[4]})
+        };
+        self.read(traces).lines().skip(1).map(fix).collect()
+    }
+
+    /// Writes fixes that are as they are posted, as a CSV file.
+    pub fn write_fixes<'a>(&self, name: &str, fixes: impl IntoIterator<Item = &'a Value>) {
+        let columns = ["vehicle", "time", "lat", "lon", "occupied"];
+        let cell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let rows = fixes.into_iter().map(|fix| columns.map(|column| cell(&fix[column])).join(",") + "\n");
+        self.write(name, columns.join(",") + "\n" + &String::from_iter(rows));
     }
 
     pub fn settle(&self, node: usize, up: usize) {

@@ -2,6 +2,8 @@
 
 mod access;
 mod counting;
+mod disks;
+mod erasing;
 mod evaluate;
 mod failures;
 mod fleet;
@@ -9,6 +11,7 @@ mod lab;
 mod limits;
 mod namespaces;
 mod paper;
+mod phones;
 mod readme;
 mod real;
 mod refusals;

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::lab::{BINARY, Lab, skip};
+use crate::lab::{BINARY, Lab};
 
 fn assert_refused(lab: &Lab, words: &str, message: &[&str]) {
     lab.write("n9.log", "");
@@ -68,39 +68,43 @@ fn a_newer_or_damaged_store() {
     let lab = Lab::of(1, "");
     lab.kill(0);
     let database = fjall::Database::builder(lab.path("n0/store")).open().unwrap();
-    database.keyspace("meta", Default::default).unwrap().insert("format", [2]).unwrap();
+    database.keyspace("meta", Default::default).unwrap().insert("format", [3]).unwrap();
     database.persist(fjall::PersistMode::SyncAll).map(|()| drop(database)).unwrap();
-    assert_refused(&lab, &lab.node_words(0, ""), &["format 2", "newer wayahead"]);
+    assert_refused(&lab, &lab.node_words(0, ""), &["format 3", "newer wayahead"]);
     lab.write("n0/store/version", "damaged");
     assert_refused(&lab, &lab.node_words(0, ""), &["damaged", "from its peers"]);
 }
 
 #[test]
-fn a_full_disk_fails_the_write_and_keeps_what_was_stored() {
-    let lab = Lab::new("--model ppm-c");
-    std::fs::create_dir(lab.path("n0")).unwrap();
-    if !lab.program("unshare", "--mount mount -t tmpfs tmpfs n0").output().is_ok_and(|output| output.status.success()) {
-        return skip("it takes root to mount a small disk");
+fn a_newcomer_adopts_the_clusters_map_and_is_told() {
+    let lab = Lab::new("--order 3");
+    lab.run("city other --side 6 --taxis 1 --commuters 0 --drives 1");
+    let alone = lab.node_words(1, "").replace(&format!("--join {}:7401", lab.host(0)), "");
+    lab.spawn(1, lab.program(BINARY, &alone));
+    lab.await_serving(1);
+    lab.ask(1, "roads load other/roads.osm");
+    lab.ask(1, "zones load theirs other/districts.geojson");
+    lab.ask(1, "cluster set keep-days 1");
+    lab.kill(1);
+    lab.start(0);
+    lab.run("city . --side 10 --taxis 6 --commuters 0 --drives 6");
+    lab.ask(0, "roads load roads.osm");
+    lab.ask(0, "ingest traces.csv");
+    let map = lab.get(0, "/v1/roads");
+    lab.start(1);
+    lab.settle(0, 2);
+    for node in 0..2 {
+        assert_eq!(lab.get(node, "/v1/roads"), map);
+        assert_eq!(lab.get(node, "/v1/zones")["sets"], json!([]));
+        lab.assert_exact(node, "traces.csv", 3);
     }
-    // The small disk lasts as long as the shell, which runs the node again with room once it has stopped.
-    let script = r#"mount -t tmpfs -o size=2m tmpfs n0 && { "$@" < <(cat wait); mount -o remount,size=200m n0; touch grown; exec "$@"; }"#;
-    assert!(lab.program("mkfifo", "wait").status().unwrap().success());
-    let mut shell = lab.program("unshare", "--mount bash -c");
-    shell.args([script, "bash", BINARY]).args(lab.node_words(0, "").split_whitespace());
-    lab.spawn(0, shell);
-    let first_life = std::fs::File::create(lab.path("wait")).unwrap();
-    lab.await_serving(0);
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut write = |id: usize| {
-        let edges: Vec<_> =
-            [format!("trip-{id}")].into_iter().chain((0..2000).map(|_| rng.u128(..).to_string())).collect();
-        lab.call(0, "POST", "/v1/trips", &json!({"trips": [{"id": id.to_string(), "edges": edges}]})).0
-    };
-    let (stored, status) = (0..500).map(|id| (id, write(id))).find(|(_, status)| *status != 200).unwrap();
-    assert!(stored > 0 && status == 507, "{status} after {stored}");
-    drop(first_life);
-    crate::lab::wait_until("the disk has grown", || lab.path("grown").exists());
-    lab.await_serving(0);
-    lab.settle(0, 1);
-    assert!((0..stored).all(|id| lab.get(0, &format!("/v1/predict?edges=trip-{id}"))["order"] == 1));
+    assert!(lab.read("n1.log").contains("adopted the map, zones and settings"));
+}
+
+#[test]
+fn a_node_that_is_starting_does_not_say_that_there_are_no_zones() {
+    let lab = Lab::new("--expect-nodes 2");
+    lab.start(0);
+    let status = |path| lab.call(0, "GET", path, &serde_json::Value::Null).0;
+    assert_eq!(["/v1/zones", "/v1/zones/districts"].map(status), [503, 503]);
 }

@@ -1,17 +1,76 @@
 //! Stores written by each released format must open, whole, for good. Never rewrite a fixture: add one.
 
-use crate::lab::{Lab, ROOT, parse_counts};
+use serde_json::json;
+
+use crate::lab::{BINARY, Lab, ROOT, parse_counts, wait_until};
+
+fn unpacked(fixture: &str) -> Lab {
+    let lab = Lab::new("");
+    let archive = format!("{ROOT}/tests/fixtures/{fixture}.tar.gz");
+    assert!(lab.program("tar", "-xzf").arg(archive).status().unwrap().success());
+    lab
+}
 
 #[test]
 fn a_store_of_format_1_opens_whole() {
-    let lab = Lab::new("");
-    assert!(
-        lab.program("tar", "-xzf").arg(format!("{ROOT}/tests/fixtures/store-1.tar.gz")).status().unwrap().success()
-    );
+    let lab = unpacked("store-1");
     lab.start(0);
     lab.settle(0, 1);
     assert_eq!(lab.counts(0), parse_counts(&lab.read("counts.jsonl")));
     assert_eq!(lab.ask(0, "zones join districts"), lab.read("zone-counts.csv"));
     assert!(lab.said(&lab.at(0, "ingest traces.csv given.trips"), true).contains("\"taxi-2\" was forgotten"));
     assert_eq!(lab.counts(0), parse_counts(&lab.read("counts.jsonl")));
+}
+
+#[test]
+fn a_migration_that_is_killed_at_any_moment_loses_nothing() {
+    for microseconds in [0, 500, 2000, 8000] {
+        let lab = unpacked("store-1");
+        lab.spawn(0, lab.program(BINARY, &lab.node_words(0, "")));
+        while !lab.read("n0.log").contains("migrating") {
+            assert!(lab.is_running(0));
+        }
+        std::thread::sleep(std::time::Duration::from_micros(microseconds));
+        lab.kill(0);
+        lab.start(0);
+        lab.settle(0, 1);
+        assert_eq!(lab.counts(0), parse_counts(&lab.read("counts.jsonl")));
+    }
+}
+
+/// The nodes were at other addresses. They find each other again through `--join`.
+fn three_nodes_open_whole(fixture: &str) -> Lab {
+    let lab = unpacked(fixture);
+    (0..3).for_each(|node| lab.start(node));
+    lab.settle(0, 3);
+    for node in 0..3 {
+        assert_eq!(lab.counts(node), parse_counts(&lab.read("counts.jsonl")));
+    }
+    assert_eq!(lab.ask(1, "zones join districts"), lab.read("zone-counts.csv"));
+    assert_eq!(lab.ask(2, "fleet report --by vehicle"), lab.read("report.csv"));
+    assert!(
+        lab.said(&lab.at(0, "ingest traces.csv given.trips timed.jsonl"), true).contains("\"taxi-2\" was forgotten")
+    );
+    assert_eq!(lab.counts(0), parse_counts(&lab.read("counts.jsonl")));
+    lab
+}
+
+#[test]
+fn three_nodes_of_format_1_open_whole_and_no_cut_off_stays_far_ahead() {
+    // There taxi-2 was forgotten up to a fix of 2099, and taxi-3 has such a fix.
+    let lab = three_nodes_open_whole("store-1-three-nodes");
+    let erased = lab.post(0, "/v1/forget", json!({"vehicles": ["taxi-3"]}));
+    assert!(erased["until"].as_str().unwrap() < "2099", "{erased}");
+    assert!(!lab.ask(1, "fleet report --by vehicle").contains("taxi-3,"));
+    for vehicle in ["taxi-2", "taxi-3"] {
+        wait_until("it may report again", || {
+            lab.get(1, &format!("/v1/osmand?id={vehicle}&lat=1&lon=1"))["accepted"] == 1
+        });
+    }
+}
+
+#[test]
+fn three_nodes_of_format_2_open_whole() {
+    let lab = three_nodes_open_whole("store-2-three-nodes");
+    assert_eq!(lab.figures(0, "repaired_bytes"), [0; 3]);
 }
