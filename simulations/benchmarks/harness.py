@@ -108,6 +108,23 @@ class Cluster:
     def status(self) -> Any:
         return call(f"{self.urls[0]}/v1/status")
 
+    def cpu(self, node: int | None = None) -> float:
+        """The CPU-seconds of one node so far, or of all that run, from each process's own clock."""
+        chosen = self.processes if node is None else [self.processes[node]]
+        return sum(time.clock_gettime(~process.pid << 3 | 2) for process in chosen if process.poll() is None)
+
+    def await_quiet(self) -> None:
+        """Until nothing is pending, and the nodes' CPU use has stopped falling."""
+        wait_until(lambda: self.status()["settled"], pause=0.5)
+        last = float("inf")
+        while True:
+            before = self.cpu()
+            time.sleep(2)
+            used = self.cpu() - before
+            if used > 0.8 * last and used < 1:
+                return
+            last = used
+
     def resident_megabytes(self, node: int) -> int:
         return int(Path(f"/proc/{self.processes[node].pid}/statm").read_text().split()[1]) * 4096 >> 20
 
