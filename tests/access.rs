@@ -4,9 +4,12 @@ use crate::lab::{Lab, try_call, wait_until};
 
 fn status(lab: &Lab, request: &str, headers: &[(&str, &str)]) -> u16 {
     let (method, path) = request.split_once(' ').unwrap();
-    try_call(method, &lab.url(0, path), headers, if method == "GET" { b"" } else { br#"{"fixes":[],"vehicles":[]}"# })
-        .unwrap()
-        .0
+    let body = match (method, path) {
+        ("GET", _) => "",
+        (_, "/v1/forget") => r#"{"vehicles":[]}"#,
+        _ => r#"{"fixes":[]}"#,
+    };
+    try_call(method, &lab.url(0, path), headers, body.as_bytes()).unwrap().0
 }
 
 #[test]

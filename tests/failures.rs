@@ -154,13 +154,14 @@ fn with_one_replica_a_query_names_the_owner_that_is_down() {
 }
 
 #[test]
-fn more_replicas_do_not_stand_in_for_an_owner_that_is_down() {
+fn more_replicas_stand_in_for_the_counts_of_an_owner_that_is_down_but_not_for_its_fixes() {
     let lab = Lab::in_city(3, "--replicas 1 --order 3");
     lab.ask(0, "ingest traces.csv");
     lab.kill(2);
     wait_until("it is seen down", || sees_down(&lab, 0, 1) && sees_down(&lab, 1, 1));
     lab.said(&lab.at(0, "cluster set replicas 3 --timeout 3"), false);
-    assert_eq!(lab.call(0, "GET", "/v1/counts/checksum", &Value::Null).0, 503);
+    lab.assert_exact(0, "traces.csv", 3);
+    assert_eq!(lab.call(0, "GET", "/v1/fleet/report", &Value::Null).0, 503);
     lab.start(2);
     lab.settle(0, 3);
     lab.kill(2);

@@ -237,7 +237,7 @@ impl Lab {
     pub fn fixes(&self, traces: &str) -> Vec<Value> {
         let fix = |row: &str| {
             let cells: Vec<&str> = row.split(',').collect();
-            let time = cells[1].parse::<jiff::Timestamp>().unwrap().as_second();
+            let time = cells[1].parse::<i64>().unwrap();
             let [lat, lon] = [2, 3].map(|at| cells[at].parse::<f64>().unwrap());
             json!({"vehicle": cells[0], "time": time, "lat": lat, "lon": lon, "occupied": cells[4]})
         };

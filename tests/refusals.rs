@@ -78,7 +78,7 @@ fn a_newer_or_damaged_store() {
 #[test]
 fn a_newcomer_adopts_the_clusters_map_and_is_told() {
     let lab = Lab::new("--order 3");
-    lab.run("city other --side 6 --taxis 1 --commuters 0 --drives 1");
+    lab.run("city other --side 8 --taxis 1 --commuters 0 --drives 1");
     let alone = lab.node_words(1, "").replace(&format!("--join {}:7401", lab.host(0)), "");
     lab.spawn(1, lab.program(BINARY, &alone));
     lab.await_serving(1);

@@ -94,7 +94,9 @@ impl Membership {
     fn begin_epoch(&mut self, has_lapsed: bool) {
         let Self { view, presence, replica, .. } = self;
         let is_working = |id: &NodeId| presence.is_working(id);
-        let readable = view.ring.readable(is_working);
+        // With no other member, nothing can be written that this node would miss, even while its disk has failed.
+        let is_alone = view.present().all(|id| id == replica.id());
+        let readable = view.ring.readable(|id| is_alone || is_working(id));
         let writable = if view.formed { view.ring.writable(is_working) } else { PartitionSet::NONE };
         let led = view.ring.leaders(is_working).remove(replica.id()).unwrap_or_default();
         // The other side of a split may go on learning trips, and those may cross any edge.
