@@ -45,6 +45,10 @@ class Clients(unittest.TestCase):
         first_leg = answer["matchings"][0]["legs"][0]
         self.assertEqual("{}_{}".format(*first_leg["annotation"]["nodes"]), truth[0])
         self.assertEqual(len(first_leg["annotation"]["nodes"]), len(first_leg["annotation"]["distance"]) + 1)
+        route = client.route(coordinates=[points[0], points[3]], steps=True)["routes"][0]
+        self.assertAlmostEqual(route["distance"], answer["matchings"][0]["distance"], delta=5)
+        self.assertEqual(route["legs"][0]["steps"][-1]["maneuver"]["type"], "arrive")
+        self.assertEqual(len(client.nearest(coordinates=[points[0]], number=2)["waypoints"]), 2)
         with self.assertRaisesRegex(osrm.OSRMClientException, "NoSegment"):
             client.match(coordinates=[[1.0, 1.0], [1.001, 1.0]])
 

@@ -26,7 +26,7 @@ fn data_with_no_signal_shows_none() {
         json!({"vehicle": format!("v{}", number % 20), "edges": edges}).to_string() + "\n"
     };
     lab.write("noise.jsonl", (0..3000).map(trip).collect::<String>());
-    let evaluation = evaluate(&lab, "noise.jsonl noise.jsonl");
+    let evaluation = evaluate(&lab, "noise.jsonl noise.jsonl --all-orders");
     for method in ["markov", "paper", "ppm-c", "blend"] {
         assert!((figure(&evaluation, method, "top1", "value") - 0.25).abs() < 0.015, "{method}");
         assert!(figure(&evaluation, method, "log_loss", "high") > 4f64.ln(), "{method}");
@@ -47,6 +47,25 @@ fn the_vehicle_gains_on_commuters_with_or_without_roads() {
         assert!(anonymous[1] > ppm_c[0] && loss("blend-without-vehicle") < loss("ppm-c"), "{words}: {anonymous:?}");
     }
     assert_eq!(lab.read("report/index.html").matches("<svg").count(), 3);
+}
+
+#[test]
+fn a_copy_of_a_training_trip_is_left_out_and_a_habit_is_not() {
+    let lab = Lab::new("");
+    let trip =
+        |vehicle: &str, start: i64| format!("{}\n", json!({"vehicle": vehicle, "start": start, "edges": ["a", "b"]}));
+    let trips = (1..=10).map(|day| trip("jo", 86_400 * day)).chain((1..=5).map(|day| trip("jo's twin", 86_400 * day)));
+    lab.write("trips.jsonl", trips.collect::<String>());
+    let evaluation = evaluate(&lab, "trips.jsonl --export split");
+    assert_eq!(
+        (&evaluation["test_trips"], &evaluation["untested_trips"]["copies_of_training_trips"]),
+        (&json!(2), &json!(1))
+    );
+    assert_eq!(lab.read("split/training.jsonl").lines().count(), 12);
+    lab.write("answers.jsonl", "\n{\"id\": \"nobody's\", \"next\": \"b\"}");
+    assert!(
+        lab.said("evaluate trips.jsonl --predictions answers.jsonl", false).contains("answers.jsonl:2: no test trip")
+    );
 }
 
 #[test]

@@ -50,9 +50,15 @@ fn bodies_are_charged_as_they_arrive_and_have_a_deadline() {
     slow.extend((0..8).map(|_| announce(&lab, "Content-Length: 16000000")));
     assert_eq!(large_write(), 200);
 
-    let mut hogs: Vec<_> = (0..4).map(|_| announce(&lab, "Content-Length: 16777216")).collect();
-    hogs.iter_mut().for_each(|hog| hog.write_all(&vec![b' '; (16 << 20) - 1]).unwrap());
-    wait_until("the budget for bodies is used up", || large_write() == 429);
+    // Four of these fill the budget. One that meets the large write on its way in is refused, and another takes its place.
+    let mut hogs = Vec::new();
+    wait_until("the budget for bodies is used up", || {
+        let mut hog = announce(&lab, "Content-Length: 16777216");
+        if hog.write_all(&vec![b' '; (16 << 20) - 1]).is_ok() {
+            hogs.push(hog);
+        }
+        large_write() == 429
+    });
     assert_eq!(lab.get(0, "/v1/osmand?id=a&lat=1&lon=1")["accepted"], 1);
     ["/v1/predict", "/v1/status", "/metrics"].into_iter().for_each(|path| _ = lab.get(0, path));
     drop(hogs);

@@ -7,6 +7,7 @@ mod erasing;
 mod evaluate;
 mod failures;
 mod fleet;
+mod journeys;
 mod lab;
 mod limits;
 mod namespaces;

@@ -9,6 +9,7 @@ mod intake;
 mod live;
 mod net;
 mod node;
+mod osrm;
 mod plots;
 mod priority;
 mod problem;

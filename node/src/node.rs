@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use cluster::{Fallible, Mail, NamedZones, Replica, Responder, World};
+use fleet::Sighting;
 use protocol::{Done, PartitionSet, Refusal, Row};
 use roads::Roads;
 use tokio::sync::{Semaphore, oneshot};
@@ -123,6 +124,24 @@ impl Node {
     pub fn roads(&self) -> Fallible<Arc<Roads>> {
         let is_named = self.replica.view().roads.is_some();
         self.replica.maps().roads.clone().ok_or(if is_named { Refusal::RoadsNotFetched } else { Refusal::NoRoads })
+    }
+
+    /// The vehicles that are not stale, in the order of their ids.
+    pub fn reporting(&self) -> Vec<Arc<Sighting>> {
+        let stale_before = self.stale_before();
+        let board = self.live.board.read();
+        let mut reporting: Vec<_> =
+            board.since(0).map(|(seen, _)| seen).filter(|seen| seen.heard >= stale_before).cloned().collect();
+        drop(board);
+        reporting.sort_unstable_by(|a, b| a.vehicle.cmp(&b.vehicle));
+        reporting
+    }
+
+    /// What time it is for the fleet, which in a replay is not the clock's: that of its newest fixes, a few wrong clocks aside.
+    pub fn fleet_time(&self) -> i64 {
+        let mut times: Vec<i64> = self.reporting().iter().map(|seen| seen.fix.time).collect();
+        times.sort_unstable();
+        times.get(times.len() * 9 / 10).map_or(now().0, |&time| time.min(now().0))
     }
 
     /// The time before which a vehicle that was last heard is stale.

@@ -64,6 +64,8 @@ impl From<Refusal> for Problem {
             Refusal::NoRoads => Self::new(409, "no_roads", refusal),
             Refusal::NoSuchZones { .. } => Self::not_found(refusal),
             Refusal::OverLimit { .. } => Self::new(422, "over_limit", refusal),
+            Refusal::OffMap { .. } => Self::new(422, "off_map", refusal),
+            Refusal::NoRoute { .. } => Self::new(422, "no_route", refusal),
             Refusal::Invalid(_) => Self::invalid(refusal),
             Refusal::Disk(_) | Refusal::NoRoomToScrub { .. } => Self::new(507, "storage", refusal),
             Refusal::Internal => Self::new(500, "internal", refusal),

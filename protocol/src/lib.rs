@@ -18,7 +18,7 @@ pub use codec::{DecodeError, MAX_FRAME, decode, encode};
 pub use hash::{Digest, content_id, digest, key_hash, mix};
 pub use ids::{NodeId, VehicleId};
 pub use partition::{PARTITIONS, Partition, PartitionSet};
-pub use query::{Answer, History, Matched, Method, Question};
+pub use query::{Answer, Bound, History, Matched, Method, Question};
 pub use refusal::Refusal;
 pub use replication::{Done, Greeting, Origin, Reply, Request, Scope, Stage};
 pub use report::{Account, Amount, Backlog, Digests, Report, Settlement, Survey};

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::{PartitionSet, Refusal};
+use crate::{PartitionSet, Refusal, Time, VehicleId};
 
 /// How counts become probabilities.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Method {
+    #[default]
     Blend,
     /// With contexts up to this order.
     PpmC(usize),
@@ -18,11 +19,15 @@ pub enum Method {
 }
 
 /// A checked query.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct History {
     pub edges: Vec<String>,
     pub from_start: bool,
     pub vehicle: Option<String>,
+    /// The time at the end of the history, in Unix milliseconds.
+    pub at: Option<i64>,
+    pub occupied: Option<bool>,
+    pub to: Option<Bound>,
     pub method: Method,
     pub top: usize,
     pub geometry: bool,
@@ -34,6 +39,14 @@ impl History {
     pub fn key(&self) -> &str {
         self.edges.last().map_or("", |edge| edge)
     }
+}
+
+/// Where a vehicle is known to be going.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Bound {
+    Edge(String),
+    /// `[lon, lat]`.
+    Place([f64; 2]),
 }
 
 /// The edges that a query's points were matched to.
@@ -50,10 +63,24 @@ pub enum Question {
     Next(History),
     /// Answered with an [`Answer`] for each.
     NextOfEach(Arc<Vec<History>>),
+    /// Answered with the routes of at most so many edges; with none where only a walk can tell.
+    Routes { history: History, steps: usize },
     /// A route search, to be taken as far as the node's edges reach and given back.
     Walk(ByteBuf),
     /// Answered with JSON.
     Destinations { history: History, zones: Option<String> },
+    /// Answered with where similar trips ended, each with its share and the seconds until then.
+    Endings(History),
+    /// Answered with the seconds from each of some places to one.
+    Approaches(ByteBuf),
+    /// Answered with an edge's learned times.
+    EdgeTimes(String),
+    /// A request to one of OSRM's services. Answered with its JSON.
+    Osrm(ByteBuf),
+    /// Answered with the trip that a vehicle is on at a time, if it is on one.
+    OpenTrip { vehicle: VehicleId, at: Time },
+    /// Answered with how vehicles moved at this time of day on earlier days.
+    Moves { horizon: ByteBuf, zones: String, partitions: PartitionSet },
     /// Answered with JSON Lines.
     Counts(PartitionSet),
     /// Answered with the number of counts, and the sum of their hashes.

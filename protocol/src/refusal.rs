@@ -48,6 +48,10 @@ pub enum Refusal {
     NoRoads,
     #[error("no zone set is called {name:?}; load one with `wayahead zones load NAME FILE`")]
     NoSuchZones { name: String },
+    #[error("{what} is off the map: {cause}")]
+    OffMap { what: String, cause: String },
+    #[error("no legal way leads from edge {from} to the destination")]
+    NoRoute { from: String },
     #[error("{what} is {amount}, over the limit of {limit}")]
     OverLimit { what: String, amount: usize, limit: usize },
     #[error("{0}")]

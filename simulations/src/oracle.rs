@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Result, ensure};
 use city::City;
 use cluster::Content;
-use ppm::{Evidence, Model, ModelBuilder, Query, Shape, Symbol, Symbols};
+use ppm::{Evidence, Model, ModelBuilder, Query, Shape, Symbol, Symbols, Weights};
 use protocol::{PartitionSet, Row, Time, VehicleId};
 use roads::{Extract, Roads};
 use traces::{Activity, Fix, GivenTrip, TripRules};
@@ -64,8 +64,13 @@ impl Oracle {
         let paths: Vec<Vec<Symbol>> =
             trips.iter().map(|trip| trip.edges.iter().map(|id| symbols.intern(id)).collect()).collect();
         let learned = trips.iter().zip(&paths);
-        let learned =
-            learned.map(|(trip, edges)| ppm::Trip { vehicle: trip.vehicle.as_deref(), edges, tenths: &trip.tenths });
+        let learned = learned.map(|(trip, edges)| ppm::Trip {
+            vehicle: trip.vehicle.as_deref(),
+            edges,
+            tenths: &trip.tenths,
+            start: trip.start,
+            occupied: trip.occupied,
+        });
         Self { counts: count(&trips, shape), model: ModelBuilder::learn(shape, symbols, learned), trips }
     }
 
@@ -87,9 +92,25 @@ impl Oracle {
                 let [found, expected] = [model, &self.model].map(|model| of_history(model, history));
                 ensure!(found == expected, "the origin's counts after {history:?} are {found:?}, not {expected:?}");
             }
+            let half = &trip.edges[..trip.edges.len().div_ceil(2)];
+            if is_owned(half) {
+                let [found, expected] = [model, &self.model].map(|model| of_trip(model, trip, half));
+                ensure!(found == expected, "the rest of a trip after {half:?} is {found:?}, not {expected:?}");
+            }
         }
         Ok(())
     }
+}
+
+/// The edges of the rest of a trip, and the time to its true end at its hour. Both are with the default weights.
+fn of_trip(model: &Model, trip: &GivenTrip, history: &[String]) -> (Vec<Vec<String>>, Option<f64>) {
+    let mut model = model.clone();
+    model.set_weights(&Weights::default());
+    let symbols = |ids: &[String]| Vec::from_iter(ids.iter().map(|id| model.symbols().find(id)));
+    let history = symbols(history);
+    let query = Query { history: &history, from_start: true, vehicle: trip.vehicle.as_deref(), ..Query::default() };
+    let routes = model.routes(&query, 1, usize::MAX).into_iter().map(|route| route.edges).collect();
+    (routes, model.timer(trip.start).total(symbols(&trip.edges)))
 }
 
 type Take<'a> = &'a mut dyn FnMut(&[Symbol], Symbol, i64);
@@ -109,7 +130,7 @@ fn named(model: &Model, walk: impl Fn(Symbol, Take)) -> Counts {
 fn of_history(model: &Model, history: &[String]) -> (BTreeMap<(usize, String), u32>, Option<f64>) {
     let history: Vec<Symbol> = history.iter().map(|id| model.symbols().find(id)).collect();
     let mut evidence = Evidence::default();
-    model.gather(&Query { history: &history, from_start: true, vehicle: None }, true, &mut evidence);
+    model.gather(&Query { history: &history, from_start: true, ..Query::default() }, true, &mut evidence);
     let mut counts = BTreeMap::new();
     for (order, column) in evidence.origin_counts().enumerate() {
         let seen = column.filter(|(_, count)| *count > 0);
@@ -130,12 +151,16 @@ fn trips(items: &Items) -> Vec<GivenTrip> {
     for (vehicle, fixes) in fixes {
         let all = traces::split(&fixes, &TripRules::default());
         let drives = all.iter().filter(|trip| trip.activity == Activity::Drive);
-        for piece in drives.flat_map(|drive| matching::pieces(&ROADS, &drive.fixes)) {
+        let pieces = drives
+            .flat_map(|drive| matching::pieces(&ROADS, &drive.fixes).into_iter().map(|piece| (piece, &drive.fixes)));
+        for (piece, drive) in pieces {
             let edges = piece.edges().map(|edge| ROADS.id(edge)).collect();
             trips.push(GivenTrip {
                 vehicle: Some(vehicle.to_string()),
                 edges,
                 tenths: piece.tenths(),
+                start: Some(drive[piece.fixes.start].time),
+                occupied: piece.occupied(drive),
                 ..Default::default()
             });
         }

@@ -58,6 +58,8 @@ pub fn model(roads: &Path, trips: &Path) -> Result<Value> {
         vehicle: trip.vehicle.as_deref(),
         edges,
         tenths: &trip.tenths,
+        start: trip.start,
+        occupied: trip.occupied,
     });
     let shape = Shape { order: 8, paper: false };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
@@ -74,7 +76,7 @@ pub fn model(roads: &Path, trips: &Path) -> Result<Value> {
         let mut prediction = Prediction::default();
         let ask = |(history, vehicle): &(Vec<Symbol>, Option<String>)| {
             model.predict(
-                &Query { history, from_start: true, vehicle: vehicle.as_deref() },
+                &Query { history, from_start: true, vehicle: vehicle.as_deref(), ..Query::default() },
                 method,
                 black_box(&mut prediction),
             );

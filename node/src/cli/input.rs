@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
 use roads::Bounds;
-use traces::time::DateOrder;
+use traces::time::{Clock, DateOrder};
 use traces::{Account, Fix, GivenTrip, ReadOptions, Sink, Sorted, Sorter};
 
 /// Vehicles are worked on in rounds of about this many fixes, which bounds memory and keeps the output in order.
@@ -60,21 +60,30 @@ impl<F: FnMut(GivenTrip) -> Result<()>> Sink for Gatherer<F> {
 }
 
 impl Reading {
+    fn timezone(&self) -> Result<Option<TimeZone>> {
+        let named =
+            |name| TimeZone::get(name).map_err(|_| anyhow!("{name:?} is not a time zone such as America/Los_Angeles"));
+        self.timezone.as_deref().map(named).transpose()
+    }
+
+    fn date_order(&self) -> Option<DateOrder> {
+        self.date_order.as_ref().map(|order| if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst })
+    }
+
+    /// Reads a time on the command line as it would one in a file.
+    pub fn clock(&self) -> Result<Clock> {
+        Ok(Clock::new(self.timezone()?.unwrap_or(TimeZone::UTC), self.date_order()))
+    }
+
     /// Also sets the number of threads, the first time.
     pub fn read(&self, paths: &[PathBuf], sink: &mut dyn Sink) -> Result<Account> {
         let _ = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global();
-        let timezone = |name: &str| {
-            TimeZone::get(name).map_err(|_| anyhow!("{name:?} is not a time zone such as America/Los_Angeles"))
-        };
         let options = ReadOptions {
             vehicle: self.vehicle.clone(),
             source: self.source.clone(),
             columns: self.columns.clone(),
-            timezone: self.timezone.as_deref().map(timezone).transpose()?,
-            date_order: self
-                .date_order
-                .as_ref()
-                .map(|order| if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst }),
+            timezone: self.timezone()?,
+            date_order: self.date_order(),
             strict: self.strict,
             progress: Default::default(),
         };

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::client::Remote;
@@ -27,6 +27,12 @@ pub struct Args {
     /// The history begins where the trip did
     #[arg(long)]
     from_start: bool,
+    /// The destination, if it is known
+    #[arg(long, value_name = "LAT,LON", allow_hyphen_values = true, value_parser = place)]
+    to: Option<[f64; 2]>,
+    /// The time at the end of the history, such as 2026-03-02T08:15 [default: the trace's last]
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
     /// How many answers
     #[arg(long, value_name = "N")]
     top: Option<usize>,
@@ -43,9 +49,23 @@ pub struct Args {
 
 const MOST_POINTS: usize = 20_000;
 
+fn place(text: &str) -> Result<[f64; 2], &'static str> {
+    let degrees = |(lat, lon): (&str, &str)| Some([lat.trim().parse().ok()?, lon.trim().parse().ok()?]);
+    let [lat, lon] = text.split_once(',').and_then(degrees).ok_or("a latitude and a longitude are expected")?;
+    traces::Fix::position(lat, lon).map(|_| [lat, lon])
+}
+
 pub fn run(args: Args) -> Result<()> {
     let mut query =
         json!({"vehicle": args.reading.vehicle, "from_start": args.from_start, "top": args.top, "method": args.method});
+    if let Some([lat, lon]) = args.to {
+        query["to_lat"] = lat.into();
+        query["to_lon"] = lon.into();
+    }
+    if let Some(at) = &args.at {
+        let time = args.reading.clock()?.parse(at).map_err(|cause| anyhow!("--at {at}: {cause}"))?;
+        query["at"] = traces::time::format(time).into();
+    }
     if let Some(trace) = args.trace {
         let sorted = args.reading.gather_fixes(&[trace])?;
         let named = (0..sorted.vehicles())
@@ -107,6 +127,17 @@ pub fn describe(answer: &Value) -> String {
             percent(&answer["end"]),
             text(&answer["served_by"])
         );
+    }
+    let first =
+        [&answer["routes"][0], &answer["destinations"][0]].into_iter().find(|first| first["seconds"].is_number());
+    if let Some(first) = first {
+        shown += &format!(
+            "the first takes from {} to {} s, four times in five\n",
+            first["seconds_low"], first["seconds_high"]
+        );
+    }
+    if answer["routes"][0]["complete"] == false {
+        shown += "the trip probably goes on beyond these edges\n";
     }
     shown
 }

@@ -120,7 +120,10 @@ fn roles_of_token(request: &HttpRequest, settings: &Settings) -> Outcome<Roles> 
     struct InQuery {
         token: String,
     }
-    let in_query = || serde_urlencoded::from_str(request.query_string()).ok().map(|InQuery { token }| token);
+    // The query of an OSRM request may begin with the rest of a polyline.
+    let query = request.query_string().split_once(")?").filter(|_| request.path().contains("/polyline"));
+    let query = query.map_or(request.query_string(), |(_, options)| options);
+    let in_query = || serde_urlencoded::from_str(query).ok().map(|InQuery { token }| token);
     // Some OSRM clients let only the profile be set.
     let as_profile = || request.match_info().get("profile").map(Into::into);
     let token = credentials(request, "Bearer")

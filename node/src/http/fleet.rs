@@ -10,8 +10,9 @@ use utoipa::IntoParams;
 
 use super::access::{Can, READ};
 use super::reply::{Response, Shared};
+use super::vehicles::LONGEST_AHEAD;
 use crate::problem::{Outcome, Problem};
-use crate::query::{FleetQuery, Listing, Unit, ask_all, listing_sheet, parse_bound, report_sheet};
+use crate::query::{FleetQuery, Listing, Unit, ZoneForecast, ask_all, listing_sheet, parse_bound, report_sheet};
 use crate::sheet::Format;
 
 /// These are also the flags of `wayahead fleet`.
@@ -122,4 +123,22 @@ pub async fn listing(_: Can<READ>, node: Shared, path: Path<Listing>, parameters
         query.format,
         listing_sheet(*path, &query).whole(parts.into_iter().map(|(_, part)| part.into_vec()).collect()),
     ))
+}
+
+#[derive(Deserialize, IntoParams)]
+struct Ahead {
+    /// The name of a zone set.
+    zones: String,
+    /// Seconds from now; 600 by default.
+    #[serde(rename = "in")]
+    seconds: Option<u32>,
+}
+
+/// How many vehicles are free in each zone, now and some minutes ahead
+#[utoipa::path(params(Ahead), responses((status = 200, body = Vec<ZoneForecast>)))]
+#[get("/v1/fleet/forecast")]
+pub async fn forecast(_: Can<READ>, node: Shared, ahead: Query<Ahead>) -> Response {
+    let seconds = ahead.seconds.unwrap_or(600);
+    Problem::check_limit("in", seconds as usize, LONGEST_AHEAD as usize)?;
+    Ok(HttpResponse::Ok().json(crate::query::forecast(&node, &ahead.zones, seconds).await?))
 }

@@ -69,7 +69,7 @@ impl MatchedPiece<'_> {
             edge_seconds: own[0]
                 .is_timed()
                 .then(|| piece.tenths().into_iter().map(|tenths| f64::from(tenths) / 10.0).collect()),
-            occupied: own.iter().find_map(|fix| fix.occupied),
+            occupied: piece.occupied(fixes),
             length: piece.metres().round(),
             fixes: own.len(),
             matched: piece.matched(roads, fixes),
@@ -97,8 +97,8 @@ fn fixes(points: GpsPoints) -> Outcome<Vec<Fix>> {
     Ok(fixes)
 }
 
-/// The last matched piece of the last drive, or failing that of all the points.
-pub fn history_of(node: &Node, points: GpsPoints) -> Outcome<Matched> {
+/// The last matched piece of the last drive, or failing that of all the points. Also gives the last point's time.
+pub fn history_of(node: &Node, points: GpsPoints) -> Outcome<(Matched, Option<i64>)> {
     let fixes = fixes(points)?;
     let roads = node.roads()?;
     let last_drive =
@@ -117,7 +117,8 @@ pub fn history_of(node: &Node, points: GpsPoints) -> Outcome<Matched> {
             format!("the points cannot be matched: it takes two or more near the loaded roads{hint}"),
         )
     })?;
-    Ok(Matched { edges: piece.edges().map(|edge| roads.id(edge)).collect(), confidence: piece.confidence() })
+    let matched = Matched { edges: piece.edges().map(|edge| roads.id(edge)).collect(), confidence: piece.confidence() };
+    Ok((matched, fixes.last().filter(|fix| fix.is_timed()).map(|fix| fix.time)))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -16,6 +16,7 @@ mod predict;
 mod reply;
 mod roads;
 mod status;
+mod stream;
 mod unknown;
 mod upload;
 mod vehicles;
@@ -68,7 +69,7 @@ pub fn serve(node: Arc<Node>, listener: TcpListener, open_files: usize) -> Resul
     let connections = open_files.saturating_sub(RESERVED_FILES + 8 * threads).min(MOST_CONNECTIONS);
     let budget = Data::new(body::Budget::default());
     let traffic = Data::new(health::Traffic::default());
-    let streams = Data::new(vehicles::Streams::default());
+    let streams = Data::new(stream::Streams::default());
     let parameters = Data::new(KnownParameters::new(&openapi::DOCUMENT));
     let app = move || {
         let origins = &node.settings.cors_origins;

@@ -9,7 +9,8 @@ use utoipa::OpenApi;
 
 use super::reply::json_bytes;
 use super::{
-    admin, erase, fleet, health, matches, osrm, page, phones, predict, roads, status, upload, vehicles, write, zones,
+    admin, erase, fleet, health, matches, osrm, page, phones, predict, roads, status, stream, upload, vehicles, write,
+    zones,
 };
 use crate::problem::Problem;
 
@@ -47,17 +48,24 @@ routes![
     upload::store_rows,
     write::settle,
     matches::match_points,
+    osrm::route,
     osrm::serve,
+    osrm::table,
+    osrm::nearest,
+    osrm::match_posted,
+    osrm::route_posted,
+    osrm::table_posted,
     roads::summary,
     roads::load,
     roads::lines,
     roads::nearest,
     roads::edge,
     vehicles::list,
-    vehicles::stream,
+    stream::stream,
     vehicles::one,
     vehicles::any_one,
     fleet::report,
+    fleet::forecast,
     fleet::listing,
     zones::list,
     zones::fetch,

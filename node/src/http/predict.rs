@@ -3,25 +3,27 @@
 use std::sync::Arc;
 
 use actix_web::{HttpRequest, get, post};
-use protocol::{History, Question};
+use protocol::{Bound, History, Question};
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+use traces::time::Clock;
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::{Can, PREDICT, READ};
 use super::body::Body;
-use super::lenient::Capped;
+use super::lenient::{Capped, Scalar};
 use super::matches::{GpsPoint, GpsPoints, history_of};
 use super::reply::{Response, Shared, json_bytes};
+use super::roads::Position;
 use super::unknown::Ignored;
 use crate::node::Node;
 use crate::problem::{Outcome, Problem};
-use crate::query::{self, Destinations, MethodName, Next, Routes};
+use crate::query::{self, Destinations, MAX_STEPS, MethodName, Next, Routes};
 
 const MAX_HISTORY: usize = 4096;
-const MAX_STEPS: usize = 1000;
+const USUAL_STEPS: usize = 50;
 const MAX_BATCH: usize = 10_000;
 /// The most edges that one batch may ask for, over all its queries.
 const MAX_BATCH_ANSWERS: usize = 200_000;
@@ -67,16 +69,49 @@ pub struct Asked {
     vehicle: Option<String>,
     /// Whether the history begins where the trip did.
     from_start: Option<bool>,
+    /// The time at the end of the history: RFC 3339, or seconds or milliseconds since 1970. By default that of the
+    /// last point; with none, times are the mean over all hours.
+    #[serde(default)]
+    #[param(value_type = Option<String>)]
+    #[schema(value_type = Value)]
+    at: Scalar,
+    /// The destination, if it is known: an edge, or a place.
+    to_edge: Option<String>,
+    to_lat: Option<f64>,
+    to_lon: Option<f64>,
     /// The cluster's model by default.
     method: Option<MethodName>,
     /// How many answers: 5 edges, 1 route or 5 destinations by default.
     top: Option<usize>,
-    /// The longest route, in edges; 50 by default.
+    /// The longest route, in edges; 50 by default, and whole where the destination is known.
     steps: Option<usize>,
     /// For destinations: a zone set, to get the probability of each zone.
     zones: Option<String>,
     /// False leaves geometry out.
     geometry: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Destination {
+    /// The destination, if it is known: an edge, or a place.
+    to_edge: Option<String>,
+    to_lat: Option<f64>,
+    to_lon: Option<f64>,
+}
+
+impl Destination {
+    pub fn checked(self) -> Outcome<Option<Bound>> {
+        match (self.to_edge, self.to_lat, self.to_lon) {
+            (None, None, None) => Ok(None),
+            (Some(edge), None, None) => {
+                traces::check_edge(&edge).map_err(|cause| Problem::invalid(format!("to_edge: {cause}")))?;
+                Ok(Some(Bound::Edge(edge)))
+            }
+            (None, Some(lat), Some(lon)) => Ok(Some(Bound::Place(Position { lat, lon }.point()?.lon_lat()))),
+            _ => Err(Problem::invalid("give to_edge, or both to_lat and to_lon")),
+        }
+    }
 }
 
 /// How many answers a kind of query gives by default, and at most.
@@ -98,10 +133,14 @@ impl Asked {
         let method = query::method(node.replica.view().settings, self.method)?;
         let top = self.top.unwrap_or(limits.usual);
         Problem::check_limit("top", top, limits.most)?;
+        let to = Destination { to_edge: self.to_edge, to_lat: self.to_lat, to_lon: self.to_lon }.checked()?;
+        let at = (!self.at.0.is_null()).then(|| Clock::default().parse_json(&self.at.0)).transpose();
+        let mut at = at.map_err(|cause| Problem::invalid(format!("at: {cause}")))?;
         let (edges, matched) = match (self.edges, self.points) {
             (Some(_), Some(_)) => return Err(Problem::invalid("give edges or points, not both")),
             (None, Some(points)) => {
-                let matched = node.compute(move |node| history_of(node, points)).await?;
+                let (matched, last_time) = node.compute(move |node| history_of(node, points)).await?;
+                at = at.or(last_time);
                 (matched.edges.clone(), Some(matched))
             }
             (edges, None) => {
@@ -110,9 +149,12 @@ impl Asked {
                 (edges, None)
             }
         };
+        if to.is_some() && edges.is_empty() {
+            return Err(Problem::invalid("a destination needs a start: give edges or points"));
+        }
         let from_start = self.from_start.unwrap_or(false);
         let geometry = self.geometry.unwrap_or(true);
-        Ok(History { edges, from_start, vehicle, method, top, geometry, matched })
+        Ok(History { edges, from_start, vehicle, at, occupied: None, to, method, top, geometry, matched })
     }
 }
 
@@ -122,9 +164,11 @@ async fn answer_next(node: &Arc<Node>, caller: Can<PREDICT>, (asked, ignored): (
 }
 
 async fn answer_routes(node: &Arc<Node>, caller: Can<PREDICT>, (asked, ignored): (Asked, Ignored)) -> Response {
-    let steps = asked.steps.unwrap_or(50);
-    Problem::check_limit("steps", steps, MAX_STEPS)?;
-    let routes = query::routes(node, asked.checked(node, caller, TOP_ROUTES).await?, steps).await?;
+    let steps = asked.steps;
+    Problem::check_limit("steps", steps.unwrap_or(0), MAX_STEPS)?;
+    let history = asked.checked(node, caller, TOP_ROUTES).await?;
+    let steps = steps.or(history.to.is_none().then_some(USUAL_STEPS));
+    let routes = query::routes(node, history, steps).await?;
     Ok(json_bytes(ignored.name_in(serde_json::to_vec(&routes).map_err(Problem::invalid)?)))
 }
 

@@ -1,8 +1,10 @@
 //! The road map and its edges.
 
+use std::sync::Arc;
+
 use actix_web::web::{Path, Query};
 use actix_web::{HttpResponse, get, put};
-use protocol::Refusal;
+use protocol::{Question, Refusal, decode};
 use roads::{Bounds, EdgeIndex, Extract, Point, Roads};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -11,8 +13,9 @@ use utoipa::{IntoParams, ToSchema};
 use super::access::{ADMIN, Can, PREDICT};
 use super::body::{Body, FILE};
 use super::reply::{Response, Shared};
+use crate::node::Node;
 use crate::problem::{Outcome, Problem};
-use crate::query::Geometry;
+use crate::query::{EdgeTimes, Geometry, ask_owner};
 
 /// A wider view gets only its larger roads.
 const MAX_LINES: usize = 30_000;
@@ -116,9 +119,13 @@ struct Edge<'a> {
     next: Vec<String>,
     /// The same road in the other direction.
     reverse: Option<String>,
+    /// Left out while no node can answer from its model.
+    #[serde(flatten)]
+    times: Option<EdgeTimes>,
 }
 
-fn describe(roads: &Roads, index: EdgeIndex) -> HttpResponse {
+async fn describe(node: &Arc<Node>, roads: &Roads, index: EdgeIndex) -> HttpResponse {
+    let times = ask_owner(node, "", Question::EdgeTimes(roads.id(index))).await;
     let found = roads.edge(index);
     HttpResponse::Ok().json(Edge {
         id: roads.id(index),
@@ -128,6 +135,7 @@ fn describe(roads: &Roads, index: EdgeIndex) -> HttpResponse {
         geometry: Geometry::line(roads.line([index])),
         next: roads.turns(index).iter().map(|turn| roads.id(turn.to)).collect(),
         reverse: found.twin.map(|twin| roads.id(twin)),
+        times: times.ok().and_then(|times| decode(&times).ok()),
     })
 }
 
@@ -138,18 +146,17 @@ pub async fn nearest(_: Can<PREDICT>, node: Shared, position: Query<Position>) -
     let (roads, point) = (node.roads()?, position.point()?);
     let searched = roads.clone();
     let (found, _) = node.compute(move |_| Ok(searched.nearest(point).ok_or(Refusal::NoRoads)?)).await?;
-    Ok(describe(&roads, found))
+    Ok(describe(&node, &roads, found).await)
 }
 
-/// One edge
+/// One edge, with its learned times
 #[utoipa::path(responses((status = 200, body = Edge)))]
 #[get("/v1/edges/{id}")]
 pub async fn edge(_: Can<PREDICT>, node: Shared, id: Path<String>) -> Response {
     let roads = node
         .roads()
         .map_err(|cause| if cause == Refusal::NoRoads { Problem::not_found(cause) } else { cause.into() })?;
-    Ok(describe(
-        &roads,
-        roads.find(&id).ok_or_else(|| Problem::not_found(format!("the loaded roads have no edge {:?}", *id)))?,
-    ))
+    let found =
+        roads.find(&id).ok_or_else(|| Problem::not_found(format!("the loaded roads have no edge {:?}", *id)))?;
+    Ok(describe(&node, &roads, found).await)
 }

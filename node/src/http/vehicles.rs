@@ -1,46 +1,32 @@
 //! The live fleet. Every node shows all of it.
 
-use std::collections::HashSet;
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
 
-use actix_web::web::{Bytes, Data, Path, Query};
+use actix_web::web::{Path, Query};
 use actix_web::{HttpResponse, get};
 use fleet::Sighting;
-use protocol::History;
-use roads::Roads;
+use roads::{Point, Roads};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use tokio::sync::Semaphore;
 use traces::time;
 use utoipa::{IntoParams, ToSchema};
 use zones::Lookup;
 
 use super::access::{Can, READ};
+use super::predict::Destination;
 use super::reply::{Response, Shared};
 use super::roads::{Position, parse_box};
 use crate::node::Node;
 use crate::problem::{Outcome, Problem};
-use crate::query::{self, Route};
+use crate::query::{self, Outlook};
 
 const MAX_NEAREST: usize = 1000;
-const MAX_STREAMS: usize = 64;
-const STREAM_PERIOD: Duration = Duration::from_millis(200);
-/// A stream with no news sends a comment once in so many periods, which also finds readers that have gone.
-const QUIET_PERIODS: usize = 10;
-
-pub struct Streams(Arc<Semaphore>);
-
-impl Default for Streams {
-    fn default() -> Self {
-        Self(Semaphore::new(MAX_STREAMS).into())
-    }
-}
+/// Of the vehicles that are nearest as the crow flies, so many free and so many occupied ones are timed.
+const FREE_TO_TIME: usize = 2000;
+const OCCUPIED_TO_TIME: usize = 200;
+pub const LONGEST_AHEAD: u32 = 2 * 3600;
 
 #[derive(Serialize, ToSchema)]
-struct Vehicle<'a> {
+pub struct Vehicle<'a> {
     vehicle: &'a str,
     time: Option<String>,
     lat: f64,
@@ -54,9 +40,15 @@ struct Vehicle<'a> {
     /// From the point that was asked about, in metres.
     #[serde(skip_serializing_if = "Option::is_none")]
     distance: Option<f64>,
-    /// Where it is probably going; only when one vehicle is asked for.
+    /// With `by=time` or `in`: until it can be there.
     #[serde(skip_serializing_if = "Option::is_none")]
-    route: Option<Route>,
+    seconds: Option<f64>,
+    /// With `in`: the chance that it can be there by then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    probability: Option<f64>,
+    /// Only when one vehicle is asked for.
+    #[serde(flatten)]
+    outlook: Option<Outlook>,
 }
 
 /// Without edges of a map that has just been replaced.
@@ -67,7 +59,7 @@ fn trail<'a>(seen: &'a Sighting, roads: Option<&'a Roads>) -> impl DoubleEndedIt
 }
 
 impl<'a> Vehicle<'a> {
-    fn new(seen: &'a Sighting, roads: Option<&'a Roads>, stale_before: i64) -> Self {
+    pub fn new(seen: &'a Sighting, roads: Option<&'a Roads>, stale_before: i64) -> Self {
         let ([lon, lat], road) = (seen.fix.at.lon_lat(), trail(seen, roads).next_back());
         Self {
             vehicle: &seen.vehicle,
@@ -79,8 +71,15 @@ impl<'a> Vehicle<'a> {
             edge: road.map(|(roads, edge)| roads.id(edge)),
             name: road.and_then(|(roads, edge)| roads.name(edge)),
             distance: None,
-            route: None,
+            seconds: None,
+            probability: None,
+            outlook: None,
         }
+    }
+
+    fn from_place(seen: &'a Sighting, place: Point, roads: Option<&'a Roads>, stale_before: i64) -> Self {
+        let distance = Some((place.haversine(seen.fix.at) * 10.0).round() / 10.0);
+        Self { distance, ..Self::new(seen, roads, stale_before) }
     }
 }
 
@@ -90,7 +89,7 @@ struct Vehicles<'a> {
 }
 
 #[derive(Deserialize, IntoParams)]
-struct Filter {
+pub struct Filter {
     /// west,south,east,north
     bbox: Option<String>,
     /// A zone set, and the id of one of its zones.
@@ -105,7 +104,7 @@ fn is_free(seen: &Sighting, stale_before: i64) -> bool {
 }
 
 impl Filter {
-    fn test(&self, node: &Node) -> Outcome<impl Fn(&Sighting, i64) -> bool + use<>> {
+    pub fn test(&self, node: &Node) -> Outcome<impl Fn(&Sighting, i64) -> bool + use<>> {
         let (bounds, free) = (self.bbox.as_deref().map(parse_box).transpose()?, self.free);
         let zone = match (&self.zones, &self.zone) {
             (None, None) => None,
@@ -144,32 +143,60 @@ pub async fn list(_: Can<READ>, node: Shared, filter: Query<Filter>) -> Response
     body.await.map(super::reply::json_bytes)
 }
 
-#[derive(Deserialize, IntoParams)]
-struct HowMany {
-    /// 5 by default.
-    k: Option<usize>,
+#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Nearness {
+    Distance,
+    Time,
 }
 
-/// The nearest free vehicles, as the crow flies
-#[utoipa::path(params(Position, HowMany), responses((status = 200, body = Vehicles)))]
+#[derive(Deserialize, IntoParams)]
+struct Wanted {
+    /// 5 by default.
+    k: Option<usize>,
+    /// As the crow flies, by default, or by driving time.
+    #[param(inline)]
+    by: Option<Nearness>,
+    /// Those that can probably be there, and free, within so many seconds: also ones that have a fare to end first.
+    #[serde(rename = "in")]
+    within: Option<u32>,
+}
+
+/// The nearest free vehicles
+#[utoipa::path(params(Position, Wanted), responses((status = 200, body = Vehicles)))]
 #[get("/v1/vehicles/nearest")]
-pub async fn nearest(_: Can<READ>, node: Shared, position: Query<Position>, how_many: Query<HowMany>) -> Response {
-    let (point, k, maps, stale_before) =
-        (position.point()?, how_many.k.unwrap_or(5), node.replica.maps(), node.stale_before());
+pub async fn nearest(_: Can<READ>, node: Shared, position: Query<Position>, wanted: Query<Wanted>) -> Response {
+    let point = position.point()?;
+    let k = wanted.k.unwrap_or(5);
     Problem::check_limit("k", k, MAX_NEAREST)?;
-    let found = node.live.board.read().nearest(point, k, |seen| is_free(seen, stale_before));
-    let vehicles = found.iter().map(|seen| Vehicle {
-        distance: Some((point.haversine(seen.fix.at) * 10.0).round() / 10.0),
-        ..Vehicle::new(seen, maps.roads.as_deref(), stale_before)
+    Problem::check_limit("in", wanted.within.unwrap_or(0) as usize, LONGEST_AHEAD as usize)?;
+    let maps = node.replica.maps();
+    let stale_before = node.stale_before();
+    let closest = |count, wanted: &dyn Fn(&Sighting) -> bool| node.live.board.read().nearest(point, count, wanted);
+    if wanted.within.is_none() && wanted.by != Some(Nearness::Time) {
+        let found = closest(k, &|seen| is_free(seen, stale_before));
+        let vehicles = found.iter().map(|seen| Vehicle::from_place(seen, point, maps.roads.as_deref(), stale_before));
+        return Ok(HttpResponse::Ok().json(Vehicles { vehicles: vehicles.collect() }));
+    }
+    let mut candidates = closest(FREE_TO_TIME, &|seen| is_free(seen, stale_before));
+    if wanted.within.is_some() {
+        candidates
+            .extend(closest(OCCUPIED_TO_TIME, &|seen| seen.heard >= stale_before && !is_free(seen, stale_before)));
+    }
+    let arrivals = query::arrivals(&node, candidates, point, wanted.within.map_or(f64::INFINITY, f64::from)).await?;
+    let vehicles = arrivals.iter().take(k).map(|arrival| Vehicle {
+        seconds: Some(arrival.seconds),
+        probability: wanted.within.map(|_| arrival.probability),
+        ..Vehicle::from_place(&arrival.seen, point, maps.roads.as_deref(), stale_before)
     });
     Ok(HttpResponse::Ok().json(Vehicles { vehicles: vehicles.collect() }))
 }
 
-/// One vehicle, with its predicted route
-#[utoipa::path(responses((status = 200, body = Vehicle)))]
+/// One vehicle, with the rest of its trip
+#[utoipa::path(params(Destination), responses((status = 200, body = Vehicle)))]
 #[get("/v1/vehicles/{id}")]
-pub async fn one(_: Can<READ>, node: Shared, id: Path<String>) -> Response {
-    describe(&node, id.into_inner()).await
+pub async fn one(_: Can<READ>, node: Shared, id: Path<String>, to: Query<Destination>) -> Response {
+    describe(&node, &id, to.0).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -178,94 +205,16 @@ struct Which {
 }
 
 /// One vehicle of any id, also one that cannot stand in a path
-#[utoipa::path(params(Which), responses((status = 200, body = Vehicle)))]
+#[utoipa::path(params(Which, Destination), responses((status = 200, body = Vehicle)))]
 #[get("/v1/vehicle")]
-pub async fn any_one(_: Can<READ>, node: Shared, which: Query<Which>) -> Response {
-    describe(&node, which.0.id).await
+pub async fn any_one(_: Can<READ>, node: Shared, which: Query<Which>, to: Query<Destination>) -> Response {
+    describe(&node, &which.id, to.0).await
 }
 
-async fn describe(node: &Arc<Node>, id: String) -> Response {
-    let seen = node.live.board.read().get(&id).cloned();
+async fn describe(node: &Arc<Node>, id: &str, to: Destination) -> Response {
+    let seen = node.live.board.read().get(id).cloned();
     let seen = seen.ok_or_else(|| Problem::not_found(format!("no vehicle {id:?} has been seen")))?;
+    let outlook = Some(query::outlook(node, &seen, to.checked()?).await?);
     let maps = node.replica.maps();
-    let edges: Vec<_> = trail(&seen, maps.roads.as_deref()).map(|(roads, edge)| roads.id(edge)).collect();
-    let mut vehicle = Vehicle::new(&seen, maps.roads.as_deref(), node.stale_before());
-    if !edges.is_empty() {
-        let method = query::method(node.replica.view().settings, None)?;
-        let history =
-            History { edges, from_start: false, vehicle: Some(id), method, top: 1, geometry: true, matched: None };
-        vehicle.route = query::routes(node, history, 50).await?.routes.pop();
-    }
-    Ok(HttpResponse::Ok().json(vehicle))
-}
-
-/// Server-sent events: each vehicle's state, and again whenever it changes
-///
-/// An event named `gone` says that a vehicle no longer passes the filter. Events are made only as
-/// fast as they are read, so a slow reader gets the latest state and not a backlog.
-#[utoipa::path(params(Filter), responses((status = 200, body = String, content_type = "text/event-stream")))]
-#[get("/v1/vehicles/stream")]
-pub async fn stream(_: Can<READ>, node: Shared, streams: Data<Streams>, filter: Query<Filter>) -> Response {
-    let place = streams.0.clone().try_acquire_owned().map_err(|_| Problem::busy())?;
-    let feed = Feed {
-        wanted: filter.test(&node)?,
-        node: Arc::clone(&node),
-        version: None,
-        stale_before: 0,
-        shown: HashSet::new(),
-    };
-    let events = futures::stream::unfold((feed, place), |(mut feed, place)| async move {
-        let mut news = Vec::new();
-        for _ in 0..if feed.version.is_some() { QUIET_PERIODS } else { 1 } {
-            tokio::time::sleep(feed.version.map_or(Duration::ZERO, |_| STREAM_PERIOD)).await;
-            (feed, news) = actix_web::web::block(move || feed.with_news()).await.ok()?;
-            if !news.is_empty() || feed.node.draining.load(Ordering::Relaxed) {
-                break;
-            }
-        }
-        let chunk = if news.is_empty() { Bytes::from_static(b":\n\n") } else { news.into() };
-        (!feed.node.draining.load(Ordering::Relaxed)).then_some((Ok::<_, Infallible>(chunk), (feed, place)))
-    });
-    Ok(HttpResponse::Ok()
-        .content_type("text/event-stream")
-        .insert_header(("Cache-Control", "no-cache"))
-        .streaming(events))
-}
-
-/// What one reader has been told.
-struct Feed<F> {
-    node: Arc<Node>,
-    wanted: F,
-    version: Option<u64>,
-    stale_before: i64,
-    shown: HashSet<Arc<str>>,
-}
-
-impl<F: Fn(&Sighting, i64) -> bool> Feed<F> {
-    fn with_news(mut self) -> (Self, Vec<u8>) {
-        let (maps, stale_before, mut events) = (self.node.replica.maps(), self.node.stale_before(), Vec::new());
-        let board = self.node.live.board.read();
-        let changed = board
-            .since(self.version.unwrap_or(0))
-            .filter(|(seen, newer)| *newer || (self.stale_before..stale_before).contains(&seen.heard));
-        let changed: Vec<_> = changed.map(|(seen, _)| seen.clone()).collect();
-        let mut gone: Vec<_> = self.shown.extract_if(|vehicle| board.get(vehicle).is_none()).collect();
-        (self.version, self.stale_before) = (Some(board.version()), stale_before);
-        drop(board);
-        for seen in changed {
-            if (self.wanted)(&seen, stale_before) {
-                self.shown.insert(seen.vehicle.clone());
-                events.extend(b"data: ");
-                serde_json::to_writer(&mut events, &Vehicle::new(&seen, maps.roads.as_deref(), stale_before))
-                    .expect("writing to memory cannot fail");
-                events.extend(b"\n\n");
-            } else {
-                gone.extend(self.shown.take(&seen.vehicle));
-            }
-        }
-        gone.iter().for_each(|vehicle| {
-            events.extend(format!("event: gone\ndata: {}\n\n", json!({"vehicle": vehicle})).bytes())
-        });
-        (self, events)
-    }
+    Ok(HttpResponse::Ok().json(Vehicle { outlook, ..Vehicle::new(&seen, maps.roads.as_deref(), node.stale_before()) }))
 }

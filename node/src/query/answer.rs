@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use cluster::Fallible;
-use protocol::{Answer, Question, decode, encode};
+use protocol::{Answer, Question, Refusal, decode, encode};
 use serde_bytes::ByteBuf;
 use zones::{Lookup, Position};
 
-use super::{counts, fleet, predict};
+use super::held::{json, model_for};
+use super::open_trip::open_trip;
+use super::{counts, destinations, fleet, predict, seconds};
 use crate::node::{Node, Work};
 
 /// A node answers so many predictions on the thread that received them.
@@ -15,8 +17,9 @@ const QUICK: usize = 16;
 
 fn is_quick(question: &Question) -> bool {
     match question {
-        Question::Next(_) | Question::Usage | Question::Sightings(_) => true,
-        Question::NextOfEach(histories) => histories.len() <= QUICK,
+        Question::Usage | Question::Sightings(_) => true,
+        Question::Next(history) => history.to.is_none(),
+        Question::NextOfEach(histories) => histories.len() <= QUICK && histories.iter().all(|each| each.to.is_none()),
         _ => false,
     }
 }
@@ -26,7 +29,16 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
         Question::Next(history) => predict::next(node, &history),
         Question::NextOfEach(histories) => Ok(encode(&predict::next_of_each(node, &histories))),
         Question::Walk(walk) => Ok(encode(&predict::walk(node, decode(&walk)?)?)),
-        Question::Destinations { history, zones } => predict::destinations(node, &history, zones.as_deref()),
+        Question::Destinations { history, zones } => destinations::destinations(node, &history, zones.as_deref()),
+        Question::Routes { history, steps } => Ok(encode(&predict::routes(node, &history, steps)?)),
+        Question::Endings(history) => Ok(encode(&destinations::endings(node, &history)?)),
+        Question::Approaches(approaches) => Ok(encode(&seconds::approaches(node, decode(&approaches)?)?)),
+        Question::EdgeTimes(edge) => Ok(encode(&seconds::edge_times(node, &edge)?)),
+        Question::Osrm(request) => osrm(node, &decode(&request)?),
+        Question::OpenTrip { vehicle, at } => Ok(encode(&open_trip(node, &vehicle, at)?)),
+        Question::Moves { horizon, zones, partitions } => {
+            Ok(encode(&fleet::moves(node, &decode(&horizon)?, &zones, partitions)?))
+        }
         Question::Counts(partitions) => counts::json_lines(node, partitions),
         Question::Checksum(partitions) => Ok(encode(&counts::checksum(node, partitions)?)),
         Question::Report { query, partitions } => Ok(encode(&fleet::report(node, &decode(&query)?, partitions)?)),
@@ -41,6 +53,12 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
         }
         Question::Usage => Ok(encode(&node.meter.usage())),
     }
+}
+
+fn osrm(node: &Node, request: &crate::osrm::Request) -> Fallible<Vec<u8>> {
+    let model = &model_for(node, "")?.model;
+    let answer = request.answer_from_model(model, model.roads().ok_or(Refusal::RoadsNotFetched)?);
+    Ok(encode(&answer.map(|answer| ByteBuf::from(json(&answer)))))
 }
 
 fn locate(node: &Node, set: &str, points: Vec<Position>) -> Fallible<Vec<u8>> {

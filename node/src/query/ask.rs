@@ -22,7 +22,9 @@ const PAUSE: Duration = Duration::from_millis(50);
 fn patience(question: &Question) -> Duration {
     Duration::from_secs(match question {
         Question::Next(_) | Question::Walk(_) | Question::Usage => 1,
-        Question::NextOfEach(_) | Question::Destinations { .. } => 5,
+        Question::NextOfEach(histories) if histories.iter().all(|history| history.to.is_none()) => 5,
+        Question::Destinations { .. } | Question::Routes { .. } | Question::Endings(_) => 5,
+        Question::EdgeTimes(_) | Question::OpenTrip { .. } => 5,
         _ => 120,
     })
 }
@@ -39,7 +41,8 @@ pub async fn ask(node: &Arc<Node>, whom: &NodeId, question: &Question) -> Fallib
 }
 
 pub async fn ask_next(node: &Arc<Node>, history: History) -> Fallible<Vec<u8>> {
-    if node.replica.ready().owns(history.key())
+    if history.to.is_none()
+        && node.replica.ready().owns(history.key())
         && let Ok(answer) = predict::next(node, &history)
     {
         return Ok(answer);

@@ -1,10 +1,10 @@
-//! Fleet reports and listings over this node's vehicles.
+//! Fleet reports, listings and past moves of this node's vehicles.
 
 use std::sync::Arc;
 
 use cluster::{Fallible, Holding, NamedZones};
-use fleet::{Limits, Report, Reporter, Rollup};
-use protocol::{PartitionSet, Span, VehicleId};
+use fleet::{Horizon, Limits, Moves, Report, Reporter, Rollup};
+use protocol::{PartitionSet, Span, Time, VehicleId, key_hash, mix};
 use rayon::prelude::*;
 use serde_bytes::ByteBuf;
 
@@ -44,6 +44,29 @@ pub(super) fn report(node: &Node, query: &FleetQuery, partitions: PartitionSet) 
     let report = parts.try_reduce(Report::default, |a, b| Ok(a.merged(b)));
     // The partitions may have been handed off meanwhile.
     node.check_covers(node.replica.synced(), partitions).and(report)
+}
+
+/// Of a larger fleet, or of one that reports more often, only some days of each vehicle are read.
+const FIXES_A_DAY: u64 = 1_500_000;
+
+pub(super) fn moves(node: &Node, horizon: &Horizon, zones: &str, partitions: PartitionSet) -> Fallible<Moves> {
+    node.check_covers(node.replica.synced(), partitions)?;
+    let zones = node.zones(zones)?;
+    let catalog = node.replica.catalog();
+    let holdings: Vec<&Holding> = catalog.holdings(partitions).filter(|holding| holding.fixes > 0).collect();
+    let add = |mut moves: Moves, Holding { vehicle, .. }: &Holding| {
+        for window in horizon.windows() {
+            let [first, last] = horizon.needs(&window).map(Time);
+            let stride = 1 + catalog.fixes_on(vehicle, last.day()) * horizon.fleet / FIXES_A_DAY;
+            if mix(key_hash(vehicle.as_bytes()) ^ last.day().0 as u64).is_multiple_of(stride) {
+                moves.add(&node.replica.fixes(vehicle, Span { first, last })?, &window, horizon, &zones.index);
+            }
+        }
+        Ok(moves)
+    };
+    let parts = holdings.into_par_iter().with_min_len(64).try_fold(Moves::default, add);
+    let moves = parts.try_reduce(Moves::default, |a, b| Ok(a.merged(b)));
+    node.check_covers(node.replica.synced(), partitions).and(moves)
 }
 
 pub(super) fn listing(

@@ -1,16 +1,15 @@
 //! Predictions from this node's part of the model.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
-use cluster::{Fallible, NamedZones};
-use ppm::{BOUNDARY, Ending, Method, Model, Prediction, Query, Symbol, Walk};
+use cluster::Fallible;
+use ppm::{Method, Model, Prediction, Route, Walk};
 use protocol::{Answer, History, Matched, ModelKind, Partition, Refusal, Settings};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use utoipa::ToSchema;
-use zones::Lookup;
 
+use super::held::{Journey, json, with_query};
 use crate::node::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
@@ -70,7 +69,7 @@ pub struct Next<'a> {
 
 /// What an answer rests on.
 #[derive(Serialize, ToSchema)]
-struct Basis<'a> {
+pub(super) struct Basis<'a> {
     served_by: &'a str,
     /// Present, and true, while nothing has been learned.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,64 +90,8 @@ struct NextEdge<'a> {
     geometry: Option<Geometry>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub struct Destinations<'a> {
-    destinations: Vec<Destination<'a>>,
-    /// With `zones`: the chance of ending in each, the most probable first.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    zones: Option<Vec<ZoneChance<'a>>>,
-    #[serde(flatten)]
-    basis: Basis<'a>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Destination<'a> {
-    edge: Cow<'a, str>,
-    /// Of ending within `radius` metres, and in none of the other places.
-    probability: f64,
-    seconds: Option<f64>,
-    #[serde(flatten)]
-    place: Option<Place<'a>>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Place<'a> {
-    lat: f64,
-    lon: f64,
-    radius: f32,
-    name: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    zone: Option<&'a str>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct ZoneChance<'a> {
-    zone: &'a str,
-    probability: f64,
-    seconds: Option<f64>,
-}
-
-fn json(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(1024);
-    serde_json::to_writer(&mut bytes, value).expect("plain data always serialises into memory");
-    bytes
-}
-
-fn with_query<T>(node: &Node, history: &History, answer: impl FnOnce(&Model, &Query) -> T) -> Fallible<T> {
-    let (served, ready) = node.replica.model();
-    if !ready.owns(history.key()) {
-        return Err(node.replica.unserved(Partition::of(history.key())));
-    }
-    let model = &served.model;
-    // Only the origin and the longest context matter.
-    let recent = history.edges.iter().skip(history.edges.len().saturating_sub(model.shape().order).max(1));
-    let symbols: Vec<Symbol> =
-        history.edges.first().into_iter().chain(recent).map(|edge| model.symbols().find(edge)).collect();
-    Ok(answer(model, &Query { history: &symbols, from_start: history.from_start, vehicle: history.vehicle.as_deref() }))
-}
-
 impl<'a> Basis<'a> {
-    fn new(node: &'a Node, model: &Model, history: &'a History) -> Self {
+    pub fn new(node: &'a Node, model: &Model, history: &'a History) -> Self {
         let model_empty = model.is_empty().then_some(true);
         Self { served_by: node.replica.id(), model_empty, matched: history.matched.as_ref() }
     }
@@ -158,8 +101,13 @@ pub(super) fn next(node: &Node, history: &History) -> Fallible<Vec<u8>> {
     with_query(node, history, |model, query| {
         let mut prediction = Prediction::default();
         model.predict(query, history.method, &mut prediction);
+        if let Some(Journey { goal, no_route, .. }) = Journey::of(model, history)?
+            && !goal.steer(query, &mut prediction)
+        {
+            return Err(no_route);
+        }
         let mut best = Vec::new();
-        prediction.top(model, if model.is_empty() { 0 } else { history.top }, &mut best);
+        prediction.top(model, if model.is_empty() && history.to.is_none() { 0 } else { history.top }, &mut best);
         let describe = |(symbol, probability)| {
             let road = model.symbols().on_roads(symbol);
             let drawn = if history.geometry { road } else { None };
@@ -171,12 +119,20 @@ pub(super) fn next(node: &Node, history: &History) -> Fallible<Vec<u8>> {
             }
         };
         let next = best.into_iter().map(describe).collect();
-        json(&Next { next, end: prediction.end, order: prediction.order, basis: Basis::new(node, model, history) })
+        Ok(json(&Next { next, end: prediction.end, order: prediction.order, basis: Basis::new(node, model, history) }))
     })
 }
 
 pub(super) fn next_of_each(node: &Node, histories: &[History]) -> Vec<Answer> {
     histories.iter().map(|history| next(node, history).map(ByteBuf::from)).collect()
+}
+
+/// Empty where no learned trip goes on from the history, and the destination is not known.
+pub(super) fn routes(node: &Node, history: &History, steps: usize) -> Fallible<Vec<Route>> {
+    with_query(node, history, |model, query| match Journey::of(model, history)? {
+        Some(Journey { goal, from, no_route }) => Ok(vec![goal.route(from, query.at, steps).ok_or(no_route)?]),
+        None => Ok(model.routes(query, history.top, steps)),
+    })
 }
 
 pub(super) fn walk(node: &Node, mut walk: Walk) -> Fallible<Walk> {
@@ -186,49 +142,4 @@ pub(super) fn walk(node: &Node, mut walk: Walk) -> Fallible<Walk> {
     }
     walk.advance(&served.model, |edge| ready.owns(edge));
     Ok(walk)
-}
-
-/// The ids of the zones that cover an edge's end.
-fn zones_of<'a>(zones: &'a NamedZones, model: &Model, edge: Symbol) -> Vec<&'a str> {
-    let mut found = Vec::new();
-    if let Some(end) = model.symbols().position(edge) {
-        zones.index.find(end.lon_lat(), &mut found);
-    }
-    found.into_iter().map(|zone| zones.set.zones[zone as usize].id.as_str()).collect()
-}
-
-fn zone_chances<'a>(zones: &'a NamedZones, model: &Model, endings: &[Ending]) -> Vec<ZoneChance<'a>> {
-    let mut by_zone = BTreeMap::<&str, Vec<Ending>>::new();
-    for ending in endings {
-        for zone in zones_of(zones, model, ending.edge) {
-            by_zone.entry(zone).or_default().push(*ending);
-        }
-    }
-    let chance = |(zone, endings): (_, Vec<Ending>)| {
-        let sum = Ending::together(BOUNDARY, endings.into_iter());
-        ZoneChance { zone, probability: sum.probability, seconds: sum.seconds.map(f64::round) }
-    };
-    let mut chances: Vec<_> = by_zone.into_iter().map(chance).collect();
-    chances.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-    chances
-}
-
-pub(super) fn destinations(node: &Node, history: &History, zones: Option<&str>) -> Fallible<Vec<u8>> {
-    let zones = zones.map(|name| node.zones(name)).transpose()?;
-    with_query(node, history, |model, query| {
-        let endings = model.endings(query);
-        let destination = |ppm::Place { ending: Ending { edge, probability, seconds }, radius }| {
-            let place = model.symbols().on_roads(edge).map(|(roads, at)| {
-                let [lon, lat] = roads.edge(at).end.lon_lat();
-                let zone = zones.as_ref().and_then(|zones| zones_of(zones, model, edge).first().copied());
-                Place { lat, lon, radius: radius.round(), name: roads.name(at), zone }
-            });
-            Destination { edge: model.symbols().name(edge), probability, seconds: seconds.map(f64::round), place }
-        };
-        json(&Destinations {
-            destinations: model.places(&endings, history.top).into_iter().map(destination).collect(),
-            zones: zones.as_ref().map(|zones| zone_chances(zones, model, &endings)),
-            basis: Basis::new(node, model, history),
-        })
-    })
 }

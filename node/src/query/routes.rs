@@ -1,17 +1,21 @@
-//! Route search. The walk goes to each owner in turn, which takes it as far as its own edges reach.
+//! Whole routes. The owner of the history's last edge finds them from similar trips, or by a search for a known
+//! destination. Failing that, a walk goes to each owner in turn, which takes it as far as its own edges reach.
 
 use std::sync::Arc;
 
 use cluster::Fallible;
 use ppm::Walk;
-use protocol::{History, Matched, Question, decode, encode};
+use protocol::{History, Matched, Method, Question, decode, encode};
 use roads::{EdgeIndex, Roads};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::ask::ask_owner;
 use super::predict::{Geometry, MatchedSchema};
+use super::seconds::Seconds;
 use crate::node::Node;
+
+pub const MAX_STEPS: usize = 1000;
 
 #[derive(Serialize, ToSchema)]
 pub struct Routes {
@@ -28,7 +32,10 @@ pub struct Route {
     /// The predicted edges only.
     edges: Vec<String>,
     probability: f64,
-    seconds: Option<f64>,
+    /// False where `steps` cut it short. Its time is then not one of arrival.
+    complete: bool,
+    #[serde(flatten)]
+    seconds: Seconds,
     /// The streets, in order.
     names: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,28 +43,39 @@ pub struct Route {
 }
 
 impl Route {
-    fn new(ppm::Route { edges, probability, seconds, .. }: ppm::Route, roads: Option<&Roads>, is_drawn: bool) -> Self {
-        let seconds = seconds.map(|seconds| (seconds * 10.0).round() / 10.0);
-        let mut route = Self { edges, probability, seconds, names: Vec::new(), geometry: None };
+    fn new(found: ppm::Route, roads: Option<&Roads>, is_drawn: bool) -> Self {
+        let ppm::Route { edges, probability, is_complete, time } = found;
+        let seconds = Seconds::in_tenths(time);
+        let mut route = Self { edges, probability, complete: is_complete, seconds, names: Vec::new(), geometry: None };
         if let Some(roads) = roads
             && let Some(edges) = route.edges.iter().map(|id| roads.find(id)).collect::<Option<Vec<EdgeIndex>>>()
         {
             route.names = edges.iter().filter_map(|&edge| roads.name(edge)).map(String::from).collect();
             route.names.dedup();
-            route.geometry = is_drawn.then(|| Geometry::line(roads.line(edges)));
+            route.geometry = (is_drawn && !edges.is_empty()).then(|| Geometry::line(roads.line(edges)));
         }
         route
     }
 }
 
-pub async fn routes(node: &Arc<Node>, history: History, steps: usize) -> Fallible<Routes> {
-    let History { edges, from_start, vehicle, method, top, geometry, matched } = history;
-    let mut walk = Walk::new(&edges, from_start, vehicle, method, steps, top.max(1));
-    while let Some(edge) = walk.waits_for().map(str::to_owned) {
-        walk = decode(&ask_owner(node, &edge, Question::Walk(encode(&walk).into())).await?)?;
+/// With no `steps`, routes are whole.
+pub async fn routes(node: &Arc<Node>, mut history: History, steps: Option<usize>) -> Fallible<Routes> {
+    let matched = history.matched.take();
+    let mut found: Vec<ppm::Route> = Vec::new();
+    let mut model_empty = None;
+    if history.method == Method::Blend || history.to.is_some() {
+        let question = Question::Routes { history: history.clone(), steps: steps.unwrap_or(usize::MAX) };
+        found = decode(&ask_owner(node, history.key(), question).await?)?;
+    }
+    if found.is_empty() {
+        let mut walk = Walk::new(History { top: history.top.max(1), ..history.clone() }, steps.unwrap_or(MAX_STEPS));
+        while let Some(edge) = walk.waits_for().map(str::to_owned) {
+            walk = decode(&ask_owner(node, &edge, Question::Walk(encode(&walk).into())).await?)?;
+        }
+        model_empty = walk.found_model_empty().then_some(true);
+        found = walk.routes();
     }
     let maps = node.replica.maps();
-    let model_empty = walk.found_model_empty().then_some(true);
-    let routes = walk.routes().into_iter().take(top).map(|route| Route::new(route, maps.roads.as_deref(), geometry));
-    Ok(Routes { routes: routes.collect(), model_empty, matched })
+    let describe = |route| Route::new(route, maps.roads.as_deref(), history.geometry);
+    Ok(Routes { routes: found.into_iter().take(history.top).map(describe).collect(), model_empty, matched })
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ppm::{Case, SampleTrip};
+use ppm::{Cases, SampleTrip};
 use protocol::{Digest, Done, ModelKind, Partition, PartitionSet, Request};
 use serde_bytes::ByteBuf;
 
@@ -69,9 +69,9 @@ impl Fitter {
         let leaders = replica.presence().leaders(&replica.view())?;
         let ask = |(node, partitions)| (node, Request::Evidence { sample: sample.clone(), partitions });
         let mut basis = served.basis();
-        let mut cases = Vec::new();
+        let mut cases = Cases::default();
         for (_, reply) in call_all::<ByteBuf>(replica, leaders.into_iter().map(ask)) {
-            let (their_basis, their_cases): (Digest, Vec<Case>) = unpack(&reply?)?;
+            let (their_basis, their_cases): (Digest, Cases) = unpack(&reply?)?;
             // Weights from nodes that had counted different things serve, but the next `settle` fits them again.
             if their_basis != served.basis() {
                 basis = Digest::ZERO;

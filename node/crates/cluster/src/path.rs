@@ -1,8 +1,9 @@
 //! The edges of a trip's pieces, with their times, in a few bytes each. This layout is stored.
 //!
-//! All numbers are varints. A piece begins with twice its number of edges, plus one if it has times. An edge on the
-//! roads is twice its number less that of the road edge before it. Any other is twice the length of its id plus one,
-//! and then the id. Each is followed by its tenths of a second, if the piece has times.
+//! All numbers are varints. A piece begins with twice its number of edges, plus one if it has times. Then comes
+//! three times its delay, plus 0 for free, 1 for occupied or 2 for unknown. An edge on the roads is twice its number less
+//! that of the road edge before it. Any other is twice the length of its id plus one, and then the id. Each is followed
+//! by its tenths of a second, if the piece has times.
 
 use integer_encoding::VarInt;
 use roads::{EdgeIndex, Roads};
@@ -24,6 +25,9 @@ impl<'a> Edge<'a> {
 pub(crate) struct Piece<'a> {
     pub edges: Vec<Edge<'a>>,
     pub tenths: Vec<u32>,
+    /// Milliseconds from the start of the trip to that of the piece.
+    pub delay: i64,
+    pub occupied: Option<bool>,
 }
 
 fn push(bytes: &mut Vec<u8>, number: i64) {
@@ -43,6 +47,7 @@ pub(crate) fn encode(pieces: &[Piece]) -> Vec<u8> {
     let mut last_on_roads = 0;
     for piece in pieces {
         push(&mut bytes, 2 * piece.edges.len() as i64 + i64::from(!piece.tenths.is_empty()));
+        push(&mut bytes, 3 * piece.delay + piece.occupied.map_or(2, i64::from));
         for (at, edge) in piece.edges.iter().enumerate() {
             match *edge {
                 Edge::OnRoads(number) => {
@@ -73,7 +78,13 @@ pub(crate) fn decode(mut bytes: &[u8], road_edges: usize) -> Option<Vec<Piece<'_
         if length == 0 || length > bytes.len() {
             return None;
         }
-        let mut piece = Piece { edges: Vec::with_capacity(length), tenths: Vec::with_capacity(length) };
+        let state = pop(&mut bytes)?;
+        let mut piece = Piece {
+            edges: Vec::with_capacity(length),
+            tenths: Vec::with_capacity(length),
+            delay: state / 3,
+            occupied: [Some(false), Some(true), None][state.rem_euclid(3) as usize],
+        };
         for _ in 0..length {
             let code = pop(&mut bytes)?;
             if code % 2 == 0 {
@@ -102,9 +113,12 @@ mod tests {
     fn a_path_comes_back_and_one_off_the_map_does_not() {
         let pieces = [
             Piece {
-                edges: vec![Edge::OnRoads(900), Edge::Named("é"), Edge::OnRoads(3)], tenths: vec![0, 7, u32::MAX]
+                edges: vec![Edge::OnRoads(900), Edge::Named("é"), Edge::OnRoads(3)],
+                tenths: vec![0, 7, u32::MAX],
+                delay: 0,
+                occupied: None,
             },
-            Piece { edges: vec![Edge::OnRoads(3)], tenths: Vec::new() },
+            Piece { edges: vec![Edge::OnRoads(3)], tenths: Vec::new(), delay: 90_500, occupied: Some(true) },
         ];
         let bytes = encode(&pieces);
         assert_eq!(decode(&bytes, 901).unwrap(), pieces);

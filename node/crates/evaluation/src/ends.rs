@@ -1,73 +1,121 @@
 //! Scores from half a trip: where it ends, and when.
 
-use ppm::{Model, Symbol};
+use ppm::{Model, Place, Symbol};
 use rayon::prelude::*;
 use roads::{Plane, Point};
 use serde::Serialize;
 
-use crate::{Mean, Trip};
+use crate::calibration::Calibration;
+use crate::mean::{Estimate, Mean};
+use crate::trip::Trip;
 
-/// Mean absolute errors. Where no learned trip drove the edge, the destination is taken to be where the vehicle is.
+/// As many as a query gets by default.
+const PLACES: usize = 5;
+
+/// Errors are mean absolute ones. Where no learned trip drove the edge, the best guess is where the vehicle is.
 #[derive(Clone, Default, Serialize)]
 pub struct Ends {
     /// How often the first destination is the trip's very last edge.
     pub destination_edge_top1: Mean,
+    /// How often the trip ends in the first of the places, and in any of five.
+    pub first_place: Mean,
+    pub any_place: Mean,
+    /// Of the chances of all five, and of the first alone.
+    pub calibration_error: Option<Estimate>,
+    pub first_calibration_error: Option<Estimate>,
+    /// For each bin of chances: their mean, and how often they came true.
+    pub calibration: Vec<[f64; 2]>,
+    /// Of the best guess.
     pub destination_metres: Mean,
     pub where_it_is_now_metres: Mean,
     pub mean_end_metres: Mean,
-    /// With the first destination's time.
+    /// With the best guess's time.
     pub arrival_seconds: Mean,
     /// Over the true route.
     pub learned_times_seconds: Mean,
+    pub all_hours_seconds: Mean,
     pub speed_limits_seconds: Mean,
+    pub within_interval: Mean,
+}
+
+struct Guess {
+    places: Vec<Place>,
+    best: Option<Place>,
+    mean_end_metres: Option<f64>,
 }
 
 impl Ends {
     pub(crate) fn score(model: &Model, trips: &[&Trip]) -> Self {
-        let mut means = [Mean::default(); 7];
-        for errors in trips.par_iter().map(|trip| errors(model, trip)).collect::<Vec<_>>() {
-            means.iter_mut().zip(errors).for_each(|(mean, error)| mean.note(error));
+        let guess = |trip: &&Trip| {
+            let endings = model.endings(&trip.query(trip.halfway()));
+            Guess {
+                places: endings.places(PLACES),
+                best: endings.best_guess(),
+                mean_end_metres: mean_end_error(model, trip),
+            }
+        };
+        let guesses: Vec<Guess> = trips.par_iter().map(guess).collect();
+        let mut scores = Self::default();
+        let mut of_all = Calibration::default();
+        let mut of_first = Calibration::default();
+        for (trip, guess) in trips.iter().zip(&guesses) {
+            let end = model.end_of(trip.last_edge());
+            let right = guess.places.iter().position(|place| end.is_near(model.end_of(place.edge)));
+            let chances = guess.places.iter().enumerate().map(|(at, place)| (place.probability, Some(at) == right));
+            of_all.add_trip(chances.clone());
+            of_first.add_trip(chances.take(1));
+            scores.first_place.note(Some(right == Some(0)));
+            scores.any_place.note(Some(right.is_some()));
+            scores.add_guess(model, trip, guess);
+            scores.add_times(model, trip);
         }
-        Self {
-            destination_edge_top1: means[0],
-            destination_metres: means[1],
-            where_it_is_now_metres: means[2],
-            mean_end_metres: means[3],
-            arrival_seconds: means[4],
-            learned_times_seconds: means[5],
-            speed_limits_seconds: means[6],
+        scores.calibration_error = of_all.error();
+        scores.first_calibration_error = of_first.error();
+        scores.calibration = of_all.curve();
+        scores
+    }
+
+    fn add_guess(&mut self, model: &Model, trip: &Trip, guess: &Guess) {
+        let position = |edge: Symbol| model.symbols().position(edge);
+        let here = position(trip.edges[trip.halfway()]);
+        let miss = |guess: Option<Point>| Some(guess.or(here)?.haversine(position(trip.last_edge())?));
+        self.destination_edge_top1.note(Some(guess.places.first().is_some_and(|place| place.edge == trip.last_edge())));
+        self.destination_metres.note(miss(guess.best.and_then(|place| position(place.edge))));
+        self.where_it_is_now_metres.note(miss(None));
+        self.mean_end_metres.note(guess.mean_end_metres);
+        let times = guess.best.and_then(|place| place.time).zip(trip.seconds_left(trip.halfway()));
+        self.arrival_seconds.note(times.map(|(time, took)| (time.seconds - took).abs()));
+    }
+
+    fn add_times(&mut self, model: &Model, trip: &Trip) {
+        let half = trip.halfway();
+        let at = trip.query(half).at;
+        if let Some((time, took)) = model.time_along(&trip.edges[half + 1..], at).zip(trip.seconds_left(half)) {
+            self.within_interval.note(Some((time.low..=time.high).contains(&took)));
         }
+        // The last edge is driven only in part, so it is left out of the true route.
+        let route = half + 1..trip.edges.len() - 1;
+        let Some(took) = trip.seconds(route.clone()) else { return };
+        let edges = trip.edges[route].iter().copied();
+        let error = |seconds: Option<f64>| seconds.map(|seconds| (seconds - took).abs());
+        let at_limit =
+            |edge| model.symbols().on_roads(edge).map(|(roads, edge)| f64::from(roads.edge(edge).seconds_at_limit()));
+        self.learned_times_seconds.note(error(model.timer(at).total(edges.clone())));
+        self.all_hours_seconds.note(error(model.timer(None).total(edges.clone())));
+        self.speed_limits_seconds.note(error(edges.map(at_limit).sum()));
     }
 }
 
-/// In the order of the fields of [`Ends`].
-fn errors(model: &Model, trip: &Trip) -> [Option<f64>; 7] {
-    let (symbols, half, last) = (model.symbols(), trip.halfway(), trip.edges.len() - 1);
-    let first = model.places(&model.endings(&trip.query(half, true)), 1).pop().map(|place| place.ending);
-    let (here, end) = (symbols.position(trip.edges[half]), symbols.position(trip.edges[last]));
-    let miss = |guess: Option<Point>| Some(guess.or(here)?.haversine(end?));
-    let took = |until: usize| {
-        trip.tenths.get(half + 1..until).map(|tenths| tenths.iter().copied().map(f64::from).sum::<f64>() / 10.0)
-    };
-    // The last edge is driven only in part, so it is left out of the true route.
-    let over_route = |seconds: &dyn Fn(Symbol) -> Option<f64>| {
-        Some((trip.edges[half + 1..last].iter().map(|&edge| seconds(edge)).sum::<Option<f64>>()? - took(last)?).abs())
-    };
-    [
-        Some(first.is_some_and(|ending| ending.edge == trip.edges[last]).into()),
-        miss(first.and_then(|ending| symbols.position(ending.edge))),
-        miss(None),
-        here.zip(end).map(|(here, end)| mean_end_error(model, trip.edges[half], here, end)),
-        first.and_then(|ending| Some((ending.seconds? - took(last + 1)?).abs())),
-        over_route(&|edge| model.seconds(edge)),
-        over_route(&|edge| symbols.on_roads(edge).map(|(roads, edge)| roads.edge(edge).seconds_at_limit().into())),
-    ]
-}
-
-fn mean_end_error(model: &Model, edge: Symbol, here: Point, end: Point) -> f64 {
-    let flat = |point| Plane::at(here).place(point).map(f64::from);
-    let ends = model.ends_through(edge).filter_map(|(end, trips)| Some((flat(model.symbols().position(end)?), trips)));
-    let [x, y, trips] =
-        ends.fold([0.0; 3], |sum, ([x, y], trips)| [sum[0] + x * trips, sum[1] + y * trips, sum[2] + trips]);
-    (x / trips.max(1.0) - flat(end)[0]).hypot(y / trips.max(1.0) - flat(end)[1])
+fn mean_end_error(model: &Model, trip: &Trip) -> Option<f64> {
+    let edge = trip.edges[trip.halfway()];
+    let plane = Plane::at(model.symbols().position(edge)?);
+    let flat = |edge: Symbol| Some(plane.place(model.symbols().position(edge)?).map(f64::from));
+    let mut sum = [0.0; 2];
+    let mut trips: f64 = 0.0;
+    for [x, y] in model.ends_through(edge).filter_map(flat) {
+        sum = [sum[0] + x, sum[1] + y];
+        trips += 1.0;
+    }
+    let [x, y] = flat(trip.last_edge())?;
+    Some((sum[0] / trips.max(1.0) - x).hypot(sum[1] / trips.max(1.0) - y))
 }

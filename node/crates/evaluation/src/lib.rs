@@ -1,56 +1,33 @@
 //! Trains on each vehicle's earlier trips and tests on its later ones, with the code that serves queries.
 
+mod bound;
+mod calibration;
 mod ends;
+mod forecast;
 mod mean;
+mod own;
+mod predictor;
 mod routes;
+mod split;
 mod steps;
+mod trip;
 
-use std::sync::Arc;
-
-use ppm::{Method, Model, ModelBuilder, Query, Shape, Symbol, Symbols, Weights};
+use ppm::{Method, Model, ModelBuilder, Shape, Symbols, Weights};
 use serde::Serialize;
-use traces::Fix;
 
-pub use ends::Ends;
-pub use mean::{Estimate, Mean};
-pub use routes::{FromGps, Routes};
-pub use steps::Steps;
+pub use crate::bound::{Bound, Ways};
+pub use crate::ends::Ends;
+pub use crate::forecast::Forecast;
+pub use crate::mean::{Estimate, Mean};
+pub use crate::own::{OwnPrediction, OwnScores, Scorer};
+use crate::predictor::{Predictor, Told};
+pub use crate::routes::{FromGps, Routes};
+pub use crate::split::{Split, Untested};
+pub use crate::steps::Steps;
+pub use crate::trip::Trip;
 
-/// Routes, destinations and GPS prefixes are scored on at most this many test trips, evenly spread.
-const SAMPLE: usize = 8000;
-
-pub struct Trip {
-    pub vehicle: Option<Arc<str>>,
-    pub edges: Vec<Symbol>,
-    /// Tenths of a second on each edge; empty where unknown.
-    pub tenths: Vec<u32>,
-    /// Empty for a trip that was given as edges.
-    pub fixes: Vec<Fix>,
-}
-
-impl Trip {
-    /// The query of a vehicle that is on the edge at this place.
-    fn query(&self, at: usize, personal: bool) -> Query<'_> {
-        Query { history: &self.edges[..=at], from_start: true, vehicle: self.vehicle.as_deref().filter(|_| personal) }
-    }
-
-    fn counted(&self) -> ppm::Trip<'_> {
-        ppm::Trip { vehicle: self.vehicle.as_deref(), edges: &self.edges, tenths: &self.tenths }
-    }
-
-    fn halfway(&self) -> usize {
-        (self.edges.len() - 1) / 2
-    }
-}
-
-/// One way to predict.
-#[derive(Clone, Copy)]
-struct Predictor<'a> {
-    model: &'a Model,
-    /// None for going straight, which is also what a method with no answer does.
-    method: Option<Method>,
-    personal: bool,
-}
+/// Routes, destinations and GPS prefixes are scored on at most this many test trips.
+const SAMPLE: usize = 4000;
 
 #[derive(Clone, Serialize)]
 pub struct Scores {
@@ -66,55 +43,72 @@ pub struct Scores {
 pub struct Evaluation {
     pub training_trips: usize,
     pub test_trips: usize,
+    /// Of the test trips: those on which routes, destinations and times are scored.
+    pub sampled_trips: usize,
+    pub untested_trips: Untested,
     pub steps: usize,
     pub forks: usize,
-    /// The paper's model and PPM-C are at the order that does best at forks on the test trips, which favours them.
+    /// Of several orders, the paper's model and PPM-C are at the one that does best at forks on the test trips, which
+    /// favours them.
     pub methods: Vec<Scores>,
     pub by_order: Vec<Scores>,
     pub ends: Ends,
+    pub destination_known: Bound,
     pub weights: Weights,
 }
 
-/// Each vehicle's trips are adjacent and in time order. None if no step is left to test on.
-pub fn evaluate(trips: &[Trip], symbols: &Symbols, order: usize, test_share: f64) -> Option<Evaluation> {
-    let vehicles = trips.chunk_by(|a, b| a.vehicle == b.vehicle);
-    let kept = |trips: &[Trip]| ((trips.len() as f64 * (1.0 - test_share)).round() as usize).clamp(1, trips.len());
-    let (training, test): (Vec<_>, Vec<_>) = vehicles.map(|trips| trips.split_at(kept(trips))).unzip();
-    let test: Vec<&Trip> = test.into_iter().flatten().filter(|trip| trip.edges.len() > 1).collect();
-    let sample: Vec<&Trip> = test.iter().copied().step_by(test.len().checked_sub(1)? / SAMPLE + 1).collect();
-    let train =
-        |shape| ModelBuilder::learn(shape, symbols.clone(), training.iter().copied().flatten().map(Trip::counted));
+/// The paper's model and PPM-C are scored at each of the `orders`, and the blend at the last. The test is not empty.
+pub fn evaluate(split: &Split, symbols: &Symbols, orders: std::ops::RangeInclusive<usize>) -> Evaluation {
+    let order = *orders.end();
+    let sample = split.sample(SAMPLE);
+    let train = |shape| ModelBuilder::learn(shape, symbols.clone(), split.training.iter().map(|trip| trip.counted()));
     let mut model = train(Shape { order, paper: false });
     let weights = ppm::fit(model.cases(&model.sample(), |_| true));
     model.set_weights(&weights);
 
-    let (forks, prefixes) = (steps::forks(&model, &test), routes::prefixes(&model, &sample));
-    let score = |name, order, model: &Model, method, personal| {
-        let predictor = Predictor { model, method, personal };
-        let (route, from_gps) = (Routes::score(predictor, &sample), FromGps::score(predictor, &prefixes));
-        Scores { method: name, order, steps: Steps::score(predictor, &test, &forks), route, from_gps }
+    let forks = steps::forks(&model, &split.test);
+    let prefixes = routes::prefixes(&model, &sample);
+    let score = |name, order, model: &Model, method, told| {
+        let predictor = Predictor { model, method, told };
+        Scores {
+            method: name,
+            order,
+            steps: Steps::score(predictor, &split.test, &forks),
+            route: Routes::score(predictor, &sample),
+            from_gps: FromGps::score(predictor, &prefixes),
+        }
     };
-    let paper = (1..=order).map(|order| {
-        score("paper", Some(order), &train(Shape { order, paper: true }), Some(Method::Frequency(order)), false)
-    });
-    let ppm_c = (1..=order).map(|order| score("ppm-c", Some(order), &model, Some(Method::PpmC(order)), false));
-    let by_order: Vec<_> = paper.chain(ppm_c).collect();
+    let mut by_order = Vec::new();
+    for order in orders.clone() {
+        let papers = train(Shape { order, paper: true });
+        by_order.push(score("paper", Some(order), &papers, Some(Method::Frequency(order)), Told::Nothing));
+    }
+    for order in orders {
+        by_order.push(score("ppm-c", Some(order), &model, Some(Method::PpmC(order)), Told::Nothing));
+    }
     let best = |same: &[Scores]| {
         same.iter().rev().max_by(|a, b| a.steps.top1_forks.value().total_cmp(&b.steps.top1_forks.value())).cloned()
     };
-    let mut methods = Vec::from_iter(symbols.roads().map(|_| score("go-straight", None, &model, None, false)));
-    methods.push(score("markov", Some(1), &model, Some(Method::Frequency(1)), false));
-    methods.extend(by_order.chunks(order).filter_map(best));
-    methods.push(score("blend-without-vehicle", Some(order), &model, Some(Method::Blend), false));
-    methods.push(score("blend", Some(order), &model, Some(Method::Blend), true));
-    Some(Evaluation {
-        training_trips: training.iter().map(|trips| trips.len()).sum(),
-        test_trips: test.len(),
+    let mut methods = Vec::from_iter(symbols.roads().map(|_| score("go-straight", None, &model, None, Told::Nothing)));
+    methods.push(score("markov", Some(1), &model, Some(Method::Frequency(1)), Told::Nothing));
+    methods.extend(by_order.chunk_by(|a, b| a.method == b.method).filter_map(best));
+    let blend = |name, told| score(name, Some(order), &model, Some(Method::Blend), told);
+    methods.push(blend("blend-without-vehicle", Told::Nothing));
+    methods.push(blend("blend", Told::Vehicle));
+    if split.test.iter().any(|trip| trip.query(0).at.is_some()) {
+        methods.push(blend("blend-with-time", Told::VehicleAndTime));
+    }
+    Evaluation {
+        training_trips: split.training.len(),
+        test_trips: split.test.len(),
+        sampled_trips: sample.len(),
+        untested_trips: split.untested,
         steps: forks.iter().map(Vec::len).sum(),
         forks: forks.iter().flatten().filter(|&&fork| fork).count(),
         methods,
         by_order,
         ends: Ends::score(&model, &sample),
+        destination_known: Bound::score(&model, &sample),
         weights,
-    })
+    }
 }

@@ -21,12 +21,15 @@ pub struct Mean {
     count: f64,
     /// Of sum times sum, sum times count, and count times count.
     products: [f64; 3],
+    /// Whether some trip's own mean is above 1. If none is, it is a share.
+    exceeds_one: bool,
 }
 
 impl Mean {
     /// Adds one trip.
     pub(crate) fn add(&mut self, sum: f64, count: f64) {
         (self.trips, self.sum, self.count) = (self.trips + count.min(1.0), self.sum + sum, self.count + count);
+        self.exceeds_one |= sum > count;
         self.products.iter_mut().zip([sum * sum, sum * count, count * count]).for_each(|(total, more)| *total += more);
     }
 
@@ -39,12 +42,13 @@ impl Mean {
         self.estimate().map_or(0.0, |estimate| estimate.value)
     }
 
-    /// By the delta method.
+    /// By the delta method. No value is below zero, so neither is the interval.
     pub fn estimate(&self) -> Option<Estimate> {
         let (value, [ss, sc, cc]) = (self.sum / self.count, self.products);
         let residual = (ss - 2.0 * value * sc + value * value * cc).max(0.0) * self.trips / (self.trips - 1.0).max(1.0);
         let margin = Z * residual.sqrt() / self.count;
-        (self.count > 0.0).then_some(Estimate { value, low: value - margin, high: value + margin })
+        let high = if self.exceeds_one { value + margin } else { (value + margin).min(1.0) };
+        (self.count > 0.0).then_some(Estimate { value, low: (value - margin).max(0.0), high })
     }
 }
 
@@ -57,6 +61,16 @@ impl From<Mean> for Option<Estimate> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_interval_of_a_share_stays_between_0_and_1() {
+        for values in [[0.0, 0.0, 1.0], [0.0, 1.0, 1.0]] {
+            let mut mean = Mean::default();
+            values.into_iter().for_each(|value| mean.note(Some(value)));
+            let Estimate { low, high, .. } = mean.estimate().unwrap();
+            assert!(0.0 <= low && high <= 1.0 && high - low > 0.9);
+        }
+    }
 
     #[test]
     fn repeating_each_trips_step_does_not_narrow_the_interval() {

@@ -1,13 +1,17 @@
 //! Scores from half a trip: the rest of the route, and the next edge from the GPS alone.
 
-use ppm::{BOUNDARY, Evidence, Model, Query, Symbol, Walk};
+use ppm::{BOUNDARY, Evidence, Method, Model, Query, Symbol, Walk};
+use protocol::History;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::mean::Mean;
+use crate::predictor::Predictor;
 use crate::steps::is_fork;
-use crate::{Mean, Predictor, Trip};
+use crate::trip::Trip;
 
-const LONGEST_ROUTE: usize = 50;
+/// Of the methods that go one edge at a time.
+const LONGEST_WALK: usize = 50;
 
 /// Over the edges of the predicted route and of the true rest of the trip.
 #[derive(Clone, Default, Serialize)]
@@ -20,34 +24,57 @@ pub struct Routes {
 impl Predictor<'_> {
     fn route(&self, query: &Query) -> Vec<Symbol> {
         let symbols = self.model.symbols();
-        let Some(method) = self.method else {
-            let (mut driven, mut evidence) = (query.history.to_vec(), Evidence::default());
-            for _ in 0..LONGEST_ROUTE {
-                self.model.gather(&Query { history: &driven, ..*query }, false, &mut evidence);
-                driven.extend(evidence.straightest().first().filter(|edge| !driven.contains(edge)));
-            }
-            return driven.split_off(query.history.len());
-        };
-        let history: Vec<String> = query.history.iter().map(|&edge| symbols.name(edge).into()).collect();
-        let mut walk = Walk::new(&history, true, query.vehicle.map(Into::into), method, LONGEST_ROUTE, 1);
-        walk.advance(self.model, |_| true);
-        walk.routes().iter().flat_map(|route| &route.edges).map(|edge| symbols.find(edge)).collect()
+        let Some(method) = self.method else { return self.straight_on(query) };
+        let mut routes = if method == Method::Blend { self.model.routes(query, 1, usize::MAX) } else { Vec::new() };
+        if routes.is_empty() {
+            let history = History {
+                edges: query.history.iter().map(|&edge| symbols.name(edge).into()).collect(),
+                from_start: true,
+                vehicle: query.vehicle.map(Into::into),
+                at: query.at,
+                method,
+                top: 1,
+                ..History::default()
+            };
+            let mut walk = Walk::new(history, LONGEST_WALK);
+            walk.advance(self.model, |_| true);
+            routes = walk.routes();
+        }
+        routes.iter().flat_map(|route| &route.edges).map(|edge| symbols.find(edge)).collect()
+    }
+
+    fn straight_on(&self, query: &Query) -> Vec<Symbol> {
+        let mut driven = query.history.to_vec();
+        let mut evidence = Evidence::default();
+        for _ in 0..LONGEST_WALK {
+            self.model.gather(&Query { history: &driven, ..*query }, false, &mut evidence);
+            driven.extend(evidence.straightest().first().filter(|edge| !driven.contains(edge)));
+        }
+        driven.split_off(query.history.len())
     }
 }
 
 impl Routes {
+    /// `rest` is the true one, and is not empty. An edge counts as often as both have it.
+    pub(crate) fn add(&mut self, predicted: &[Symbol], rest: &[Symbol]) {
+        let mut unmatched = rest.to_vec();
+        for edge in predicted {
+            if let Some(at) = unmatched.iter().position(|other| other == edge) {
+                unmatched.swap_remove(at);
+            }
+        }
+        let shared = (rest.len() - unmatched.len()) as f64;
+        self.precision.note((!predicted.is_empty()).then_some(shared / predicted.len() as f64));
+        self.recall.note(Some(shared / rest.len() as f64));
+        self.f1.note(Some(2.0 * shared / (predicted.len() + rest.len()) as f64));
+    }
+
     pub(crate) fn score(predictor: Predictor, trips: &[&Trip]) -> Self {
-        let sizes = |trip: &&Trip| {
-            let (predicted, rest) =
-                (predictor.route(&trip.query(trip.halfway(), predictor.personal)), &trip.edges[trip.halfway() + 1..]);
-            [predicted.iter().filter(|edge| rest.contains(edge)).count(), predicted.len(), rest.len()]
-                .map(|size| size as f64)
-        };
+        let routes: Vec<_> =
+            trips.par_iter().map(|trip| predictor.route(&predictor.query(trip, trip.halfway()))).collect();
         let mut scores = Self::default();
-        for [shared, predicted, rest] in trips.par_iter().map(sizes).collect::<Vec<_>>() {
-            scores.precision.note((predicted > 0.0).then_some(shared / predicted));
-            scores.recall.note(Some(shared / rest));
-            scores.f1.note(Some(2.0 * shared / (predicted + rest)));
+        for (route, trip) in routes.iter().zip(trips) {
+            scores.add(route, &trip.edges[trip.halfway() + 1..]);
         }
         scores
     }
@@ -89,8 +116,7 @@ impl FromGps {
         let (mut scores, mut memory) = (Self::default(), Default::default());
         for Prefix { trip, history, truth, fork } in prefixes {
             let right =
-                predictor.step(&Query { history, ..trip.query(0, predictor.personal) }, *truth, &mut memory).rank
-                    == Some(0);
+                predictor.step(&Query { history, ..predictor.query(trip, 0) }, *truth, &mut memory).rank == Some(0);
             scores.top1.note(Some(right));
             scores.top1_forks.note(fork.then_some(right));
             scores.on_route.note(Some(*truth != BOUNDARY));

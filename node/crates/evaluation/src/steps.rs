@@ -4,14 +4,14 @@ use ppm::{Evidence, Method, Model, Prediction, Query, Symbol};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::mean::Z;
-use crate::{Estimate, Mean, Predictor, Trip};
+use crate::calibration::Calibration;
+use crate::mean::{Estimate, Mean};
+use crate::predictor::Predictor;
+use crate::trip::Trip;
 
 /// Every method is taken to give the truth at least this probability, so that log loss is finite.
 const FLOOR: f64 = 1e-6;
 const BINS: usize = 10;
-/// Calibration error is not a mean, so its interval comes from leaving out each of so many groups of trips.
-const FOLDS: usize = 20;
 
 #[derive(Clone, Default, Serialize)]
 pub struct Steps {
@@ -41,9 +41,6 @@ pub(crate) struct Step {
     loss: f64,
 }
 
-/// Steps, summed probability and hits.
-type Bins = [[f64; 3]; BINS];
-
 pub(crate) fn is_fork(model: &Model, query: &Query, evidence: &mut Evidence) -> bool {
     model.gather(query, false, evidence);
     evidence.is_fork()
@@ -51,7 +48,7 @@ pub(crate) fn is_fork(model: &Model, query: &Query, evidence: &mut Evidence) -> 
 
 pub(crate) fn forks(model: &Model, trips: &[&Trip]) -> Vec<Vec<bool>> {
     let of_trip = |evidence: &mut Evidence, trip: &&Trip| {
-        (0..trip.edges.len() - 1).map(|at| is_fork(model, &trip.query(at, false), evidence)).collect()
+        (0..trip.edges.len() - 1).map(|at| is_fork(model, &trip.query(at), evidence)).collect()
     };
     trips.par_iter().map_init(Evidence::default, of_trip).collect()
 }
@@ -76,25 +73,22 @@ impl Predictor<'_> {
 
 impl Steps {
     pub(crate) fn score(predictor: Predictor, trips: &[&Trip], forks: &[Vec<bool>]) -> Self {
-        let (mut scores, mut folds) = (Self::default(), [Bins::default(); FOLDS]);
+        let mut scores = Self::default();
+        let mut calibration = Calibration::default();
         for (trips, forks) in trips.chunks(4000).zip(forks.chunks(4000)) {
             let of_trip = |memory: &mut _, trip: &&Trip| -> Vec<Step> {
-                (1..trip.edges.len())
-                    .map(|at| predictor.step(&trip.query(at - 1, predictor.personal), trip.edges[at], memory))
-                    .collect()
+                let step = |at: usize| predictor.step(&predictor.query(trip, at - 1), trip.edges[at], memory);
+                (1..trip.edges.len()).map(step).collect()
             };
             let all: Vec<_> = trips.par_iter().map_init(Default::default, of_trip).collect();
-            for (number, (steps, forks)) in all.iter().zip(forks).enumerate() {
+            for (steps, forks) in all.iter().zip(forks) {
                 scores.add(steps, forks, predictor.method.is_some());
-                for (step, confidence) in
-                    steps.iter().zip(forks).filter_map(|(step, fork)| Some((step, step.confidence.filter(|_| *fork)?)))
-                {
-                    let bin = &mut folds[number % FOLDS][((confidence * BINS as f64) as usize).min(BINS - 1)];
-                    *bin = [bin[0] + 1.0, bin[1] + confidence, bin[2] + f64::from(step.rank == Some(0))];
-                }
+                let at_forks = steps.iter().zip(forks).filter(|(_, is_fork)| **is_fork);
+                calibration.add_trip(at_forks.filter_map(|(step, _)| Some((step.confidence?, step.rank == Some(0)))));
             }
         }
-        scores.calibrate(&folds);
+        scores.calibration_error = calibration.error();
+        scores.calibration = calibration.curve();
         scores
     }
 
@@ -116,21 +110,5 @@ impl Steps {
         for (tenth, means) in self.top1_by_progress.iter_mut().zip(&mut self.top1_forks_by_progress).enumerate() {
             add(means.into(), tenth * steps.len() / BINS..(tenth + 1) * steps.len() / BINS, is_right);
         }
-    }
-
-    fn calibrate(&mut self, folds: &[Bins; FOLDS]) {
-        let without = |left_out: usize| -> Bins {
-            let kept = || folds.iter().enumerate().filter(|(at, _)| *at != left_out);
-            std::array::from_fn(|bin| std::array::from_fn(|part| kept().map(|(_, fold)| fold[bin][part]).sum()))
-        };
-        let error = |bins: Bins| {
-            bins.iter().map(|bin| (bin[1] - bin[2]).abs()).sum::<f64>() / bins.iter().map(|bin| bin[0]).sum::<f64>()
-        };
-        let (all, value) = (without(FOLDS), error(without(FOLDS)));
-        let margin = Z * (0..FOLDS).map(|fold| (error(without(fold)) - value).powi(2)).sum::<f64>().sqrt();
-        self.calibration_error =
-            value.is_finite().then_some(Estimate { value, low: (value - margin).max(0.0), high: value + margin });
-        self.calibration =
-            all.iter().filter(|bin| bin[0] > 0.0).map(|bin| [bin[1] / bin[0], bin[2] / bin[0]]).collect();
     }
 }

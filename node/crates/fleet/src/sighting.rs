@@ -6,6 +6,8 @@ use roads::{EdgeIndex, Plane, Roads};
 use serde::{Deserialize, Serialize};
 use traces::{Fix, TripRules, reachable};
 
+use crate::situation::Situation;
+
 /// The open trip is matched again each time the vehicle has moved this many metres, from this many fixes.
 const SPACING: f32 = 35.0;
 const TAIL: usize = 4;
@@ -37,6 +39,10 @@ impl Sighting {
 
     pub fn started_over(&self, fix: Fix, heard: i64) -> Self {
         Self::first(self.vehicle.clone(), self.take.saturating_add(1), fix, heard)
+    }
+
+    pub fn situation(&self) -> Situation {
+        Situation::new(&self.tail, &self.fix)
     }
 
     pub fn supersedes(&self, other: &Self) -> bool {

@@ -115,6 +115,10 @@ impl Piece {
         self.visits.iter().filter(|_| self.timed).map(|visit| (visit.seconds * 10.0 + 0.5) as u32).collect()
     }
 
+    pub fn occupied(&self, fixes: &[Fix]) -> Option<bool> {
+        fixes[self.fixes.clone()].iter().find_map(|fix| fix.occupied)
+    }
+
     pub fn metres(&self) -> f32 {
         self.visits.iter().map(|visit| visit.to - visit.from).sum()
     }

@@ -67,6 +67,8 @@ pub(crate) struct Blend {
     prior: [f64; 5],
     end_strengths: [f64; MAX_ORDER],
     end_own_strength: f64,
+    /// Votes are slow to gather, so they are taken only where they were found to help.
+    pub takes_votes: bool,
 }
 
 impl Blend {
@@ -91,6 +93,7 @@ impl Blend {
                 (get("end_strength") + get("end_strength_growth") * (at as f64).ln_1p()).exp()
             }),
             end_own_strength: get("end_own_strength").exp(),
+            takes_votes: ["vote_shared_power", "vote_own_power", "vote_own_usual_power"].map(get) != [0.0; 3],
         }
     }
 

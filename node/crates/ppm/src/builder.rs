@@ -6,22 +6,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use protocol::{Partition, PartitionSet, key_hash, mix};
 
-use crate::model::Journey;
-use crate::sample::Sampler;
+use crate::past::{Head, PastTrip, TripNumber};
+use crate::register::Register;
+use crate::sample::{Sampler, Trip};
 use crate::staged::{Staged, StagedTrip};
-use crate::subtree::TimeSpent;
+use crate::summary::Summariser;
 use crate::trie::Tag;
 use crate::uses::Uses;
 use crate::{BOUNDARY, Model, Shape, Symbol, Symbols, Weights, count};
-
-#[derive(Clone, Copy)]
-pub struct Trip<'a> {
-    pub vehicle: Option<&'a str>,
-    /// At least one.
-    pub edges: &'a [Symbol],
-    /// Tenths of a second on each edge; empty where unknown.
-    pub tenths: &'a [u32],
-}
 
 /// What the staged trips do to one symbol.
 #[derive(Clone, Copy, Default)]
@@ -29,7 +21,6 @@ struct Pending {
     /// The [`key_hash`] of its name; zero until that is needed.
     hash: u64,
     total: i64,
-    time: TimeSpent,
     is_listed: bool,
 }
 
@@ -37,32 +28,32 @@ pub struct ModelBuilder {
     model: Model,
     /// Those whose edges it counts.
     partitions: PartitionSet,
-    journey_numbers: HashMap<Journey, u32>,
-    journey_uses: Uses,
+    register: Register,
     vehicle_names: HashMap<Tag, Arc<str>>,
     vehicle_uses: Uses,
     /// Of the ids that are not on the roads.
     name_uses: Uses,
     sampler: Sampler,
+    summariser: Summariser,
     staged: Staged,
-    /// By symbol, and the symbols that have something pending.
+    /// By symbol, and the symbols whose total is to change.
     pending: Vec<Pending>,
     listed: Vec<Symbol>,
 }
 
 impl ModelBuilder {
     /// Changes whenever [`Self::save`] writes, or trips are counted, in another way.
-    pub const SNAPSHOT_VERSION: u32 = 1;
+    pub const SNAPSHOT_VERSION: u32 = 2;
 
     pub fn new(shape: Shape, symbols: Symbols, partitions: PartitionSet) -> Self {
         Self {
             partitions,
-            journey_numbers: HashMap::default(),
-            journey_uses: Uses::default(),
+            register: Register::default(),
             vehicle_names: HashMap::default(),
             vehicle_uses: Uses::default(),
             name_uses: Uses::starting_at(symbols.off_roads().len()),
             sampler: Sampler::default(),
+            summariser: Summariser::default(),
             staged: Staged::default(),
             pending: Vec::new(),
             listed: Vec::new(),
@@ -83,13 +74,9 @@ impl ModelBuilder {
         builder.model
     }
 
-    /// As of the last flush.
+    /// To be read only after a flush.
     pub fn model(&self) -> &Model {
         &self.model
-    }
-
-    pub fn partitions(&self) -> PartitionSet {
-        self.partitions
     }
 
     pub fn set_weights(&mut self, weights: &Weights) {
@@ -105,24 +92,24 @@ impl ModelBuilder {
     }
 
     pub fn add(&mut self, trip: Trip) {
-        self.change(trip, 1);
         let hash = self.hash_of_trip(trip);
-        self.sampler.add(hash, trip.vehicle, trip.edges);
+        let entry = self.register.add(hash);
+        let head = Head::new(trip.vehicle.map(|name| self.vehicle_tag(name)), trip.edges[0], trip.start_second());
+        let past = PastTrip { rank: entry.rank, occupied: trip.occupied, edges: trip.edges.to_vec() };
+        self.model.past.insert(entry.number, head, past);
+        self.sampler.add(entry.rank, trip);
+        self.change(trip, entry.number, 1);
     }
 
-    /// The trip must have been added.
+    /// Does nothing unless the trip was added.
     pub fn take_back(&mut self, trip: Trip) {
-        self.change(trip, -1);
         let hash = self.hash_of_trip(trip);
-        self.sampler.remove(hash);
+        let Some(entry) = self.register.remove(hash) else { return };
+        self.sampler.remove(entry.rank);
+        self.change(trip, entry.number, -1);
     }
 
-    /// Counts a trip that was added before, for partitions that are about to be gained.
-    pub fn add_for(&mut self, trip: Trip, gained: &PartitionSet) {
-        self.stage(trip, 1, gained, false);
-    }
-
-    /// Drops the counts of all other partitions. Those of a gained one must have been made by [`Self::add_for`].
+    /// Counts the partitions that are gained from the trips that it holds, and drops the counts of those that are lost.
     pub fn set_partitions(&mut self, partitions: PartitionSet) {
         self.flush();
         if !partitions.covers(&self.partitions) {
@@ -132,7 +119,19 @@ impl ModelBuilder {
                 }
             }
         }
+        let gained = partitions.without(&self.partitions);
         self.partitions = partitions;
+        if gained.is_empty() {
+            return;
+        }
+        for (number, trip) in self.model.past.clone().iter() {
+            trip.edges.iter().for_each(|&edge| _ = self.pending_mut(edge));
+            self.stage(number, &trip.edges, 1, &gained, false);
+            if self.is_full() {
+                self.flush();
+            }
+        }
+        self.flush();
     }
 
     /// Whether so many trips were taken back that the sample must be drawn again.
@@ -147,7 +146,7 @@ impl ModelBuilder {
 
     pub fn offer_to_sample(&mut self, trip: Trip) {
         let hash = self.hash_of_trip(trip);
-        self.sampler.add(hash, trip.vehicle, trip.edges);
+        self.sampler.add(self.register.offer(hash), trip);
     }
 
     /// Whether it is time to flush.
@@ -157,11 +156,9 @@ impl ModelBuilder {
 
     /// Counts what is staged into the model.
     pub fn flush(&mut self) {
+        self.summariser.flush(&mut self.model.summaries, &self.model.past);
         let staged = std::mem::take(&mut self.staged);
-        for (edge, mut subtree) in count::changed_subtrees(&self.model, &staged) {
-            let time = self.pending_mut(edge).time;
-            subtree.time.tenths += time.tenths;
-            subtree.time.trips += time.trips;
+        for (edge, subtree) in count::changed_subtrees(&self.model, &staged) {
             *self.model.subtrees.get_mut(edge) = (!subtree.is_empty()).then(|| Arc::new(subtree));
         }
         for symbol in std::mem::take(&mut self.listed) {
@@ -171,13 +168,13 @@ impl ModelBuilder {
         }
         self.release_numbers();
         self.model.sample = self.sampler.lowest.clone();
-        self.model.builder_bytes = self.sampler.bytes() + self.journey_numbers.len() * size_of::<(Journey, u32)>();
+        self.model.builder_bytes = self.register.bytes();
+        self.model.update_paces();
     }
 
     fn release_numbers(&mut self) {
-        for number in self.journey_uses.release() {
-            let journey = std::mem::take(self.model.journeys.get_mut(number));
-            self.journey_numbers.remove(&journey);
+        for number in self.register.release() {
+            self.model.past.remove(number);
         }
         for tag in self.vehicle_uses.release() {
             if let Some(name) = self.vehicle_names.remove(&tag) {
@@ -190,63 +187,59 @@ impl ModelBuilder {
         }
     }
 
-    fn change(&mut self, trip: Trip, weight: i32) {
+    /// A `weight` of -1 takes the trip back.
+    fn change(&mut self, trip: Trip, number: TripNumber, weight: i8) {
         let partitions = self.partitions;
-        let staged = self.stage(trip, weight, &partitions, true);
-        self.journey_uses.add(staged.journey, weight);
-        if let Some(tag) = staged.vehicle {
-            self.vehicle_uses.add(tag, weight);
+        self.stage(number, trip.edges, weight.into(), &partitions, true);
+        self.summariser.add(trip, number, weight, &self.model.symbols);
+        if self.summariser.is_full() {
+            self.summariser.flush(&mut self.model.summaries, &self.model.past);
+        }
+        if let Some(tag) = self.model.past.head(number).vehicle() {
+            self.vehicle_uses.add(tag, weight.into());
         }
         for &edge in trip.edges {
             if let Some(number) = self.model.symbols.off_roads_number(edge) {
-                self.name_uses.add(number, weight);
+                self.name_uses.add(number, weight.into());
             }
         }
         // The paper counts only the edges that begin a full window.
         let Shape { order, paper } = self.model.shape;
         let predicted = if paper { trip.edges.len().saturating_sub(order) } else { trip.edges.len() };
         for &edge in &trip.edges[..predicted] {
-            self.pending[edge as usize].total += i64::from(weight);
+            self.add_to_total(edge, weight);
         }
         if !paper {
-            self.pending[BOUNDARY as usize].total += i64::from(weight);
+            self.add_to_total(BOUNDARY, weight);
         }
         self.model.trips += i64::from(weight);
     }
 
-    /// Every node counts the starts of trips, whatever its partitions.
-    fn stage(&mut self, trip: Trip, weight: i32, partitions: &PartitionSet, with_start: bool) -> StagedTrip {
-        self.list(BOUNDARY);
-        for (at, &edge) in trip.edges.iter().enumerate() {
-            let pending = self.list(edge);
-            // A trip's first and last edges are driven only in part.
-            if let Some(&tenths) = trip.tenths.get(at)
-                && at > 0
-                && at + 1 < trip.edges.len()
-                && partitions.contains(Partition::of_hash(pending.hash))
-            {
-                pending.time.tenths += i64::from(weight) * i64::from(tenths);
-                pending.time.trips += i64::from(weight);
-            }
-        }
-        let vehicle = trip.vehicle.map(|name| self.vehicle_tag(name));
-        let origin = trip.edges[0];
-        let journey = self.journey_number(Journey { vehicle, origin, destination: trip.edges[trip.edges.len() - 1] });
-        let staged = StagedTrip { journey, weight, vehicle, origin, origin_at: self.model.symbols.position(origin) };
+    /// The edges' hashes must be known. Every node counts the starts of trips, whatever its partitions.
+    fn stage(
+        &mut self,
+        number: TripNumber,
+        edges: &[Symbol],
+        weight: i32,
+        partitions: &PartitionSet,
+        with_start: bool,
+    ) {
+        let head = self.model.past.head(number);
+        let origin_at = self.model.symbols.position(head.origin);
+        let staged = StagedTrip { number, weight, vehicle: head.vehicle(), origin: head.origin, origin_at };
         let is_owned = |symbol: Symbol| match symbol {
             BOUNDARY => with_start,
             edge => partitions.contains(Partition::of_hash(self.pending[edge as usize].hash)),
         };
-        self.staged.add(staged, trip.edges, trip.tenths, is_owned);
-        staged
+        self.staged.add(staged, edges, is_owned);
     }
 
-    fn list(&mut self, symbol: Symbol) -> &mut Pending {
-        if !self.pending.get(symbol as usize).is_some_and(|pending| pending.is_listed) {
-            self.pending_mut(symbol).is_listed = true;
+    fn add_to_total(&mut self, symbol: Symbol, weight: i8) {
+        let pending = self.pending_mut(symbol);
+        pending.total += i64::from(weight);
+        if !std::mem::replace(&mut pending.is_listed, true) {
             self.listed.push(symbol);
         }
-        &mut self.pending[symbol as usize]
     }
 
     /// With its hash.
@@ -261,10 +254,14 @@ impl ModelBuilder {
         pending
     }
 
+    /// Of all that a model keeps of it.
     fn hash_of_trip(&mut self, trip: Trip) -> u64 {
         let mut hash = key_hash(trip.vehicle.unwrap_or_default().as_bytes());
-        for &edge in trip.edges {
-            hash = mix(hash ^ self.pending_mut(edge).hash);
+        hash = mix(hash ^ trip.start_second().map_or(0, |second| second.get().into()));
+        hash = mix(hash ^ trip.occupied.map_or(2, u64::from));
+        for (at, &edge) in trip.edges.iter().enumerate() {
+            let tenths = trip.tenths.get(at).copied().map_or(u64::MAX, u64::from);
+            hash = mix(hash ^ self.pending_mut(edge).hash.wrapping_add(tenths));
         }
         hash
     }
@@ -280,20 +277,12 @@ impl ModelBuilder {
         tag
     }
 
-    fn journey_number(&mut self, journey: Journey) -> u32 {
-        *self.journey_numbers.entry(journey).or_insert_with(|| {
-            let number = self.journey_uses.allocate();
-            *self.model.journeys.get_mut(number) = journey;
-            number
-        })
-    }
-
     /// Writes the counts as they lie in memory. Nothing may be staged.
     pub fn save(&self, mut out: impl Write) -> io::Result<()> {
-        let Model { symbols, vehicles, journeys, totals, subtrees, edge_total, trips, .. } = &self.model;
-        let counts = (symbols.off_roads(), vehicles, journeys, totals, subtrees, edge_total, trips);
-        let numbering = (self.partitions, &self.journey_uses, &self.vehicle_uses, &self.name_uses, &self.sampler);
-        rmp_serde::encode::write(&mut out, &(counts, numbering)).map_err(io::Error::other)
+        let Model { symbols, vehicles, past, summaries, totals, subtrees, edge_total, trips, .. } = &self.model;
+        let everyones = (symbols.off_roads(), vehicles, past, summaries, totals, edge_total, trips);
+        let numbering = (&self.register, &self.vehicle_uses, &self.name_uses, &self.sampler);
+        rmp_serde::encode::write(&mut out, &(everyones, numbering, self.partitions, subtrees)).map_err(io::Error::other)
     }
 
     /// `symbols` must be new, and of the same roads as when it was saved.
@@ -302,14 +291,14 @@ impl ModelBuilder {
         let model = &mut builder.model;
         let names: Vec<Arc<str>>;
         (
-            (names, model.vehicles, model.journeys, model.totals, model.subtrees, model.edge_total, model.trips),
-            (builder.partitions, builder.journey_uses, builder.vehicle_uses, builder.name_uses, builder.sampler),
+            (names, model.vehicles, model.past, model.summaries, model.totals, model.edge_total, model.trips),
+            (builder.register, builder.vehicle_uses, builder.name_uses, builder.sampler),
+            builder.partitions,
+            model.subtrees,
         ) = rmp_serde::from_read(input).map_err(io::Error::other)?;
         for (number, name) in (0..).zip(&names) {
             model.symbols.set_off_roads(number, (!name.is_empty()).then_some(name));
         }
-        let used_journeys = model.journeys.iter().filter(|(number, _)| builder.journey_uses.is_used(*number));
-        builder.journey_numbers = used_journeys.map(|(number, journey)| (*journey, number)).collect();
         builder.vehicle_names = model.vehicles.iter().map(|(name, tag)| (*tag, name.clone())).collect();
         builder.flush();
         Ok(builder)

@@ -6,8 +6,8 @@
 use rayon::prelude::*;
 use roads::Plane;
 
-use crate::passages::Passage;
-use crate::staged::{Spot, Staged, StagedTrip, UNTIMED};
+use crate::past::TripNumber;
+use crate::staged::{Spot, Staged, StagedTrip};
 use crate::subtree::{ORIGIN_ORDER, OWN_ORDER, Subtree, origin_tag};
 use crate::trie::{self, Forest, Tag};
 use crate::{BOUNDARY, Model, Shape, Symbol};
@@ -17,7 +17,7 @@ const NOTHING: Symbol = u32::MAX;
 /// Fewer spots are counted on the caller's thread, since waking others would cost more.
 const SPOTS_TO_SHARE: usize = 4096;
 
-/// The subtrees that change, as they will be. Their times are as they were.
+/// The subtrees that change, as they will be.
 pub(crate) fn changed_subtrees(model: &Model, staged: &Staged) -> Vec<(Symbol, Subtree)> {
     let edge_of = |spot: &Spot| staged.symbols[spot.at as usize];
     let count = |work: &mut Workspace, spots: &[Spot]| {
@@ -50,7 +50,7 @@ pub(crate) fn changed_subtrees(model: &Model, staged: &Staged) -> Vec<(Symbol, S
 }
 
 fn count_edge(model: &Model, edge: Symbol, spots: &[Spot], staged: &Staged, work: &mut Workspace) -> Subtree {
-    let Workspace { bucket, items, words, forest, bytes } = work;
+    let Workspace { bucket, items, words, forest } = work;
     let empty = Subtree::default();
     let old = model.subtree(edge).unwrap_or(&empty);
     bucket.fill(edge, spots, staged, model.shape);
@@ -70,17 +70,20 @@ fn count_edge(model: &Model, edge: Symbol, spots: &[Spot], staged: &Staged, work
         bucket.plant(items, order, forest);
         old.plus(forest)
     };
-    let passage = |(spot, trip): (&Spot, &StagedTrip)| Passage {
-        journey: trip.journey,
-        ticks: Some(spot.ticks_left).filter(|&ticks| ticks != UNTIMED),
-        weight: trip.weight,
+    let numbers = |weight: i32| {
+        let trips = bucket.trips.iter().filter(|trip| trip.weight == weight);
+        let mut numbers: Vec<TripNumber> = trips.map(|trip| trip.number).collect();
+        numbers.dedup();
+        numbers
     };
+    let added = numbers(1);
+    let mut removed = numbers(-1);
+    removed.sort_unstable();
     Subtree {
         everyone,
         by_vehicle: grown(&old.by_vehicle, OWN_ORDER, &|trip| trip.vehicle),
         by_origin: grown(&old.by_origin, ORIGIN_ORDER, &origin),
-        passages: old.passages.and(spots.iter().zip(&bucket.trips).map(passage), bytes),
-        time: old.time,
+        passages: old.passages.changed(&added, &removed),
     }
 }
 
@@ -94,7 +97,6 @@ struct Workspace {
     items: Vec<Item>,
     words: Vec<u32>,
     forest: Forest,
-    bytes: Vec<u8>,
 }
 
 /// The occurrences of one edge.

@@ -9,9 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::blend::Blends;
 use crate::pages::Pages;
+use crate::past::PastTrips;
 use crate::sample::{Lowest, SAMPLE_TRIPS};
 use crate::subtree::Subtree;
+use crate::summary::Summaries;
 use crate::trie::{self, Entry, Tag};
+use crate::week::HOURS;
+use crate::weights::WeightSet;
 use crate::{BOUNDARY, SampleTrip, Symbol, Symbols, Weights};
 
 /// What is counted.
@@ -22,22 +26,19 @@ pub struct Shape {
     pub paper: bool,
 }
 
-/// Who drove from where to where.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Journey {
-    pub vehicle: Option<Tag>,
-    pub origin: Symbol,
-    pub destination: Symbol,
-}
-
 /// A copy shares its counts with the original.
 #[derive(Clone)]
 pub struct Model {
     pub(crate) shape: Shape,
     pub(crate) symbols: Symbols,
+    pub(crate) weights: Arc<Weights>,
     pub(crate) blends: Arc<Blends>,
     pub(crate) vehicles: Arc<HashMap<Arc<str>, Tag>>,
-    pub(crate) journeys: Pages<Journey>,
+    pub(crate) past: PastTrips,
+    pub(crate) summaries: Summaries,
+    /// For each hour of the week, how many times as long as usual the roads take.
+    pub(crate) paces: Arc<[f32; HOURS]>,
+    /// Only of the edges that this node owns.
     pub(crate) subtrees: Pages<Option<Arc<Subtree>>>,
     /// The counts of the empty context, and their sum over edges.
     pub(crate) totals: Pages<i64>,
@@ -56,7 +57,10 @@ impl Model {
             symbols,
             blends: Blends::new(&Weights::default()).into(),
             vehicles: Arc::default(),
-            journeys: Pages::default(),
+            past: PastTrips::default(),
+            summaries: Summaries::default(),
+            paces: [1.0; HOURS].into(),
+            weights: Arc::default(),
             subtrees: Pages::default(),
             totals: Pages::default(),
             edge_total: 0,
@@ -80,6 +84,7 @@ impl Model {
     }
 
     pub fn set_weights(&mut self, weights: &Weights) {
+        self.weights = Arc::new(*weights);
         self.blends = Blends::new(weights).into();
     }
 
@@ -90,12 +95,8 @@ impl Model {
 
     /// The trips to fit weights on.
     pub fn sample(&self) -> Vec<SampleTrip> {
-        let named = |trip: &Arc<SampleTrip<Symbol>>| SampleTrip {
-            rank: trip.rank,
-            vehicle: trip.vehicle.clone(),
-            edges: trip.edges.iter().map(|&edge| self.symbols.name(edge).into_owned()).collect(),
-        };
-        self.sample.values().take(SAMPLE_TRIPS).map(named).collect()
+        let sample = self.sample.values().take(SAMPLE_TRIPS);
+        sample.map(|trip| trip.with_edges(|&edge| self.symbols.name(edge).into_owned())).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -119,11 +120,18 @@ impl Model {
         })
     }
 
-    /// The mean time on an edge, or failing that its time at the speed limit.
-    pub fn seconds(&self, edge: Symbol) -> Option<f64> {
-        let learned = self.subtree(edge).map(|subtree| subtree.time).filter(|time| time.trips > 0);
-        let at_limit = || self.symbols.on_roads(edge).map(|(roads, edge)| roads.edge(edge).seconds_at_limit().into());
-        learned.map(|time| time.tenths as f64 / 10.0 / time.trips as f64).or_else(at_limit)
+    pub(crate) fn update_paces(&mut self) {
+        self.paces = self.summaries.week.paces(self.trips).into();
+    }
+
+    /// The tag of the query's vehicle, if that has learned trips.
+    pub(crate) fn vehicle(&self, name: Option<&str>) -> Option<Tag> {
+        self.vehicles.get(name?).copied()
+    }
+
+    /// The weights for queries that name this vehicle.
+    pub(crate) fn weights_for(&self, vehicle: Option<&str>) -> &WeightSet {
+        if self.vehicle(vehicle).is_some() { &self.weights.personal } else { &self.weights.anonymous }
     }
 
     pub(crate) fn add_to_total(&mut self, symbol: Symbol, more: i64) {
@@ -140,7 +148,8 @@ impl Model {
     /// The number of counts (the few very large ones count twice), and the bytes that the model takes.
     pub fn size(&self) -> (usize, usize) {
         let mut entries = 0;
-        let mut bytes = self.subtrees.bytes() + self.totals.bytes() + self.journeys.bytes() + self.builder_bytes;
+        let mut bytes = self.subtrees.bytes() + self.totals.bytes() + self.builder_bytes;
+        bytes += self.past.bytes() + self.summaries.bytes();
         for subtree in self.subtrees.iter().filter_map(|(_, subtree)| subtree.as_ref()) {
             let (own_words, own_tags) = subtree.by_vehicle.words();
             let (origin_words, origin_tags) = subtree.by_origin.words();

@@ -1,6 +1,7 @@
 //! From evidence to probabilities: PPM-C, the paper's variant, or the blend.
 
 use crate::evidence::Layer;
+use crate::votes::Ballot;
 use crate::{Evidence, Method, Model, Query, Symbol};
 
 /// Reuse one to avoid allocation.
@@ -24,10 +25,16 @@ impl Model {
         let method = if self.shape.paper { Method::Frequency(self.shape.order) } else { method };
         self.gather(query, method == Method::Blend, &mut prediction.evidence);
         self.weigh(query, method, prediction);
+        let evidence = &prediction.evidence;
+        if method == Method::Blend && self.blends.suited_to(evidence).takes_votes && evidence.has_choice() {
+            let votes = self.votes(query, evidence, None);
+            let ballot = Ballot::new(self.weights_for(query.vehicle));
+            prediction.refine(|shares| ballot.apply(&votes, shares));
+        }
     }
 
     /// Applies a method to the evidence that `prediction` already holds.
-    pub fn weigh(&self, query: &Query, method: Method, prediction: &mut Prediction) {
+    fn weigh(&self, query: &Query, method: Method, prediction: &mut Prediction) {
         let Prediction { evidence, shares, scratch, .. } = prediction;
         let found = |most: usize| evidence.layer(Layer::Everyone).take(most).rposition(|c| c.iter().any(|&n| n > 0));
         shares.clear();
@@ -105,7 +112,24 @@ pub(crate) fn rounded(probability: f64) -> f64 {
     (probability * scale).round() / scale
 }
 
+/// Gives the shares that are above zero the weights whose logarithms are `scores`, and scales them to one.
+pub(crate) fn reweigh(shares: &mut [f64], scores: Vec<f64>) {
+    for (share, score) in shares.iter_mut().zip(scores) {
+        *share = if *share > 0.0 { score.clamp(-600.0, 600.0).exp() } else { 0.0 };
+    }
+    let sum = shares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    shares.iter_mut().for_each(|share| *share /= sum);
+}
+
 impl Prediction {
+    /// While `change` runs, the end's place among the shares holds that of all edges that are not among the choices.
+    pub(crate) fn refine(&mut self, change: impl FnOnce(&mut [f64])) {
+        let others = self.evidence.others_total();
+        self.shares[0] = self.per_count * others;
+        change(&mut self.shares);
+        self.per_count = std::mem::take(&mut self.shares[0]) / others.max(1.0);
+    }
+
     /// Given that the trip goes on.
     pub fn probability(&self, model: &Model, edge: Symbol) -> f64 {
         self.evidence.row(edge).map_or(self.per_count * model.total(edge) as f64, |row| self.shares[row])

@@ -2,24 +2,66 @@
 //! So a cluster and one process choose the same sample, in whatever order the trips came and went.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use protocol::mix;
 use serde::{Deserialize, Serialize};
 
 use crate::Symbol;
 
-pub(crate) const SAMPLE_TRIPS: usize = 800;
+pub(crate) const SAMPLE_TRIPS: usize = 1000;
 /// More are kept, so that trips which are taken back seldom leave too few.
 const KEPT_TRIPS: usize = 2 * SAMPLE_TRIPS;
+/// Longer trips are cut to this many edges.
+const LONGEST: usize = 4096;
+
+#[derive(Clone, Copy, Default)]
+pub struct Trip<'a> {
+    pub vehicle: Option<&'a str>,
+    /// At least one.
+    pub edges: &'a [Symbol],
+    /// Tenths of a second on each edge; empty where unknown.
+    pub tenths: &'a [u32],
+    /// Unix milliseconds. A negative one stands for none.
+    pub start: Option<i64>,
+    pub occupied: Option<bool>,
+}
+
+impl Trip<'_> {
+    /// In Unix seconds.
+    pub(crate) fn start_second(&self) -> Option<NonZeroU32> {
+        NonZeroU32::new(u32::try_from(self.start?.div_euclid(1000)).ok()?)
+    }
+}
 
 /// `Edge` is an edge's id, or its symbol within one model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SampleTrip<Edge = String> {
-    pub rank: u64,
-    pub vehicle: Option<Arc<str>>,
-    pub edges: Vec<Edge>,
+    pub(crate) rank: u64,
+    pub(crate) vehicle: Option<Arc<str>>,
+    pub(crate) edges: Vec<Edge>,
+    pub(crate) tenths: Vec<u32>,
+    /// Unix seconds.
+    pub(crate) start: Option<NonZeroU32>,
+}
+
+impl<Edge> SampleTrip<Edge> {
+    pub(crate) fn with_edges<Other>(&self, convert: impl Fn(&Edge) -> Other) -> SampleTrip<Other> {
+        let edges = self.edges.iter().map(convert).collect();
+        SampleTrip {
+            rank: self.rank,
+            vehicle: self.vehicle.clone(),
+            edges,
+            tenths: self.tenths.clone(),
+            start: self.start,
+        }
+    }
+
+    /// The Unix milliseconds after so many of its edges.
+    pub(crate) fn time_after(&self, edges: usize) -> Option<i64> {
+        let tenths: i64 = self.tenths.iter().take(edges).copied().map(i64::from).sum();
+        Some(1000 * i64::from(self.start?.get()) + 100 * tenths)
+    }
 }
 
 /// By rank.
@@ -27,36 +69,31 @@ pub(crate) type Lowest = Arc<BTreeMap<u64, Arc<SampleTrip<Symbol>>>>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Sampler {
-    /// How many counted trips have each hash. Each copy has a rank of its own.
-    copies: HashMap<u64, u32>,
     /// Every trip that ranks below this is kept; none while all trips are.
     bar: Option<u64>,
     pub lowest: Lowest,
 }
 
 impl Sampler {
-    /// `hash` is of the vehicle and the edges.
-    pub fn add(&mut self, hash: u64, vehicle: Option<&str>, edges: &[Symbol]) {
-        let copies = self.copies.entry(hash).or_default();
-        let rank = mix(hash ^ u64::from(*copies));
-        *copies += 1;
+    pub fn add(&mut self, rank: u64, trip: Trip) {
         if self.bar.is_some_and(|bar| rank >= bar) {
             return;
         }
+        let kept = SampleTrip {
+            rank,
+            vehicle: trip.vehicle.map(Into::into),
+            edges: trip.edges.iter().copied().take(LONGEST).collect(),
+            tenths: trip.tenths.iter().copied().take(LONGEST).collect(),
+            start: trip.start_second(),
+        };
         let lowest = Arc::make_mut(&mut self.lowest);
-        lowest.insert(rank, SampleTrip { rank, vehicle: vehicle.map(Into::into), edges: edges.to_vec() }.into());
+        lowest.insert(rank, kept.into());
         if lowest.len() > KEPT_TRIPS {
             self.bar = lowest.pop_last().map(|(rank, _)| rank);
         }
     }
 
-    pub fn remove(&mut self, hash: u64) {
-        let Some(copies) = self.copies.get_mut(&hash) else { return };
-        *copies -= 1;
-        let rank = mix(hash ^ u64::from(*copies));
-        if *copies == 0 {
-            self.copies.remove(&hash);
-        }
+    pub fn remove(&mut self, rank: u64) {
         if self.lowest.contains_key(&rank) {
             Arc::make_mut(&mut self.lowest).remove(&rank);
         }
@@ -65,9 +102,5 @@ impl Sampler {
     /// Whether trips that were passed over now belong in the sample.
     pub fn is_short(&self) -> bool {
         self.bar.is_some() && self.lowest.len() < SAMPLE_TRIPS
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.copies.len() * size_of::<(u64, u32)>()
     }
 }

@@ -11,13 +11,6 @@ use crate::{Symbol, column};
 pub(crate) const OWN_ORDER: usize = 3;
 pub(crate) const ORIGIN_ORDER: usize = 2;
 
-/// The time that trips spent on the whole of an edge.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct TimeSpent {
-    pub tenths: i64,
-    pub trips: i64,
-}
-
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Subtree {
     /// The trie of all vehicles.
@@ -26,13 +19,12 @@ pub(crate) struct Subtree {
     pub by_vehicle: Forest,
     pub by_origin: Forest,
     pub passages: Passages,
-    pub time: TimeSpent,
 }
 
 impl Subtree {
     /// Every trip through the edge has a passage.
     pub fn is_empty(&self) -> bool {
-        self.passages.bytes() == 0
+        self.passages.count() == 0
     }
 }
 

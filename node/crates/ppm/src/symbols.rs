@@ -67,13 +67,19 @@ impl Symbols {
         symbol
     }
 
-    pub(crate) fn known(&self, id: &str) -> Option<Symbol> {
+    /// None for an id that is not on the roads and was never learned.
+    pub fn known(&self, id: &str) -> Option<Symbol> {
         let on_roads = self.roads.as_ref().and_then(|roads| roads.find(id));
         on_roads.map(Self::of_edge).or_else(|| self.off_roads.symbols.get(id).copied())
     }
 
     pub fn of_edge(edge: EdgeIndex) -> Symbol {
         edge + 1
+    }
+
+    /// The symbol must be of an edge of the roads.
+    pub fn edge_of(symbol: Symbol) -> EdgeIndex {
+        symbol - 1
     }
 
     /// An id that was never learned gets a symbol that has no counts.

@@ -38,10 +38,6 @@ impl Uses {
         }
     }
 
-    pub fn is_used(&self, number: u32) -> bool {
-        self.counts.get(number as usize).is_some_and(|&count| count > 0)
-    }
-
     /// Frees the numbers that are no longer used, and gives them.
     pub fn release(&mut self) -> Vec<u32> {
         let mut released = std::mem::take(&mut self.idle);

@@ -1,12 +1,14 @@
-//! The blend's free parameters. They are stored by name, so a later version may add some.
+//! The model's free parameters. They are stored by name, so a later version may add some.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// Each name, with the value that it has before there is data. Any real number is allowed:
-/// strengths are logarithms and discounts are logits.
-const DEFAULTS: [(&str, f64); 22] = [
+use crate::spread::{Spread, Spreads};
+
+/// Each name, with the value that it has before there is data. Any real number is allowed: strengths are logarithms and
+/// discounts are logits. The names of one prefix are fitted together.
+const DEFAULTS: [(&str, f64); 51] = [
     ("first_strength", 0.0),
     ("strength", 0.5),
     ("strength_growth", 0.5),
@@ -29,6 +31,35 @@ const DEFAULTS: [(&str, f64); 22] = [
     ("end_strength", 1.0),
     ("end_strength_growth", 1.0),
     ("end_own_strength", 2.0),
+    ("vote_blend_power", 1.0),
+    ("vote_shared_power", 0.0),
+    ("vote_shared_strength", 4.0),
+    ("vote_own_power", 0.0),
+    ("vote_own_strength", 4.0),
+    ("vote_own_usual_power", 0.0),
+    ("vote_own_usual_strength", 3.0),
+    ("way_first_strength", 0.5),
+    ("way_heading_strength", 1.0),
+    ("way_arrival_strength", 1.0),
+    ("way_own_strength", 1.5),
+    ("bound_blend_power", 0.6),
+    ("bound_first_power", -0.5),
+    ("bound_heading_power", 0.0),
+    ("bound_way_power", 0.8),
+    ("bound_toward", 0.3),
+    ("bound_on_route", 2.5),
+    ("like_origin", -2.0),
+    ("like_shared", 0.5),
+    ("like_clock", 0.0),
+    ("like_own", 1.0),
+    ("like_own_shared", 0.0),
+    ("like_own_clock", 0.0),
+    ("like_own_age", 0.0),
+    ("place_offset", 0.0),
+    ("place_slope", 1.0),
+    ("place_first", 0.0),
+    ("place_support", 0.0),
+    ("place_strength", 0.0),
 ];
 
 const WEIGHTS: usize = DEFAULTS.len();
@@ -50,7 +81,7 @@ impl WeightSet {
     }
 
     pub fn get(&self, name: &str) -> f64 {
-        self.0[DEFAULTS.iter().position(|(known, _)| *known == name).expect("the blend names only listed weights")]
+        self.0[DEFAULTS.iter().position(|(known, _)| *known == name).expect("only listed weights are asked for")]
     }
 }
 
@@ -61,19 +92,36 @@ impl WeightSet {
 pub struct Weights {
     pub(crate) personal: WeightSet,
     pub(crate) anonymous: WeightSet,
+    pub(crate) spreads: Spreads,
+}
+
+impl Weights {
+    fn named(&mut self) -> Vec<(String, &mut f64)> {
+        let mut named = Vec::new();
+        for (prefix, set) in [("", &mut self.personal), (ANONYMOUS, &mut self.anonymous)] {
+            named.extend(DEFAULTS.iter().map(|(name, _)| format!("{prefix}{name}")).zip(&mut set.0));
+        }
+        for (prefix, spread) in [("route", &mut self.spreads.on_route), ("place", &mut self.spreads.to_place)] {
+            let Spread { low, middle, high, narrowing } = spread;
+            let parts = [("low", low), ("middle", middle), ("high", high), ("narrowing", narrowing)];
+            named.extend(parts.map(|(name, value)| (format!("time_{prefix}_{name}"), value)));
+        }
+        named
+    }
 }
 
 impl From<BTreeMap<String, f64>> for Weights {
-    fn from(named: BTreeMap<String, f64>) -> Self {
-        let find = |prefix: &str, name: &str| Some(named.get(&format!("{prefix}{name}"))?.clamp(-20.0, 20.0));
-        let set = |prefix| WeightSet(DEFAULTS.map(|(name, default)| find(prefix, name).unwrap_or(default)));
-        Self { personal: set(""), anonymous: set(ANONYMOUS) }
+    fn from(stored: BTreeMap<String, f64>) -> Self {
+        let mut weights = Self::default();
+        for (name, value) in weights.named() {
+            *value = stored.get(&name).map_or(*value, |stored| stored.clamp(-20.0, 20.0));
+        }
+        weights
     }
 }
 
 impl From<Weights> for BTreeMap<String, f64> {
-    fn from(weights: Weights) -> Self {
-        let named = |prefix, set: WeightSet| DEFAULTS.map(|(name, _)| format!("{prefix}{name}")).into_iter().zip(set.0);
-        named("", weights.personal).chain(named(ANONYMOUS, weights.anonymous)).collect()
+    fn from(mut weights: Weights) -> Self {
+        weights.named().into_iter().map(|(name, value)| (name, *value)).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use protocol::{Partition, PartitionSet};
+use protocol::{History, Partition, PartitionSet};
 use wayahead_ppm::{Method, Model, ModelBuilder, Prediction, Query, Shape, Symbols, Walk};
 
 type Trip = Vec<String>;
@@ -21,7 +21,15 @@ fn feed(
 ) {
     for trip in trips {
         let edges: Vec<_> = trip.iter().map(|edge| builder.symbol(edge)).collect();
-        step(builder, wayahead_ppm::Trip { vehicle: Some(vehicle), edges: &edges, tenths: &vec![80; trip.len()] });
+        step(
+            builder,
+            wayahead_ppm::Trip {
+                vehicle: Some(vehicle),
+                edges: &edges,
+                tenths: &vec![80; trip.len()],
+                ..Default::default()
+            },
+        );
     }
 }
 
@@ -68,7 +76,11 @@ fn slow_counts(trips: &[Trip], shape: Shape) -> Counts {
 fn predicted(model: &Model, history: &[String], from_start: bool, method: Method) -> (BTreeMap<String, f64>, f64) {
     let history: Vec<_> = history.iter().map(|edge| model.symbols().find(edge)).collect();
     let (mut prediction, mut best) = (Prediction::default(), Vec::new());
-    model.predict(&Query { history: &history, from_start, vehicle: Some("driver") }, method, &mut prediction);
+    model.predict(
+        &Query { history: &history, from_start, vehicle: Some("driver"), ..Query::default() },
+        method,
+        &mut prediction,
+    );
     prediction.top(model, 100, &mut best);
     (best.into_iter().map(|(edge, share)| (model.symbols().name(edge).into(), share)).collect(), prediction.end)
 }
@@ -105,7 +117,6 @@ fn counts_equal_brute_force_through_taking_back_a_snapshot_and_a_change_of_share
         builder.save(&mut saved).unwrap();
         assert!(!saved.windows(6).any(|bytes| bytes == b"leaver"));
         let mut builder = ModelBuilder::load(shape, Symbols::default(), &saved[..]).unwrap();
-        feed(&mut builder, "driver", &kept, |builder, trip| builder.add_for(trip, &after.without(&before)));
         builder.set_partitions(after);
         feed(&mut builder, "newcomer", &later, ModelBuilder::add);
         builder.flush();
@@ -180,7 +191,7 @@ fn ppm_c_equals_a_slow_reference_and_all_methods_sum_to_one() {
 #[test]
 fn a_route_ends_where_trips_end_and_does_not_circle() {
     let route = |trip: &str| {
-        let mut walk = Walk::new(&words("a"), true, None, Method::Blend, 50, 1);
+        let mut walk = Walk::new(History { edges: words("a"), from_start: true, top: 1, ..History::default() }, 50);
         walk.advance(&model(&vec![words(trip); 20], 3), |_| true);
         walk.routes().remove(0)
     };
@@ -193,8 +204,8 @@ fn the_origin_tells_destinations_apart() {
     let model = model(&[vec![words("home m work"); 5], vec![words("gym m shop"); 9]].concat(), 2);
     let first = |history: &str, from_start| {
         let history: Vec<_> = words(history).iter().map(|edge| model.symbols().find(edge)).collect();
-        let ending = model.endings(&Query { history: &history, from_start, vehicle: None })[0];
-        (model.symbols().name(ending.edge).into_owned(), ending.seconds)
+        let ending = model.endings(&Query { history: &history, from_start, ..Query::default() }).places(1)[0];
+        (model.symbols().name(ending.edge).into_owned(), ending.time.map(|time| time.seconds))
     };
     assert_eq!([first("home m", true), first("m", false)], [("work".into(), Some(8.0)), ("shop".into(), Some(8.0))]);
 }

@@ -30,6 +30,7 @@ impl Roads {
             names: Vec::new(),
             bounds: Bounds::around(extract.nodes.iter().map(|(_, point)| *point)),
             grid: Grid::default(),
+            links: OnceLock::new(),
             tree: OnceLock::new(),
         };
         let drafts = with_distinct_keys(roads.cut(extract));

@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree};
 
-use crate::grid::Grid;
+use crate::grid::{Grid, Snap};
+use crate::links::Links;
 use crate::{Bounds, Class, Plane, Point};
 
 /// An edge's place in one [`Roads`]. Its id, from [`Roads::id`], is what lasts.
@@ -60,6 +61,7 @@ pub struct Roads {
     pub(crate) names: Vec<String>,
     pub(crate) bounds: Bounds,
     pub(crate) grid: Grid,
+    pub(crate) links: OnceLock<Links>,
     pub(crate) tree: OnceLock<RTree<GeomWithData<Rectangle<[f64; 2]>, EdgeIndex>>>,
 }
 
@@ -68,6 +70,7 @@ impl Roads {
         &self.edges
     }
 
+    #[inline]
     pub fn edge(&self, edge: EdgeIndex) -> &Edge {
         &self.edges[edge as usize]
     }
@@ -103,9 +106,28 @@ impl Roads {
     }
 
     /// Sorted by the edge that they lead to.
+    #[inline]
     pub fn turns(&self, edge: EdgeIndex) -> &[Turn] {
         let Range { start, end } = self.edge(edge).turns;
         &self.turns[start as usize..end as usize]
+    }
+
+    /// The edges from which one can legally turn onto this.
+    pub fn before(&self, edge: EdgeIndex) -> &[EdgeIndex] {
+        self.links().before(edge)
+    }
+
+    /// Whether the edge is in the largest part of the map within which every edge can be reached from every other.
+    pub fn is_connected(&self, edge: EdgeIndex) -> bool {
+        self.links().is_in_main_part(edge)
+    }
+
+    /// Built on first use, since matching does not need them.
+    fn links(&self) -> &Links {
+        self.links.get_or_init(|| {
+            let onward = |edge| self.turns(edge).iter().map(move |turn| (edge, turn.to));
+            Links::new(self.edges.len(), (0..self.edges.len() as EdgeIndex).flat_map(onward).collect())
+        })
     }
 
     /// The edge's OSM nodes in driving order, each with its position and its metres along the edge.
@@ -149,18 +171,35 @@ impl Roads {
 
     /// One direction of the road nearest to a point, however far, with its distance in metres.
     pub fn nearest(&self, point: Point) -> Option<(EdgeIndex, f32)> {
+        self.nearest_few(point, 1, |_| true).pop().map(|snap| (snap.edge, snap.distance))
+    }
+
+    /// One direction of each of the nearest roads that are `wanted`, nearest first.
+    pub fn nearest_few(&self, point: Point, count: usize, wanted: impl Fn(EdgeIndex) -> bool) -> Vec<Snap> {
         let plane = Plane::at(point);
-        let distance = |edge| {
-            let segments = self.vertices(edge).zip(self.vertices(edge).skip(1));
-            segments.map(|(a, b)| plane.project(a.1, b.1).0).fold(f32::MAX, f32::min).sqrt()
-        };
-        let mut best: Option<(EdgeIndex, f32)> = None;
+        let mut best: Vec<Snap> = Vec::new();
         for (road, squared_degrees) in self.tree().nearest_neighbor_iter_with_distance_2(point.lon_lat()) {
             let at_least = squared_degrees.sqrt() as f32 * 1e7 * plane.east;
-            if best.is_some_and(|(_, metres)| metres < at_least) {
+            if best.len() == count && best.last().is_none_or(|last| last.distance < at_least) {
                 break;
             }
-            best = best.into_iter().chain([(road.data, distance(road.data))]).min_by(|a, b| a.1.total_cmp(&b.1));
+            if wanted(road.data) {
+                let snap = self.project(road.data, &plane);
+                best.insert(best.partition_point(|other| other.distance <= snap.distance), snap);
+                best.truncate(count);
+            }
+        }
+        best
+    }
+
+    /// The point of an edge that is nearest to a plane's origin.
+    pub fn project(&self, edge: EdgeIndex, plane: &Plane) -> Snap {
+        let mut best = Snap { edge, offset: 0.0, distance: f32::MAX };
+        for (a, b) in self.vertices(edge).zip(self.vertices(edge).skip(1)) {
+            let (squared, share) = plane.project(a.1, b.1);
+            if squared.sqrt() < best.distance {
+                best = Snap { edge, offset: a.2 + share * (b.2 - a.2), distance: squared.sqrt() };
+            }
         }
         best
     }

@@ -8,6 +8,7 @@ mod build;
 mod extract;
 mod graph;
 mod grid;
+mod links;
 mod pbf;
 mod point;
 mod tags;

@@ -57,11 +57,13 @@ impl Plane {
         Self { origin, east: UNIT * (origin.lat as f32 * 1e-7).to_radians().cos().max(0.01) }
     }
 
+    #[inline]
     pub fn place(&self, point: Point) -> [f32; 2] {
         let east = (i64::from(point.lon) - i64::from(self.origin.lon)) as f32;
         [east * self.east, point.lat.wrapping_sub(self.origin.lat) as f32 * UNIT]
     }
 
+    #[inline]
     pub fn distance(&self, point: Point) -> f32 {
         let [x, y] = self.place(point);
         (x * x + y * y).sqrt()
@@ -101,6 +103,13 @@ impl Bounds {
             east: b.east.max(lon),
             north: b.north.max(lat),
         })
+    }
+
+    /// The box that holds all within so many metres of a point.
+    pub fn near(point: Point, metres: f32) -> Self {
+        let [lon, lat] = point.lon_lat();
+        let [east, north] = [Plane::at(point).east, UNIT].map(|unit| f64::from(metres / unit) / 1e7);
+        Self { west: lon - east, south: lat - north, east: lon + east, north: lat + north }
     }
 
     pub fn contains(&self, [lon, lat]: [f64; 2]) -> bool {

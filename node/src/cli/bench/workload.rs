@@ -42,7 +42,7 @@ impl Workload {
                 drives(&fixes, false).par_iter().flat_map_iter(|drive| matching::pieces(&roads, drive)).collect();
             for (at, piece) in pieces.iter().enumerate() {
                 let symbols: Vec<Symbol> = piece.edges().map(Symbols::of_edge).collect();
-                builder.add(Trip { vehicle: None, edges: &symbols, tenths: &[] });
+                builder.add(Trip { edges: &symbols, ..Trip::default() });
                 let edges = || piece.edges().map(|edge| roads.id(edge)).collect::<Vec<_>>();
                 let given = || GivenTrip {
                     id: at.to_string(),

@@ -1,5 +1,5 @@
-//! This node's copy of every batch, as it has counted it. With these it can take trips back, count a partition that
-//! it gains, and start again, all without the network.
+//! This node's copy of every batch, as it has counted it. With these it can take trips back, and start again,
+//! without the network.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -157,16 +157,9 @@ impl Ledger {
     /// Counts the partitions that are gained, drops those that are lost, and brings the model up to date.
     pub fn finish(&mut self, partitions: PartitionSet) -> Fallible<()> {
         let Self { copies, tally, .. } = self;
-        let gained = partitions.without(&tally.builder.partitions());
-        if !gained.is_empty() {
-            copies.for_each(|key, batch| {
-                tally.revisit(&key.vehicle, batch, |builder, trip| builder.add_for(trip, &gained));
-                tally.flush_if_full();
-            })?;
-        }
         if tally.builder.is_sample_short() {
             tally.builder.clear_sample();
-            copies.for_each(|key, batch| tally.revisit(&key.vehicle, batch, ppm::ModelBuilder::offer_to_sample))?;
+            copies.for_each(|key, batch| tally.offer(&key.vehicle, batch))?;
         }
         tally.builder.set_partitions(partitions);
         Ok(())

@@ -49,10 +49,10 @@ impl Tally {
         }
     }
 
-    /// Hands the builder every trip of a batch that it has counted.
-    pub fn revisit(&mut self, vehicle: &VehicleId, batch: &Batch, visit: impl Fn(&mut ModelBuilder, Trip)) {
+    /// Offers every trip of a batch that it has counted to the sample.
+    pub fn offer(&mut self, vehicle: &VehicleId, batch: &Batch) {
         if batch.context() == self.context {
-            batch.counted().for_each(|(_, line)| self.for_each_trip(vehicle, line, &visit));
+            batch.counted().for_each(|(_, line)| self.for_each_trip(vehicle, line, ModelBuilder::offer_to_sample));
         }
     }
 
@@ -67,7 +67,14 @@ impl Tally {
                 Edge::Named(id) => self.builder.symbol(id),
             };
             let edges: Vec<Symbol> = piece.edges.iter().map(symbol).collect();
-            visit(&mut self.builder, Trip { vehicle: real_vehicle(vehicle), edges: &edges, tenths: &piece.tenths });
+            let trip = Trip {
+                vehicle: real_vehicle(vehicle),
+                edges: &edges,
+                tenths: &piece.tenths,
+                start: Some(line.start.0.saturating_add(piece.delay)),
+                occupied: piece.occupied,
+            };
+            visit(&mut self.builder, trip);
         }
     }
 

@@ -242,8 +242,12 @@ impl Study<'_> {
 
 fn line_of_drive(roads: &Roads, fixes: &[Fix]) -> Line {
     let matched = matching::pieces(roads, fixes);
-    let piece =
-        |piece: &matching::Piece| Piece { edges: piece.edges().map(Edge::OnRoads).collect(), tenths: piece.tenths() };
+    let piece = |piece: &matching::Piece| Piece {
+        edges: piece.edges().map(Edge::OnRoads).collect(),
+        tenths: piece.tenths(),
+        delay: fixes[piece.fixes.start].time - fixes[0].time,
+        occupied: piece.occupied(fixes),
+    };
     let pieces: Vec<Piece> = matched.iter().map(piece).collect();
     let mut line = Line::new(Time(fixes[0].time), pieces.len(), path::encode(&pieces));
     line.fixes = fixes.len() as u32;
@@ -253,5 +257,9 @@ fn line_of_drive(roads: &Roads, fixes: &[Fix]) -> Line {
 
 fn line_of_given(roads: Option<&Roads>, trip: &GivenTrip) -> Line {
     let edges = trip.edges.iter().map(|id| Edge::of_id(id, roads)).collect();
-    Line::new(start_of(trip), 1, path::encode(&[Piece { edges, tenths: trip.tenths.clone() }]))
+    Line::new(
+        start_of(trip),
+        1,
+        path::encode(&[Piece { edges, tenths: trip.tenths.clone(), delay: 0, occupied: trip.occupied }]),
+    )
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
-use protocol::{Digest, Digests, Kind, Partition, PartitionSet, RowKey, Scope, Span, Time, VehicleId, key_hash};
+use protocol::{Day, Digest, Digests, Kind, Partition, PartitionSet, RowKey, Scope, Span, Time, VehicleId, key_hash};
 
 use super::piece;
 use super::summary::Summary;
@@ -176,6 +176,10 @@ impl Catalog {
             Scope::Rows => &self.rows_digests,
             Scope::Trips => &self.trips_digests,
         }
+    }
+
+    pub fn fixes_on(&self, vehicle: &VehicleId, day: Day) -> u64 {
+        self.get(&RowKey::of_day(vehicle, Kind::Fixes, day)).map_or(0, |summary| summary.items)
     }
 
     pub fn holding(&self, vehicle: &VehicleId) -> Option<&Holding> {

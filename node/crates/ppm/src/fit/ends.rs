@@ -1,0 +1,57 @@
+//! Fits what makes a past trip similar, and then the chances of the places where similar trips ended.
+
+use super::cases::EndCase;
+use super::optimise::{IsFree, maximise};
+use crate::places::{self, Calibration, End, Signs};
+use crate::similar::Likeness;
+use crate::weights::WeightSet;
+
+/// A trip explains the true one by this power of their F1, and by so much even where they share nothing.
+const SHARPNESS: i32 = 3;
+const LEAST_AGREEMENT: f64 = 0.01;
+/// So many places of each case are scored.
+const PLACES: usize = 5;
+
+pub(super) fn forget_vehicle(case: &mut EndCase) {
+    case.outcomes.iter_mut().for_each(|(likeness, ..)| *likeness = likeness.without_own());
+}
+
+/// They add up to 1.
+fn shares(case: &EndCase, weights: &[f64; 7]) -> Vec<f64> {
+    let mut shares: Vec<f64> = case.outcomes.iter().map(|(likeness, ..)| likeness.weight(weights)).collect();
+    let sum: f64 = shares.iter().sum();
+    shares.iter_mut().for_each(|share| *share /= sum);
+    shares
+}
+
+pub(super) fn fit(cases: &[EndCase], mut weights: WeightSet, is_used: IsFree) -> WeightSet {
+    let with_prefix = |prefix: &str| WeightSet::places(|name| is_used(name) && name.starts_with(prefix));
+    weights = maximise(weights, &with_prefix("like_"), |weights| {
+        let weights = Likeness::weights(weights);
+        let score = |case: &EndCase| {
+            let agreements = case.outcomes.iter().map(|&(.., f1)| f64::from(f1.powi(SHARPNESS)));
+            let mean: f64 = shares(case, &weights).iter().zip(agreements).map(|(share, agrees)| share * agrees).sum();
+            (LEAST_AGREEMENT + mean).ln()
+        };
+        cases.iter().map(score).collect()
+    });
+    let likeness = Likeness::weights(&weights);
+    let guesses: Vec<(Signs, bool)> = cases.iter().flat_map(|case| guesses(case, &likeness)).collect();
+    maximise(weights, &with_prefix("place_"), |weights| {
+        let calibration = Calibration::new(weights);
+        let score = |&(signs, is_right): &(Signs, bool)| {
+            let chance = calibration.chance(signs);
+            if is_right { chance } else { 1.0 - chance }.max(1e-9).ln()
+        };
+        guesses.iter().map(score).collect()
+    })
+}
+
+/// A case's places, each with whether the trip ended there and in none before it.
+fn guesses(case: &EndCase, likeness: &[f64; 7]) -> Vec<(Signs, bool)> {
+    let ends: Vec<End> = case.outcomes.iter().map(|&(_, end, _)| end).collect();
+    let shares = shares(case, likeness);
+    let groups = places::densest(&ends, &shares, PLACES);
+    let right = groups.iter().position(|group| case.truth.is_near(group.centre));
+    Signs::of(&groups, &shares).into_iter().enumerate().map(|(at, signs)| (signs, Some(at) == right)).collect()
+}

@@ -1,0 +1,37 @@
+//! OSRM's services, so that its clients need only a new URL. Routes and times are the learned ones.
+
+mod matching;
+mod options;
+mod request;
+mod routing;
+mod shapes;
+mod snapping;
+mod table;
+
+use ppm::Model;
+use roads::Roads;
+use serde_json::Value;
+
+pub use self::options::{Failure, Options};
+pub use self::request::{Request, Service};
+
+impl Request {
+    /// For the services that need only the map.
+    pub fn answer_from_roads(&self, roads: &Roads) -> Result<Value, Failure> {
+        let options = Options::parse(self)?;
+        let answer = match self.service {
+            Service::Nearest => snapping::nearest(&options, roads),
+            _ => matching::answer(&options, roads),
+        };
+        answer.map(|answer| options.trimmed(answer))
+    }
+
+    pub fn answer_from_model(&self, model: &Model, roads: &Roads) -> Result<Value, Failure> {
+        let options = Options::parse(self)?;
+        let answer = match self.service {
+            Service::Table => table::answer(&options, model, roads),
+            _ => routing::answer(&options, model, roads),
+        };
+        answer.map(|answer| options.trimmed(answer))
+    }
+}

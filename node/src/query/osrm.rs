@@ -1,0 +1,24 @@
+//! Takes a request in OSRM's form to a node that can answer it.
+
+use std::sync::Arc;
+
+use cluster::Fallible;
+use protocol::{Question, decode, encode};
+use serde_bytes::ByteBuf;
+
+use super::ask::ask_owner;
+use super::held::json;
+use crate::node::{Node, Work};
+use crate::osrm::{Failure, Request, Service};
+
+/// Gives OSRM's JSON.
+pub async fn osrm(node: &Arc<Node>, request: Request) -> Fallible<Result<Vec<u8>, Failure>> {
+    let roads = node.roads()?;
+    if matches!(request.service, Service::Match | Service::Nearest) {
+        let answer = move |_: &Node| request.answer_from_roads(&roads).map(|answer| json(&answer));
+        return node.off_thread(Work::Computation, answer).await;
+    }
+    let answer: Result<ByteBuf, Failure> =
+        decode(&ask_owner(node, "", Question::Osrm(encode(&request).into())).await?)?;
+    Ok(answer.map(ByteBuf::into_vec))
+}
