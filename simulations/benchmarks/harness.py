@@ -54,6 +54,11 @@ def cpu_of(work: Callable[[], T]) -> tuple[T, float]:
     return work(), time.process_time() - start
 
 
+def cpu_seconds(pid: int) -> float:
+    """So far, from the process's own clock."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def cabs() -> Path:
     run(DATA / "unpack", WORK)
     return WORK / "cabspotting"
@@ -109,9 +114,9 @@ class Cluster:
         return call(f"{self.urls[0]}/v1/status")
 
     def cpu(self, node: int | None = None) -> float:
-        """The CPU-seconds of one node so far, or of all that run, from each process's own clock."""
+        """The CPU-seconds of one node so far, or of all that run."""
         chosen = self.processes if node is None else [self.processes[node]]
-        return sum(time.clock_gettime(~process.pid << 3 | 2) for process in chosen if process.poll() is None)
+        return sum(cpu_seconds(process.pid) for process in chosen if process.poll() is None)
 
     def await_quiet(self) -> None:
         """Until nothing is pending, and the nodes' CPU use has stopped falling."""
