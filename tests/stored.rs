@@ -47,7 +47,13 @@ fn three_nodes_open_whole(fixture: &str) -> Lab {
         assert_eq!(lab.counts(node), parse_counts(&lab.read("counts.jsonl")));
     }
     assert_eq!(lab.ask(1, "zones join districts"), lab.read("zone-counts.csv"));
-    assert_eq!(lab.ask(2, "fleet report --by vehicle"), lab.read("report.csv"));
+    let report = lab.ask(2, "fleet report --by vehicle");
+    let stored_report = lab.read("report.csv");
+    assert_eq!(report.lines().count(), stored_report.lines().count());
+    for (row, stored_row) in report.lines().zip(stored_report.lines()) {
+        // Later releases add columns at the end.
+        assert!(format!("{row},").starts_with(&format!("{stored_row},")), "{row} and not {stored_row}");
+    }
     assert!(
         lab.said(&lab.at(0, "ingest traces.csv given.trips timed.jsonl"), true).contains("\"taxi-2\" was forgotten")
     );
@@ -59,6 +65,7 @@ fn three_nodes_open_whole(fixture: &str) -> Lab {
 fn three_nodes_of_format_1_open_whole_and_no_cut_off_stays_far_ahead() {
     // There taxi-2 was forgotten up to a fix of 2099, and taxi-3 has such a fix.
     let lab = three_nodes_open_whole("store-1-three-nodes");
+    assert!(lab.ask(0, "status").contains("roads load FILE --replace"));
     let erased = lab.post(0, "/v1/forget", json!({"vehicles": ["taxi-3"]}));
     assert!(erased["until"].as_str().unwrap() < "2099", "{erased}");
     assert!(!lab.ask(1, "fleet report --by vehicle").contains("taxi-3,"));
@@ -67,6 +74,8 @@ fn three_nodes_of_format_1_open_whole_and_no_cut_off_stays_far_ahead() {
             lab.get(1, &format!("/v1/osmand?id={vehicle}&lat=1&lon=1"))["accepted"] == 1
         });
     }
+    lab.ask(0, "roads load roads.osm --replace");
+    assert!(!lab.ask(0, "status").contains("--replace"));
 }
 
 #[test]

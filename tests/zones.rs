@@ -30,6 +30,20 @@ fn every_row_is_kept_in_order_by_every_method() {
 }
 
 #[test]
+fn swapped_points_and_a_zone_across_the_antimeridian_are_not_silent() {
+    let lab = Lab::new("");
+    let zone = |east: i32| format!("name,wkt\nisles,\"POLYGON ((178 10, {east} 10, {east} 12, 178 12, 178 10))\"\n");
+    lab.write("beyond.csv", zone(183));
+    lab.write("long.csv", zone(-177));
+    lab.write("points.csv", "lat,lon\n11,179\n11,-178\n11,0\n");
+    assert_eq!(lab.run("zones join beyond.csv points.csv --count"), "zone,count\nisles,2\n");
+    assert!(lab.said("zones join long.csv points.csv", true).contains("zone \"isles\" has an edge"));
+    lab.write("box.csv", "name,wkt\nbox,\"POLYGON ((10 50, 11 50, 11 51, 10 51, 10 50))\"\n");
+    lab.write("swapped.csv", "lat,lon\n10.5,50.5\n10.2,50.1\n");
+    assert!(lab.said("zones join box.csv swapped.csv", true).contains("look swapped"));
+}
+
+#[test]
 fn pieces_join_as_their_zones_do() {
     let lab = Lab::new("");
     lab.run("city . --side 12 --taxis 4 --commuters 0");

@@ -9,7 +9,7 @@ use cluster::Content;
 use ppm::{Evidence, Model, ModelBuilder, Query, Shape, Symbol, Symbols, Weights};
 use protocol::{PartitionSet, Row, Time, VehicleId};
 use roads::{Extract, Roads};
-use traces::{Activity, Fix, GivenTrip, TripRules};
+use traces::{Activity, Fix, GivenTrip};
 
 pub static STREETS: LazyLock<Extract> = LazyLock::new(|| city::streets(8));
 pub static CITY: LazyLock<City> = LazyLock::new(|| City::new(&STREETS, 1));
@@ -149,10 +149,11 @@ fn trips(items: &Items) -> Vec<GivenTrip> {
         }
     }
     for (vehicle, fixes) in fixes {
-        let all = traces::split(&fixes, &TripRules::default());
+        let all = traces::split(&fixes);
         let drives = all.iter().filter(|trip| trip.activity == Activity::Drive);
-        let pieces = drives
-            .flat_map(|drive| matching::pieces(&ROADS, &drive.fixes).into_iter().map(|piece| (piece, &drive.fixes)));
+        let pieces = drives.flat_map(|drive| {
+            matching::driven_pieces(&ROADS, &drive.fixes).into_iter().map(|piece| (piece, &drive.fixes))
+        });
         for (piece, drive) in pieces {
             let edges = piece.edges().map(|edge| ROADS.id(edge)).collect();
             trips.push(GivenTrip {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use fleet::{Reporter, Rollup};
+use fleet::{Limits, Reporter, Rollup, Totals};
 use serde_json::json;
 use zones::Index;
 
@@ -81,6 +81,22 @@ impl Command {
             reporter.add(&vehicle, &rollup);
             Ok(())
         })?;
-        print(report_sheet(&reporter.finish(zones.as_ref().map(|zones| &zones.0)), &query))
+        let report = reporter.finish(zones.as_ref().map(|zones| &zones.0));
+        warn_of_steps_left_out(&report.total(), &query.limits);
+        print(report_sheet(&report, &query))
+    }
+}
+
+fn warn_of_steps_left_out(total: &Totals, limits: &Limits) {
+    if total.long_steps > 0 {
+        let steps =
+            if total.milliseconds == 0 { "every step was".into() } else { format!("{} steps were", total.long_steps) };
+        eprintln!("{steps} over --max-step, {} s, and left out of the distance", limits.max_step);
+    }
+    if total.fast_steps > 0 {
+        eprintln!(
+            "{} steps were over --max-speed, {} m/s, and left out of the distance",
+            total.fast_steps, limits.max_speed
+        );
     }
 }

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::client::{Client, Remote};
 use super::input::{Coverage, Reading, progress_bar};
+use super::left_out::LeftOut;
 use super::uploader::{Uploader, packed_fixes, packed_trip};
 use crate::http::Uploaded;
 use crate::intake::FORGOTTEN;
@@ -80,14 +81,13 @@ pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roa
     if sorted.vehicles() > 0 && map.is_none() && !without_roads {
         bail!("GPS traces cannot be learned: {}, or pass --without-roads", Refusal::NoRoads);
     }
+    let mut left_out = LeftOut::default();
     let bar = progress_bar("{msg} {wide_bar} {pos}/{len} vehicles", sorted.vehicles() as u64).with_message("storing");
     for vehicle in bar.wrap_iter(0..sorted.vehicles()) {
-        for run in sorted.runs(vehicle) {
-            let mut fixes = run?;
-            fixes.sort();
-            map.inspect(|map| coverage.add(Coverage::of(&fixes, *map)));
-            packed_fixes(&sorted.name(vehicle).into(), &fixes).try_for_each(|row| uploader.push(row))?;
-        }
+        let fixes = sorted.fixes(vehicle)?;
+        map.inspect(|map| coverage.add(Coverage::of(&fixes, *map)));
+        left_out.drives(&fixes, false);
+        packed_fixes(&sorted.name(vehicle).into(), &fixes).try_for_each(|row| uploader.push(row))?;
     }
     uploader.flush()?;
     bar.finish_and_clear();
@@ -112,7 +112,7 @@ pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roa
         uploader.settle()
     })?;
     eprintln!(
-        "the model now has, of these vehicles, {}",
+        "{left_out}the model now has, of these vehicles, {}",
         coverage.account(settled.trips, settled.driving_fixes, settled.matched_fixes)
     );
     Ok(())

@@ -24,7 +24,7 @@ pub struct Reading {
     /// Identifies trips given as edges that have no id, in place of the file's name
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
-    /// The columns of a table, in order, where it has no header or unusual names: vehicle,time,lat,lon
+    /// Where a table has unusual names: lat=NAME,lon=NAME,time=NAME. Where it has no header, all in order: vehicle,time,lat,lon
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     columns: Option<Vec<String>>,
     /// The time zone of times that state no offset, and of a report's hours and days [default: UTC]
@@ -36,6 +36,9 @@ pub struct Reading {
     /// Fail at the first bad row, and do not skip it
     #[arg(long)]
     strict: bool,
+    /// Keep the fixes that Geolife's labels.txt says were walked, cycled or on rails
+    #[arg(long)]
+    all_modes: bool,
     /// [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
@@ -85,7 +88,8 @@ impl Reading {
             timezone: self.timezone()?,
             date_order: self.date_order(),
             strict: self.strict,
-            progress: Default::default(),
+            all_modes: self.all_modes,
+            ..ReadOptions::default()
         };
         let (files, mut account) = (traces::files(paths)?, Account::default());
         let bytes = files.iter().filter_map(|(path, _)| path.metadata().ok()).map(|file| file.len()).sum();
@@ -180,7 +184,7 @@ impl Coverage {
                 100.0 * matched_fixes as f64 / driving_fixes as f64
             );
         }
-        if 2 * self.inside < self.all {
+        if 2 * self.inside < self.all && 2 * matched_fixes < self.all as u64 {
             text += &format!(
                 "\nwarning: most fixes are off the map: {} of {} are outside its bounds",
                 self.all - self.inside,

@@ -132,6 +132,22 @@ enum Finder {
 }
 
 impl Finder {
+    /// Whether so few of the points are `in_zones` that far more would be with their two numbers swapped.
+    fn covers_more_if_swapped(&self, points: &[Position], in_zones: usize) -> Result<bool> {
+        if 2 * in_zones >= points.len() {
+            return Ok(false);
+        }
+        let swapped = points.iter().map(|&[x, y]| [y, x]).filter(|[_, y]| y.abs() <= 90.0);
+        let swapped: Vec<Position> = swapped.collect();
+        let hits = match self {
+            Self::Here(lookup) => lookup.find_all(&swapped, 0),
+            Self::Cluster(client, path, _) => {
+                Self::Cluster(client.clone(), path.clone(), BTreeMap::new()).find(&swapped, &mut Vec::new())?
+            }
+        };
+        Ok(hits.chunk_by(|a, b| a.0 == b.0).count() > 2 * in_zones)
+    }
+
     fn find(&mut self, points: &[Position], names: &mut Vec<String>) -> Result<Hits> {
         match self {
             Self::Here(lookup) => {
@@ -230,7 +246,11 @@ pub fn run(args: Args) -> Result<()> {
             }
             let (start, hits) = (Instant::now(), finder.find(&batch.points, &mut names)?);
             (joining, points) = (joining + start.elapsed(), points + batch.points.len());
-            covered += hits.chunk_by(|a, b| a.0 == b.0).count();
+            let in_zones = hits.chunk_by(|a, b| a.0 == b.0).count();
+            if points == batch.points.len() && finder.covers_more_if_swapped(&batch.points, in_zones)? {
+                eprintln!("warning: latitude and longitude look swapped, in the points or in the zones");
+            }
+            covered += in_zones;
             counts.resize(names.len(), 0);
             hits.iter().for_each(|hit| counts[hit.1 as usize] += 1);
             let texts = batch

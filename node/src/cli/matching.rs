@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use matching::{Piece, Visit};
+use matching::Visit;
 use rayon::prelude::*;
 use roads::{Extract, Roads};
-use serde_json::json;
-use traces::{Activity, Fix, TripRules};
+use serde_json::{Value, json};
+use traces::Fix;
 
 use super::input::{Coverage, Reading, each_vehicle};
+use super::left_out::LeftOut;
 use super::output::print;
 use crate::http::MatchedPiece;
 use crate::query::Geometry;
@@ -31,7 +32,7 @@ pub struct Args {
     paths: Vec<PathBuf>,
     #[arg(long, default_value = "jsonl")]
     format: Format,
-    /// Take each vehicle's fixes as one trip
+    /// Take each vehicle's fixes as one trip, and keep every piece
     #[arg(long)]
     no_split: bool,
     /// Only trips with a passenger
@@ -41,43 +42,71 @@ pub struct Args {
     reading: Reading,
 }
 
-/// The fixes of each drive: what a cluster learns from.
-pub fn drives(fixes: &[Fix], only_fares: bool) -> Vec<Vec<Fix>> {
-    let trips = traces::split(fixes, &TripRules::default()).into_iter();
-    trips
-        .filter(|trip| trip.activity == Activity::Drive && (!only_fares || trip.occupied() == Some(true)))
-        .map(|trip| trip.fixes)
-        .collect()
+/// What is written of some trips, and their account.
+#[derive(Default)]
+struct Written {
+    text: Vec<u8>,
+    pieces: u64,
+    fixes: u64,
+    matched: u64,
+    left_out: LeftOut,
+    coverage: Coverage,
 }
 
-/// One trip's output, and its numbers of pieces, fixes and matched fixes.
-fn written(vehicle: &str, fixes: &[Fix], roads: &Roads, format: Format) -> Result<(Vec<u8>, [u64; 3])> {
-    let (pieces, mut text, mut matched) = (matching::pieces(roads, fixes), Vec::with_capacity(4096), 0);
-    let feature = |text: &mut Vec<u8>, kind: &str, mut properties: serde_json::Value, line| {
-        (properties["kind"], properties["stroke"]) =
-            (kind.into(), if kind == "trace" { "#d55e00" } else { "#0072b2" }.into());
-        text.extend(
-            format!(",\n{}", json!({"type": "Feature", "properties": properties, "geometry": Geometry::line(line)}))
-                .bytes(),
-        );
-    };
-    if format == Format::Geojson && fixes.len() > 1 {
-        feature(
-            &mut text,
-            "trace",
-            json!({"vehicle": vehicle, "fixes": fixes.len()}),
-            fixes.iter().map(|fix| fix.at.lon_lat()).collect(),
-        );
+impl Written {
+    fn add(&mut self, more: Self) {
+        self.text.extend(more.text);
+        self.pieces += more.pieces;
+        self.fixes += more.fixes;
+        self.matched += more.matched;
+        self.left_out.add(more.left_out);
+        self.coverage.add(more.coverage);
     }
-    for piece @ Piece { visits, .. } in &pieces {
-        let mut described = MatchedPiece::new(piece, roads, fixes);
-        (described.vehicle, matched) = (Some(vehicle), matched + described.matched);
-        match format {
-            Format::Jsonl => serde_json::to_writer(&mut text, &described).map(|()| text.push(b'\n'))?,
-            Format::Geojson => feature(&mut text, "route", json!(described), Visit::line(visits, roads)),
+
+    /// Every feature is written with a comma before it.
+    fn add_feature(&mut self, kind: &str, mut properties: Value, line: Vec<[f64; 2]>) {
+        properties["kind"] = kind.into();
+        properties["stroke"] = if kind == "trace" { "#d55e00" } else { "#0072b2" }.into();
+        let feature = json!({"type": "Feature", "properties": properties, "geometry": Geometry::line(line)});
+        self.text.extend(format!(",\n{feature}").bytes());
+    }
+
+    fn of_trip(vehicle: &str, fixes: &[Fix], roads: &Roads, args: &Args) -> Result<Self> {
+        let mut written = Self { fixes: fixes.len() as u64, ..Self::default() };
+        if args.format == Format::Geojson && fixes.len() > 1 {
+            let line = fixes.iter().map(|fix| fix.at.lon_lat()).collect();
+            written.add_feature("trace", json!({"vehicle": vehicle, "fixes": fixes.len()}), line);
         }
+        for piece in matching::pieces(roads, fixes) {
+            if !args.no_split && !matching::is_driven(&piece, fixes) {
+                written.left_out.note("in pieces that do not follow the roads", piece.fixes.len());
+                continue;
+            }
+            let mut described = MatchedPiece::new(&piece, roads, fixes);
+            described.vehicle = Some(vehicle);
+            written.pieces += 1;
+            written.matched += described.matched as u64;
+            if args.format == Format::Geojson {
+                written.add_feature("route", json!(described), Visit::line(&piece.visits, roads));
+            } else {
+                serde_json::to_writer(&mut written.text, &described)?;
+                written.text.push(b'\n');
+            }
+        }
+        Ok(written)
     }
-    Ok((text, [pieces.len(), fixes.len(), matched].map(|count| count as u64)))
+
+    fn of_vehicle(vehicle: &str, fixes: &[Fix], roads: &Roads, args: &Args) -> Result<Self> {
+        let mut written = Self { coverage: Coverage::of(fixes, roads.bounds()), ..Self::default() };
+        let trips = match args.no_split {
+            true => vec![traces::untie(fixes, i64::MAX).into_owned()],
+            false => written.left_out.drives(fixes, args.fares),
+        };
+        let parts: Result<Vec<Self>> =
+            trips.par_iter().map(|fixes| Self::of_trip(vehicle, fixes, roads, args)).collect();
+        parts?.into_iter().for_each(|part| written.add(part));
+        Ok(written)
+    }
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -87,24 +116,19 @@ pub fn run(args: Args) -> Result<()> {
         let sorted = args.reading.gather_fixes(&args.paths);
         (loading.and_then(|thread| thread.join().ok()).unwrap_or_else(load), sorted)
     });
-    let (roads, sorted, is_geojson) = (roads?, sorted?, args.format == Format::Geojson);
-    let work = |vehicle: &str, fixes: Vec<Fix>| {
-        let coverage = Coverage::of(&fixes, roads.bounds());
-        let trips = if args.no_split { vec![fixes] } else { drives(&fixes, args.fares) };
-        let outputs: Result<Vec<_>> =
-            trips.par_iter().map(|fixes| written(vehicle, fixes, &roads, args.format)).collect();
-        let (texts, counts): (Vec<_>, Vec<_>) = outputs?.into_iter().unzip();
-        Ok((texts.concat(), counts, coverage))
-    };
+    let roads = roads?;
+    let sorted = sorted?;
+    let is_geojson = args.format == Format::Geojson;
     print(if is_geojson { r#"{"type":"FeatureCollection","features":["# } else { "" })?;
-    let (mut totals, mut coverage, mut first) = ([0; 3], Coverage::default(), is_geojson);
-    each_vehicle(&sorted, work, |(text, counts, covered)| {
-        counts.iter().for_each(|counts| totals = std::array::from_fn(|at| totals[at] + counts[at]));
-        coverage.add(covered);
-        // Every feature is written with a comma before it.
-        print(&text[usize::from(!text.is_empty() && std::mem::take(&mut first))..])
+    let mut all = Written::default();
+    let mut skips_comma = is_geojson;
+    let work = |vehicle: &str, fixes: Vec<Fix>| Written::of_vehicle(vehicle, &fixes, &roads, &args);
+    each_vehicle(&sorted, work, |mut written| {
+        let text = std::mem::take(&mut written.text);
+        all.add(written);
+        print(&text[usize::from(!text.is_empty() && std::mem::take(&mut skips_comma))..])
     })?;
     print(if is_geojson { "\n]}\n" } else { "" })?;
-    eprintln!("{}", coverage.account(totals[0], totals[1], totals[2]));
+    eprintln!("{}{}", all.left_out, all.coverage.account(all.pieces, all.fixes, all.matched));
     Ok(())
 }

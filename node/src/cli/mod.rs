@@ -11,6 +11,7 @@ mod ingest;
 mod init;
 mod input;
 mod join;
+mod left_out;
 mod local;
 mod matching;
 mod output;

@@ -45,8 +45,9 @@ pub fn describe(status: &Status) -> String {
     };
     let kept = if status.keep_days > 0 { format!(", keeps {} days", status.keep_days) } else { String::new() };
     let members = table("NAME,ADDRESS,STATE,SHARE,FIXES,COUNTS,DISK,PENDING", nodes.iter().map(row));
+    let warning = status.warning.as_ref().map_or(String::new(), |warning| format!("\n{warning}\n"));
     format!(
-        "{state}: {up} of {} nodes up, replicas {replicas}, {model} of order {order}, {roads}{kept}\n\n{members}",
+        "{state}: {up} of {} nodes up, replicas {replicas}, {model} of order {order}, {roads}{kept}\n\n{members}{warning}",
         nodes.len()
     )
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
-use traces::{Activity, Fix, TripRules};
+use traces::{Activity, Fix};
 
 use super::input::{Reading, each_vehicle};
 use super::output::print;
@@ -15,7 +15,7 @@ pub struct Args {
     /// Trace files or folders; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Also list stays, walks, flights and stray fixes, so that every fix is in one row
+    /// Also list stays, walks, bicycle rides, flights and stray fixes, so that every fix is in one row
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -27,7 +27,7 @@ pub fn run(args: Args) -> Result<()> {
     let sheet = Sheet::new(Format::Csv, "vehicle,start,end,seconds,distance_km,fixes,occupied,idle_before,activity");
     print(sheet.whole(Vec::new()))?;
     let rows = |vehicle: &str, fixes: Vec<Fix>| {
-        let (mut trips, mut last_drive_ended, all) = (traces::split(&fixes, &TripRules::default()), None, fixes.len());
+        let (mut trips, mut last_drive_ended, all) = (traces::split(&fixes), None, fixes.len());
         trips.retain(|trip| args.all || trip.activity == Activity::Drive);
         let rows = trips.iter().map(|trip| {
             let (timed, is_drive) = (trip.start() >= 0, trip.activity == Activity::Drive);
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<()> {
         print(rows)
     })?;
     if left_out > 0 {
-        eprintln!("{left_out} fixes are in stays, walks, flights or impossible jumps; --all lists them");
+        eprintln!("{left_out} fixes are in stays, walks, bicycle rides, flights or impossible jumps; --all lists them");
     }
     Ok(())
 }

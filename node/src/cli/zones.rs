@@ -97,6 +97,13 @@ pub fn warn(set: &ZoneSet, index: &Index) {
     {
         eprintln!("warning: zone {:?} intersects itself, and is read even-odd", zone.id);
     }
+    for zone in set.zones.iter().filter(|zone| zone.goes_the_long_way()) {
+        eprintln!(
+            "warning: zone {:?} has an edge that runs over half-way round the globe; if it should cross the antimeridian, \
+             write longitudes beyond 180, as 182 for -178",
+            zone.id
+        );
+    }
     for zone in set.zones.iter().filter(|zone| zone.polygons.is_empty()) {
         eprintln!("warning: feature {:?} has no polygon, and covers nothing", zone.id);
     }

@@ -6,7 +6,7 @@ use protocol::Matched;
 use roads::Roads;
 use serde::{Deserialize, Serialize};
 use traces::time::{self, Clock};
-use traces::{Activity, Fix, TripRules};
+use traces::{Activity, Fix};
 use utoipa::ToSchema;
 
 use super::access::{Can, PREDICT};
@@ -94,15 +94,14 @@ fn fixes(points: GpsPoints) -> Outcome<Vec<Fix>> {
     }
     fixes.sort();
     fixes.dedup();
-    Ok(fixes)
+    Ok(traces::untie(&fixes, i64::MAX).into_owned())
 }
 
 /// The last matched piece of the last drive, or failing that of all the points. Also gives the last point's time.
 pub fn history_of(node: &Node, points: GpsPoints) -> Outcome<(Matched, Option<i64>)> {
     let fixes = fixes(points)?;
     let roads = node.roads()?;
-    let last_drive =
-        traces::split(&fixes, &TripRules::default()).into_iter().rfind(|trip| trip.activity == Activity::Drive);
+    let last_drive = traces::split(&fixes).into_iter().rfind(|trip| trip.activity == Activity::Drive);
     let piece = last_drive
         .iter()
         .map(|trip| &trip.fixes)

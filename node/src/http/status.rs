@@ -13,6 +13,9 @@ use crate::node::Work;
 use crate::query::ask;
 use crate::usage::Usage;
 
+const OLD_MAP: &str = "the map was read by an earlier release, which passed over tunnels, barriers and some access tags; \
+                       run `wayahead roads load FILE --replace` to apply them";
+
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Status {
     /// The node that answered.
@@ -32,6 +35,9 @@ pub struct Status {
     pub keep_days: u32,
     /// Whatever has an earlier time is erased, of every vehicle.
     pub kept_from: Option<String>,
+    /// What an operator should do for the cluster as a whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     pub nodes: Vec<NodeStatus>,
 }
 
@@ -139,6 +145,7 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
         }
     };
     let mut nodes = join_all(view.present().map(describe)).await;
+    let has_old_map = node.replica.maps().roads.as_ref().is_some_and(|roads| !roads.has_details());
     nodes.sort_by(|a, b| (&a.name, &a.address).cmp(&(&b.name, &b.address)));
     Ok(HttpResponse::Ok().json(Status {
         id: node.replica.id().to_string(),
@@ -151,6 +158,7 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
         model: view.settings.model.to_string(),
         keep_days: view.keep_days,
         kept_from: if kept_from > 0 { traces::time::format(kept_from) } else { None },
+        warning: has_old_map.then(|| OLD_MAP.into()),
         nodes,
     }))
 }

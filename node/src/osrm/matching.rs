@@ -3,7 +3,7 @@
 use matching::{Piece, Place, Visit};
 use roads::{Roads, Snap};
 use serde_json::{Value, json};
-use traces::{Fix, TripRules};
+use traces::Fix;
 
 use super::options::{Failure, Options};
 use super::shapes::{Shapes, waypoint};
@@ -21,8 +21,7 @@ fn fixes(options: &Options) -> Vec<Fix> {
 
 pub fn answer(options: &Options, roads: &Roads) -> Result<Value, Failure> {
     let all = fixes(options);
-    let longest_gap = TripRules::default().gap;
-    let goes_on = |a: &Fix, b: &Fix| !options.splits_at_gaps || !a.is_timed() || b.seconds_since(a) <= longest_gap;
+    let goes_on = |a: &Fix, b: &Fix| !options.splits_at_gaps || !a.is_timed() || b.seconds_since(a) <= traces::SILENCE;
     let mut tracepoints = vec![Value::Null; all.len()];
     let mut matchings = Vec::new();
     let mut first = 0;

@@ -162,7 +162,7 @@ fn points(request: &Request) -> Result<Vec<Point>, Failure> {
     let (fewest, most) = match request.service {
         Service::Match => (2, MOST_TO_MATCH),
         Service::Route | Service::Table => (2, MOST_TO_ROUTE),
-        Service::Nearest => (1, usize::MAX),
+        Service::Nearest => (1, MOST_TO_ROUTE),
     };
     let degrees: Option<Vec<(f64, f64)>> = match encoded("polyline(", 5).or_else(|| encoded("polyline6(", 6)) {
         Some(line) => line.map(|line| line.coords().map(|at| at.x_y()).collect()),

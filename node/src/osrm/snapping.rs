@@ -54,16 +54,20 @@ pub fn snap_all(options: &Options, roads: &Roads, only_connected: bool) -> Resul
     (0..options.points.len()).map(|point| Ok(snap(options, roads, point, 1, wanted)?.remove(0))).collect()
 }
 
+/// For several coordinates, each has a list of waypoints, or an error.
 pub fn nearest(options: &Options, roads: &Roads) -> Result<Value, Failure> {
-    if options.points.len() != 1 {
-        return Err(Failure::new("InvalidOptions", "Only one input coordinate is supported"));
-    }
     let describe = |Snapped { snap, .. }| {
         let mut point = waypoint(roads, snap);
         let segment = Visit { edge: snap.edge, from: snap.offset, to: snap.offset, seconds: 0.0 };
         point["nodes"] = segment.vertices(roads).take(2).map(|vertex| vertex.0).collect();
         point
     };
-    let waypoints: Vec<Value> = snap(options, roads, 0, options.number, |_| true)?.into_iter().map(describe).collect();
+    let near = |point: usize| -> Result<Value, Failure> {
+        Ok(snap(options, roads, point, options.number, |_| true)?.into_iter().map(describe).collect())
+    };
+    let waypoints = match options.points.len() {
+        1 => near(0)?,
+        points => (0..points).map(|point| near(point).unwrap_or_else(|failure| json!(failure))).collect(),
+    };
     Ok(json!({"code": "Ok", "waypoints": waypoints}))
 }

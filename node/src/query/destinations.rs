@@ -108,7 +108,7 @@ pub(super) fn destinations(node: &Node, history: &History, zones: Option<&str>) 
     let zones = zones.map(|name| node.zones(name)).transpose()?;
     let zones = zones.as_deref();
     with_query(node, history, |model, query| {
-        let (places, best_guess, chances) = match Journey::of(model, history)? {
+        let (places, best_guess, chances) = match Journey::of(model, history, query)? {
             Some(Journey { goal, from, no_route }) => {
                 let route = goal.route(from, query.at, usize::MAX).ok_or(no_route)?;
                 let edge = route.edges.last().map_or(from, |id| model.symbols().find(id));

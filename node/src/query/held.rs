@@ -57,7 +57,7 @@ pub(super) struct Journey<'a> {
 
 impl<'a> Journey<'a> {
     /// None where the destination is not known.
-    pub fn of(model: &'a Model, history: &History) -> Fallible<Option<Self>> {
+    pub fn of(model: &'a Model, history: &History, query: &Query) -> Fallible<Option<Self>> {
         let Some(bound) = &history.to else { return Ok(None) };
         let known = |id: &str| {
             let cause = "it is not on the roads, and no learned trip has driven it".into();
@@ -71,8 +71,7 @@ impl<'a> Journey<'a> {
             }
         };
         let from = known(history.key())?;
-        let origin = history.edges.first().map_or(from, |id| model.symbols().find(id));
         let no_route = Refusal::NoRoute { from: history.key().into() };
-        Ok(Some(Self { goal: model.goal(origin, stops, history.vehicle.as_deref()), from, no_route }))
+        Ok(Some(Self { goal: model.goal(query.history, stops, history.vehicle.as_deref()), from, no_route }))
     }
 }

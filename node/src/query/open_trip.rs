@@ -5,7 +5,7 @@ use std::time::Duration;
 use cluster::Fallible;
 use protocol::{History, Partition, PartitionSet, Span, Time, VehicleId};
 use roads::{Plane, Roads};
-use traces::{Activity, Fix, TripRules};
+use traces::{Activity, Fix, STAY, STAY_RADIUS};
 
 use crate::node::Node;
 
@@ -23,18 +23,19 @@ pub(super) fn open_trip(node: &Node, vehicle: &VehicleId, at: Time) -> Fallible<
 
 /// The `fixes` are all from `since` on.
 fn history(fixes: &[Fix], since: i64, roads: &Roads) -> Option<History> {
-    let rules = TripRules::default();
     let last = fixes.last()?;
-    let recent = &fixes[fixes.partition_point(|fix| last.seconds_since(fix) > rules.stay)..];
+    let recent =
+        &fixes[fixes.partition_point(|fix| last.seconds_since(fix) > STAY).min(fixes.len().saturating_sub(2))..];
     let plane = Plane::at(last.at);
-    if recent.iter().all(|fix| plane.distance(fix.at) <= rules.stay_radius) {
+    if recent.iter().all(|fix| plane.distance(fix.at) <= STAY_RADIUS) {
         return None;
     }
-    let drive = traces::split(fixes, &rules).pop().filter(|trip| trip.activity == Activity::Drive);
+    let drive = traces::split(fixes).pop().filter(|trip| trip.activity == Activity::Drive);
     let ending_now =
         |fixes: &[Fix]| matching::pieces(roads, fixes).pop().filter(|piece| piece.fixes.end == fixes.len());
     let of_drive = drive.as_ref().and_then(|drive| ending_now(&drive.fixes));
-    let began_in_sight = drive.is_some_and(|drive| drive.start() > fixes[0].time || rules.is_gap(since, drive.start()));
+    let began_in_sight =
+        drive.is_some_and(|drive| drive.start() > fixes[0].time || traces::is_gap(since, drive.start()));
     let from_start = began_in_sight && of_drive.as_ref().is_some_and(|piece| piece.fixes.start == 0);
     // Just after a pickup, the new trip is too short to be matched.
     let piece = of_drive.or_else(|| ending_now(recent))?;

@@ -101,7 +101,7 @@ pub(super) fn next(node: &Node, history: &History) -> Fallible<Vec<u8>> {
     with_query(node, history, |model, query| {
         let mut prediction = Prediction::default();
         model.predict(query, history.method, &mut prediction);
-        if let Some(Journey { goal, no_route, .. }) = Journey::of(model, history)?
+        if let Some(Journey { goal, no_route, .. }) = Journey::of(model, history, query)?
             && !goal.steer(query, &mut prediction)
         {
             return Err(no_route);
@@ -129,7 +129,7 @@ pub(super) fn next_of_each(node: &Node, histories: &[History]) -> Vec<Answer> {
 
 /// Empty where no learned trip goes on from the history, and the destination is not known.
 pub(super) fn routes(node: &Node, history: &History, steps: usize) -> Fallible<Vec<Route>> {
-    with_query(node, history, |model, query| match Journey::of(model, history)? {
+    with_query(node, history, |model, query| match Journey::of(model, history, query)? {
         Some(Journey { goal, from, no_route }) => Ok(vec![goal.route(from, query.at, steps).ok_or(no_route)?]),
         None => Ok(model.routes(query, history.top, steps)),
     })

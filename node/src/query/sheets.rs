@@ -77,7 +77,7 @@ pub fn report_sheet(report: &Report, query: &FleetQuery) -> Vec<u8> {
     let group_columns = ["total", "hour", "weekday", "weekday,hour", "day", "vehicle", "zone"][query.by as usize];
     let sheet = query.sheet(&format!(
         "{group_columns},fixes,pickups,dropoffs,distance_km,occupancy,fares,mean_fare_seconds,days,\
-         fixes_per_day,pickups_per_day,dropoffs_per_day,distance_km_per_day"
+         fixes_per_day,pickups_per_day,dropoffs_per_day,distance_km_per_day,driven_km,steps_too_long,steps_too_fast"
     ));
     let mut groups = report.0.clone();
     groups.extend((groups.is_empty() && query.by == By::Total).then(Default::default));
@@ -100,6 +100,7 @@ pub fn report_sheet(report: &Report, query: &FleetQuery) -> Vec<u8> {
         row.extend([sums.fares.into(), ratio(sums.fare_milliseconds, 1000 * sums.fares, 3), days.len().into()]);
         row.extend(counts.map(|count| ratio(count, days.len() as u64, 3)));
         row.push(query.distance(sums.millimetres as f64 / days.len() as f64));
+        row.extend([query.distance(sums.driven_millimetres as f64), sums.long_steps.into(), sums.fast_steps.into()]);
         row
     });
     sheet.whole(vec![sheet.part(rows)])

@@ -49,7 +49,7 @@ struct Answers {
 }
 
 fn answers(model: &Model, number: usize, trip: &Trip) -> Answers {
-    let goal = model.goal(trip.edges[0], vec![Stop::end_of(trip.last_edge())], trip.vehicle.as_deref());
+    let goal = model.goal(&trip.edges, vec![Stop::end_of(trip.last_edge())], trip.vehicle.as_deref());
     let route = |preference, at: usize| {
         let way = goal.way_from(&[Stop::end_of(trip.edges[at])], preference);
         way.map_or(Vec::new(), |way| way.edges[1..].to_vec())

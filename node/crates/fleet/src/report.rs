@@ -48,6 +48,12 @@ pub struct Group {
 pub struct Report(pub BTreeMap<Group, (Totals, BTreeSet<i32>)>);
 
 impl Report {
+    pub fn total(&self) -> Totals {
+        let mut total = Totals::default();
+        self.0.values().for_each(|(totals, _)| total.add(totals));
+        total
+    }
+
     pub fn merged(mut self, other: Self) -> Self {
         for (group, (totals, days)) in other.0 {
             let sum = self.0.entry(group).or_default();

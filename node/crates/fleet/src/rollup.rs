@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use traces::Fix;
 use zones::{Index, Lookup};
 
-use crate::step::steps;
+use crate::step::{driven_steps, steps};
 use crate::{Limits, Period};
 
 pub(crate) const QUARTER: i64 = 900_000;
@@ -23,6 +23,10 @@ pub struct Totals<N = u64> {
     /// A fare belongs to the time and place of its pickup.
     pub fares: N,
     pub fare_milliseconds: N,
+    pub driven_millimetres: N,
+    /// Those that add nothing to `millimetres`.
+    pub long_steps: N,
+    pub fast_steps: N,
 }
 
 impl Totals {
@@ -35,6 +39,9 @@ impl Totals {
         self.occupied_milliseconds += more.occupied_milliseconds.into();
         self.fares += more.fares.into();
         self.fare_milliseconds += more.fare_milliseconds.into();
+        self.driven_millimetres += more.driven_millimetres.into();
+        self.long_steps += more.long_steps.into();
+        self.fast_steps += more.fast_steps.into();
     }
 }
 
@@ -52,7 +59,15 @@ impl Rollup {
     pub fn new(fixes: &[Fix], period: &Period, limits: &Limits, zones: Option<&Index>) -> Self {
         let (mut cells, mut quarter_start) = (Vec::<Cell>::new(), 0);
         let (mut here, mut picked_up, mut pickup_cells) = (Vec::new(), 0, Vec::<usize>::new());
-        for step in steps(fixes, limits) {
+        let mut driven = driven_steps(fixes).into_iter().peekable();
+        let mut steps = steps(fixes, limits).peekable();
+        while let Some(step) = steps.next() {
+            // A drive spreads fixes that share one time, so its steps are taken up to the next fix.
+            let until = steps.peek().map_or(i64::MAX, |next| next.to.time);
+            let mut driven_millimetres: u32 = 0;
+            while let Some((_, millimetres)) = driven.next_if(|&(time, _)| time < until) {
+                driven_millimetres = driven_millimetres.saturating_add(millimetres);
+            }
             if step.pickup {
                 picked_up = step.to.time;
             }
@@ -79,6 +94,9 @@ impl Rollup {
                 totals.pickups += u32::from(step.pickup);
                 totals.dropoffs += u32::from(step.dropoff);
                 totals.millimetres += step.millimetres;
+                totals.driven_millimetres = totals.driven_millimetres.saturating_add(driven_millimetres);
+                totals.long_steps += u32::from(step.is_too_long);
+                totals.fast_steps += u32::from(step.is_too_fast);
                 totals.milliseconds += step.milliseconds;
                 totals.occupied_milliseconds += if step.was_occupied { step.milliseconds } else { 0 };
                 pickup_cells.extend(step.pickup.then_some(at));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use roads::{EdgeIndex, Plane, Roads};
 use serde::{Deserialize, Serialize};
-use traces::{Fix, TripRules, reachable};
+use traces::{Fix, reachable};
 
 use crate::situation::Situation;
 
@@ -67,7 +67,7 @@ impl Sighting {
             self.heard = heard;
             return;
         }
-        if !goes_on || fix.seconds_since(&self.fix) > TripRules::default().gap {
+        if !goes_on || fix.seconds_since(&self.fix) > traces::SILENCE {
             self.tail.clear();
             self.trail.clear();
         }

@@ -1,7 +1,7 @@
 //! A step joins two consecutive fixes of one vehicle, and belongs to the time and place of the later.
 
 use serde::{Deserialize, Serialize};
-use traces::Fix;
+use traces::{Activity, Fix};
 
 /// Unix milliseconds.
 pub type Period = std::ops::Range<i64>;
@@ -42,6 +42,9 @@ pub(crate) struct Step<'a> {
     pub millimetres: u32,
     pub milliseconds: u32,
     pub was_occupied: bool,
+    /// Why it adds no distance.
+    pub is_too_long: bool,
+    pub is_too_fast: bool,
 }
 
 /// One step for each of the sorted fixes that has a time. The first goes nowhere.
@@ -50,13 +53,26 @@ pub(crate) fn steps<'a>(fixes: &'a [Fix], limits: &'a Limits) -> impl Iterator<I
     fixes.first().into_iter().chain(fixes).zip(fixes).map(|(from, to)| {
         let (seconds, metres) = ((to.time - from.time) as f64 / 1000.0, from.at.haversine(to.at));
         let counts = seconds <= limits.max_step;
+        let is_too_fast = counts && metres > limits.max_speed * seconds;
         Step {
+            is_too_long: !counts,
+            is_too_fast,
             to,
             pickup: (from.occupied, to.occupied) == (Some(false), Some(true)),
             dropoff: (from.occupied, to.occupied) == (Some(true), Some(false)),
-            millimetres: if counts && metres <= limits.max_speed * seconds { (metres * 1e3 + 0.5) as u32 } else { 0 },
+            millimetres: if counts && !is_too_fast { (metres * 1e3 + 0.5) as u32 } else { 0 },
             milliseconds: if counts { (to.time - from.time) as u32 } else { 0 },
             was_occupied: from.occupied == Some(true),
         }
     })
+}
+
+/// The steps within drives, in order: each one's later time, and its millimetres.
+pub(crate) fn driven_steps(fixes: &[Fix]) -> Vec<(i64, u32)> {
+    let mut steps = Vec::new();
+    for trip in traces::split(&fixes[fixes.partition_point(|fix| !fix.is_timed())..]) {
+        let pairs = trip.fixes.array_windows().filter(|_| trip.activity == Activity::Drive);
+        steps.extend(pairs.map(|[from, to]| (to.time, (from.at.haversine(to.at) * 1e3 + 0.5) as u32)));
+    }
+    steps
 }

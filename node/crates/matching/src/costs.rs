@@ -13,9 +13,10 @@ pub const WORST_CANDIDATE: f32 = 9.0;
 pub const OFF_ROAD: f32 = 7.0;
 /// The score of calling a fix an outlier.
 pub const SKIP: f32 = 11.0;
-/// Turning round at a junction, and between two.
+/// The score of a fix on a road in a tunnel, where few receivers get one.
+pub const IN_TUNNEL: f32 = 1.5;
+/// Turning round at a junction.
 pub const U_TURN: f32 = 90.0;
-pub const MID_EDGE_U_TURN: f32 = 135.0;
 /// What the search expects a metre of straight line to cost. Above one it is quicker, and hardly ever wrong.
 pub const EXPECTED_PER_METRE: f32 = 1.15;
 
@@ -23,6 +24,11 @@ pub const EXPECTED_PER_METRE: f32 = 1.15;
 /// error, so a dense trace may favour the wrong one of two roads for a long time.
 pub fn beam(seconds: f32) -> f32 {
     2.0 + 17.0 / (1.0 + (seconds / 15.0).powi(2))
+}
+
+/// Turning round between two junctions. A tracker that reports every few seconds shows the turn itself.
+pub fn mid_edge_u_turn(reporting_seconds: f32) -> f32 {
+    if reporting_seconds <= 5.0 { 70.0 } else { 135.0 }
 }
 
 pub fn per_metre(edge: &Edge) -> f32 {
@@ -49,5 +55,7 @@ pub fn metres_per_nat(seconds: f32, straight: f32) -> f32 {
 /// The longest route that a step may take, in metres.
 pub fn reach(seconds: f32, straight: f32) -> f32 {
     const TOP_SPEED: f32 = 40.0;
-    (TOP_SPEED * seconds).min(3.0 * straight + 1000.0).max(1.5 * straight) + 100.0
+    // Over a long silence, only a fairly direct road explains where the vehicle turned up.
+    let longest = if seconds > traces::SILENCE { 1.7 * straight + 500.0 } else { 3.0 * straight + 1000.0 };
+    (TOP_SPEED * seconds).min(longest).max(1.5 * straight) + 100.0
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use roads::{EdgeIndex, Plane, Roads, Snap};
+use roads::{EdgeIndex, Lane, Plane, Roads, Snap};
 use traces::Fix;
 
 use crate::costs;
@@ -16,8 +16,10 @@ const MOST_ROADS: usize = 24;
 #[derive(Clone, Copy)]
 struct State {
     snap: Snap,
-    /// The fix that was placed here.
+    lane: Lane,
+    /// The fix that was placed here, and how many just before it were called outliers.
     fix: usize,
+    outliers_before: u8,
     /// Nats behind the best state of its step.
     score: f32,
     parent: Option<u32>,
@@ -48,12 +50,13 @@ enum Way {
     Along,
     /// Turning round on the same road.
     Back,
-    Searched,
+    Searched(Lane),
 }
 
 /// One placed fix of the best path, and the edges entered since the one before.
 pub struct Step {
     pub fix: usize,
+    pub outliers_before: u8,
     pub snap: Snap,
     pub entered: Vec<EdgeIndex>,
     /// Whether the first of those was entered by turning round in mid-edge.
@@ -89,7 +92,7 @@ impl<'a> Lattice<'a> {
             if step == 0 {
                 self.targets.iter_mut().for_each(|target| target.score = target.emission);
             } else if !self.targets.is_empty() {
-                self.connect(fixes, &fixes[fix], noise, beam);
+                self.connect(fixes, fix, noise, beam);
             }
             let placed = self.advance(fix, beam);
             let Some(leader) = self.sources.iter().min_by(|a, b| a.score.total_cmp(&b.score)) else { break };
@@ -113,7 +116,8 @@ impl<'a> Lattice<'a> {
             if emission > nearest + costs::WORST_CANDIDATE {
                 break;
             }
-            let emission = emission - (nearest - costs::OFF_ROAD).max(0.0);
+            let emission =
+                emission - (nearest - costs::OFF_ROAD).max(0.0) + if edge.is_tunnel { costs::IN_TUNNEL } else { 0.0 };
             let backward = edge.twin.map(|twin| Snap { edge: twin, offset: edge.length - snap.offset, ..snap });
             let target = |snap| Target { snap, emission, score: f32::INFINITY, way: None };
             self.targets.extend([snap].into_iter().chain(backward).map(target));
@@ -121,7 +125,9 @@ impl<'a> Lattice<'a> {
     }
 
     /// Scores each target by its best way from any source.
-    fn connect(&mut self, fixes: &[Fix], fix: &Fix, noise: f32, beam: f32) {
+    fn connect(&mut self, fixes: &[Fix], at: usize, noise: f32, beam: f32) {
+        let fix = &fixes[at];
+        let turning_round = costs::mid_edge_u_turn(fix.seconds_since(&fixes[at - 1]));
         let plane = Plane::at(fix.at);
         let step_from = |source: &Source| {
             let from = &fixes[self.states[source.state as usize].fix];
@@ -139,14 +145,14 @@ impl<'a> Lattice<'a> {
             let (from, reach) = (self.states[source.state as usize].snap, costs::reach(seconds, straight));
             let (edge, start) = (self.roads.edge(from.edge), source.score * scale + head_start - straight);
             let (rate, ahead) = (costs::per_metre(edge), edge.length - from.offset);
-            self.search.leave(from.edge, index as u16, start + ahead * rate, reach - ahead);
+            self.search.leave(
+                self.states[source.state as usize].lane,
+                index as u16,
+                start + ahead * rate,
+                reach - ahead,
+            );
             if let Some(twin) = edge.twin {
-                self.search.leave(
-                    twin,
-                    index as u16,
-                    start + costs::MID_EDGE_U_TURN + from.offset * rate,
-                    reach - from.offset,
-                );
+                self.search.leave(twin, index as u16, start + turning_round + from.offset * rate, reach - from.offset);
             }
             for target in &mut self.targets {
                 let (way, metres, extra) = if target.snap.edge == from.edge {
@@ -154,7 +160,7 @@ impl<'a> Lattice<'a> {
                     // A fix that falls behind is noise: the vehicle stood.
                     (Way::Along, metres.abs(), costs::emission((-metres).max(0.0), 1.5 * noise) * scale)
                 } else if Some(target.snap.edge) == edge.twin {
-                    (Way::Back, (target.snap.offset - ahead).abs(), costs::MID_EDGE_U_TURN)
+                    (Way::Back, (target.snap.offset - ahead).abs(), turning_round)
                 } else {
                     continue;
                 };
@@ -179,7 +185,8 @@ impl<'a> Lattice<'a> {
         };
         let mut bound = limit(&self.targets);
         let filter = self.targets.iter().fold(0u64, |bits, target| bits | 1 << (target.snap.edge % 64));
-        while let Some((edge, label)) = self.search.settle(bound) {
+        while let Some((lane, label)) = self.search.settle(bound) {
+            let edge = self.roads.lanes().edge(lane);
             if filter >> (edge % 64) & 1 == 0 {
                 continue;
             }
@@ -187,7 +194,8 @@ impl<'a> Lattice<'a> {
             for target in self.targets.iter_mut().filter(|target| target.snap.edge == edge) {
                 let score = score(label.cost + target.snap.offset * costs::per_metre(self.roads.edge(edge)), target);
                 if target.snap.offset <= label.allowance && score < target.score {
-                    (target.score, target.way, improved) = (score, Some((label.source.into(), Way::Searched)), true);
+                    (target.score, target.way, improved) =
+                        (score, Some((label.source.into(), Way::Searched(lane))), true);
                 }
             }
             if improved {
@@ -203,12 +211,15 @@ impl<'a> Lattice<'a> {
         for target in self.targets.iter().filter(|target| target.score < best + beam) {
             let start = self.entered.len() as u32;
             let parent = target.way.map(|(source, _)| self.sources[source].state);
+            let outliers_before = target.way.map_or(0, |(source, _)| self.sources[source].skips);
+            let mut lane = target.snap.edge;
             match target.way {
-                None | Some((_, Way::Along)) => {}
+                None => {}
+                Some((source, Way::Along)) => lane = self.states[self.sources[source].state as usize].lane,
                 Some((_, Way::Back)) => self.entered.extend([Some(target.snap.edge), None]),
-                Some((source, Way::Searched)) => {
-                    self.entered
-                        .extend([target.snap.edge].into_iter().chain(self.search.way_to(target.snap.edge)).map(Some));
+                Some((source, Way::Searched(reached))) => {
+                    lane = reached;
+                    self.entered.extend([target.snap.edge].into_iter().chain(self.search.way_to(lane)).map(Some));
                     let from = self.states[self.sources[source].state as usize].snap.edge;
                     if self.entered.pop_if(|began_on| *began_on == Some(from)).is_none() {
                         self.entered.push(None);
@@ -216,7 +227,15 @@ impl<'a> Lattice<'a> {
                 }
             }
             let entered = (start, self.entered.len() as u32);
-            self.states.push(State { snap: target.snap, fix, score: target.score, parent, entered });
+            self.states.push(State {
+                snap: target.snap,
+                lane,
+                fix,
+                outliers_before,
+                score: target.score,
+                parent,
+                entered,
+            });
         }
         let placed = first..self.states.len();
         self.sources.retain_mut(|source| {
@@ -234,10 +253,11 @@ impl<'a> Lattice<'a> {
     fn trace_back(&self, last: Option<u32>) -> Vec<Step> {
         let states = std::iter::successors(last, |&state| self.states[state as usize].parent);
         let step = |state: u32| {
-            let State { fix, snap, entered: (start, end), .. } = self.states[state as usize];
+            let State { fix, outliers_before, snap, entered: (start, end), .. } = self.states[state as usize];
             let entered = &self.entered[start as usize..end as usize];
             Step {
                 fix,
+                outliers_before,
                 snap,
                 entered: entered.iter().rev().flatten().copied().collect(),
                 turned: entered.contains(&None),

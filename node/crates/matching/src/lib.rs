@@ -6,9 +6,11 @@
 //! is cached: a match depends on the roads and the fixes alone.
 
 mod costs;
+mod driven;
 mod lattice;
 mod piece;
 mod search;
+mod support;
 mod thin;
 
 use std::cell::RefCell;
@@ -16,12 +18,13 @@ use std::cell::RefCell;
 use roads::Roads;
 use traces::Fix;
 
+pub use crate::driven::{driven_pieces, is_driven};
 use crate::lattice::Lattice;
 pub use crate::piece::{MATCHED_METRES, Piece, Place, Visit};
 use crate::search::Labels;
 
 /// Raised whenever the same input could match differently, so that clusters match their fixes again.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The unbroken pieces of road that sorted `fixes` follow, in order.
 pub fn pieces(roads: &Roads, fixes: &[Fix]) -> Vec<Piece> {

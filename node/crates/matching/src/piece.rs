@@ -6,6 +6,7 @@ use roads::{EdgeIndex, Plane, Point, Roads};
 use traces::Fix;
 
 use crate::lattice::Step;
+use crate::support::{Support, support};
 
 /// A fix within this many metres of its piece counts as matched.
 pub const MATCHED_METRES: f32 = 50.0;
@@ -30,14 +31,22 @@ pub struct Place {
     pub distance: f32,
 }
 
+/// A fix that the lattice placed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Anchor {
+    pub fix: usize,
+    pub place: Place,
+    pub outliers_before: u8,
+}
+
 #[derive(Clone, Debug)]
 pub struct Piece {
     /// The fixes from the first placed to the last.
     pub fixes: Range<usize>,
     /// Never empty.
     pub visits: Vec<Visit>,
-    /// The fixes that the lattice placed.
-    anchors: Vec<(usize, Place)>,
+    anchors: Vec<Anchor>,
+    pub(crate) support: Support,
     timed: bool,
 }
 
@@ -50,6 +59,7 @@ impl Piece {
             fixes: first.fix..last.fix + 1,
             visits: vec![start],
             anchors: Vec::with_capacity(path.len()),
+            support: Support::default(),
             timed: fixes[first.fix].is_timed(),
         };
         let mut previous = first.fix;
@@ -58,6 +68,7 @@ impl Piece {
             previous = step.fix;
         }
         piece.trim();
+        piece.support = support(roads, fixes, &piece.visits, &piece.anchors);
         Some(piece)
     }
 
@@ -86,7 +97,8 @@ impl Piece {
         for (at, visit) in self.visits[first..].iter_mut().enumerate() {
             visit.seconds += seconds * driven(at, visit) / metres;
         }
-        self.anchors.push((step.fix, Place { visit: last, offset: step.snap.offset, distance: step.snap.distance }));
+        let place = Place { visit: last, offset: step.snap.offset, distance: step.snap.distance };
+        self.anchors.push(Anchor { fix: step.fix, place, outliers_before: step.outliers_before });
     }
 
     /// Drops an end edge of which only a few metres were driven: noise at a junction explains it as well.
@@ -94,12 +106,12 @@ impl Piece {
         let slight = |visit: &Visit| visit.to - visit.from < 3.0;
         if self.visits.len() > 1 && self.visits.pop_if(|visit| slight(visit)).is_some() {
             let (visit, offset) = (self.visits.len() - 1, self.visits[self.visits.len() - 1].to);
-            let beyond = self.anchors.iter_mut().filter(|(_, place)| place.visit > visit);
-            beyond.for_each(|(_, place)| *place = Place { visit, offset, ..*place });
+            let beyond = self.anchors.iter_mut().filter(|Anchor { place, .. }| place.visit > visit);
+            beyond.for_each(|Anchor { place, .. }| *place = Place { visit, offset, ..*place });
         }
         if self.visits.len() > 1 && slight(&self.visits[0]) {
             self.visits.remove(0);
-            for (_, place) in &mut self.anchors {
+            for Anchor { place, .. } in &mut self.anchors {
                 place.offset = if place.visit == 0 { self.visits[0].from } else { place.offset };
                 place.visit = place.visit.saturating_sub(1);
             }
@@ -126,11 +138,11 @@ impl Piece {
     /// For each of the piece's fixes, its nearest place between the placed fixes around it.
     pub fn places<'a>(&'a self, roads: &'a Roads, fixes: &'a [Fix]) -> impl Iterator<Item = Place> {
         let later = self.anchors.windows(2).flat_map(move |pair| {
-            let between =
-                (pair[0].0 + 1..pair[1].0).map(move |fix| self.nearest(roads, fixes[fix].at, &pair[0].1, &pair[1].1));
-            between.chain([pair[1].1])
+            let between = (pair[0].fix + 1..pair[1].fix)
+                .map(move |fix| self.nearest(roads, fixes[fix].at, &pair[0].place, &pair[1].place));
+            between.chain([pair[1].place])
         });
-        [self.anchors[0].1].into_iter().chain(later)
+        [self.anchors[0].place].into_iter().chain(later)
     }
 
     fn nearest(&self, roads: &Roads, point: Point, after: &Place, before: &Place) -> Place {
@@ -149,22 +161,21 @@ impl Piece {
 
     /// How many of the piece's fixes are within [`MATCHED_METRES`] of it.
     pub fn matched(&self, roads: &Roads, fixes: &[Fix]) -> usize {
-        let mut matched = self.anchors.iter().filter(|(_, place)| place.distance <= MATCHED_METRES).count();
-        for pair in self.anchors.windows(2).filter(|pair| pair[1].0 > pair[0].0 + 1) {
-            let (plane, margin) = (Plane::at(fixes[pair[0].0].at), MATCHED_METRES - pair[0].1.distance);
+        let mut matched = self.anchors.iter().filter(|Anchor { place, .. }| place.distance <= MATCHED_METRES).count();
+        for pair in self.anchors.windows(2).filter(|pair| pair[1].fix > pair[0].fix + 1) {
+            let (plane, margin) = (Plane::at(fixes[pair[0].fix].at), MATCHED_METRES - pair[0].place.distance);
             let near = |fix: &&Fix| {
                 plane.distance(fix.at) <= margin
-                    || self.nearest(roads, fix.at, &pair[0].1, &pair[1].1).distance <= MATCHED_METRES
+                    || self.nearest(roads, fix.at, &pair[0].place, &pair[1].place).distance <= MATCHED_METRES
             };
-            matched += fixes[pair[0].0 + 1..pair[1].0].iter().filter(near).count();
+            matched += fixes[pair[0].fix + 1..pair[1].fix].iter().filter(near).count();
         }
         matched
     }
 
-    /// From 0 to 1: how closely the placed fixes follow the route. A ranking, not a probability.
+    /// From 0 to 1: how much of the route the fixes bear out. A ranking, not a probability.
     pub fn confidence(&self) -> f32 {
-        let closeness = |(_, place): &(usize, Place)| (-0.5 * (place.distance / 25.0).powi(2)).exp();
-        self.anchors.iter().map(closeness).sum::<f32>() / self.anchors.len() as f32
+        self.support.confidence
     }
 }
 

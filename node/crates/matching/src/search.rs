@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use roads::{EdgeIndex, Plane, Point, Roads};
+use roads::{EdgeIndex, Lane, Plane, Point, Roads};
 
 use crate::costs;
 
-/// The best known way to the start of an edge.
+/// The best known way to the start of a lane.
 #[derive(Clone, Copy, Default)]
 pub struct Label {
     /// The search that wrote this; others' labels are void.
@@ -15,14 +15,14 @@ pub struct Label {
     pub cost: f32,
     /// Metres that the time still allows.
     pub allowance: f32,
-    /// The edge before. Where that is the source's own, the way begins there.
-    previous: EdgeIndex,
+    /// The lane before. Where that is the source's own, the way begins there.
+    previous: Lane,
     first: bool,
     pub source: u16,
     settled: bool,
 }
 
-/// One for each edge, and the number of the last search that used them.
+/// One for each lane, and the number of the last search that used them.
 #[derive(Default)]
 pub struct Labels(Vec<Label>, u32);
 
@@ -39,7 +39,7 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(roads: &'a Roads, Labels(labels, last_round): &'a mut Labels) -> Self {
-        labels.resize(labels.len().max(roads.edges().len()), Label::default());
+        labels.resize(labels.len().max(roads.edges().len() + roads.lanes().further()), Label::default());
         Self {
             roads,
             labels,
@@ -61,48 +61,52 @@ impl<'a> Search<'a> {
         (self.round, self.goal, self.goal_radius) = (*self.last_round, goal, radius);
     }
 
-    /// Adds a source that reaches the end of `edge` at `cost`.
-    pub fn leave(&mut self, edge: EdgeIndex, source: u16, cost: f32, allowance: f32) {
-        self.relax(Label { round: self.round, cost, allowance, previous: edge, first: true, source, settled: false });
+    /// Adds a source that reaches the end of a lane at `cost`.
+    pub fn leave(&mut self, lane: Lane, source: u16, cost: f32, allowance: f32) {
+        self.relax(Label { round: self.round, cost, allowance, previous: lane, first: true, source, settled: false });
     }
 
     fn relax(&mut self, from: Label) {
-        let to_go = (self.goal.distance(self.roads.edge(from.previous).end) - self.goal_radius).max(0.0);
+        let lanes = self.roads.lanes();
+        let edge = lanes.edge(from.previous);
+        let to_go = (self.goal.distance(self.roads.edge(edge).end) - self.goal_radius).max(0.0);
         if to_go > from.allowance {
             return;
         }
-        for turn in self.roads.turns(from.previous) {
-            let (cost, label) = (from.cost + costs::turn(turn), &mut self.labels[turn.to as usize]);
+        for turn in self.roads.turns(edge) {
+            let Some(lane) = lanes.turn(from.previous, turn.to) else { continue };
+            let (cost, label) = (from.cost + costs::turn(turn), &mut self.labels[lane as usize]);
             if label.round != self.round || (cost < label.cost && !label.settled) {
                 *label = Label { cost, ..from };
                 self.queue.push(Reverse(
-                    u64::from((cost + to_go * costs::EXPECTED_PER_METRE).to_bits()) << 32 | u64::from(turn.to),
+                    u64::from((cost + to_go * costs::EXPECTED_PER_METRE).to_bits()) << 32 | u64::from(lane),
                 ));
             }
         }
     }
 
-    /// Settles the next edge, unless no way through it can reach the goal for `limit` or less.
-    pub fn settle(&mut self, limit: f32) -> Option<(EdgeIndex, Label)> {
+    /// Settles the next lane, unless no way through it can reach the goal for `limit` or less.
+    pub fn settle(&mut self, limit: f32) -> Option<(Lane, Label)> {
         loop {
             let Reverse(key) = self.queue.pop()?;
             if f32::from_bits((key >> 32) as u32) > limit {
                 return None;
             }
-            let index = key as EdgeIndex;
+            let index = key as Lane;
             if std::mem::replace(&mut self.labels[index as usize].settled, true) {
                 continue;
             }
-            let (label, edge) = (self.labels[index as usize], self.roads.edge(index));
+            let (label, edge) = (self.labels[index as usize], self.roads.edge(self.roads.lanes().edge(index)));
             let (cost, allowance) = (label.cost + edge.length * costs::per_metre(edge), label.allowance - edge.length);
             self.relax(Label { cost, allowance, previous: index, first: false, settled: false, ..label });
             return Some((index, label));
         }
     }
 
-    /// The edges before a settled one, latest first, ending with the one that the way began on.
-    pub fn way_to(&self, edge: EdgeIndex) -> impl Iterator<Item = EdgeIndex> {
+    /// The edges before a settled lane, latest first, ending with the one that the way began on.
+    pub fn way_to(&self, lane: Lane) -> impl Iterator<Item = EdgeIndex> {
         let before = |label: &&Label| (!label.first).then(|| &self.labels[label.previous as usize]);
-        std::iter::successors(Some(&self.labels[edge as usize]), before).map(|label| label.previous)
+        std::iter::successors(Some(&self.labels[lane as usize]), before)
+            .map(|label| self.roads.lanes().edge(label.previous))
     }
 }

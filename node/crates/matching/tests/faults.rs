@@ -1,7 +1,7 @@
 //! Kinds of fault that have troubled users of other matchers. Positions are in metres east and north.
 
 use roads::{Class, Direction, Extract, Point, Roads, Way};
-use traces::{Activity, Fix, TripRules};
+use traces::{Activity, Fix};
 
 fn point(east: i32, north: i32) -> Point {
     Point::from_degrees(10.0 + f64::from(north) / 111_195.0, 10.0 + f64::from(east) / 109_506.0).unwrap()
@@ -33,9 +33,7 @@ fn town() -> Roads {
         speed_limit: None,
     };
     let nodes = (1..).zip(places.map(|(east, north)| point(east, north))).collect();
-    Roads::new(
-        &Extract { nodes, ways: streets.into_iter().zip(1..).map(way).collect(), restrictions: Vec::new() }.tidied(),
-    )
+    Roads::new(&Extract { nodes, ways: streets.into_iter().zip(1..).map(way).collect(), ..Extract::default() }.tidied())
 }
 
 fn every(seconds: i64, places: impl IntoIterator<Item = (i32, i32)>) -> Vec<Fix> {
@@ -45,13 +43,18 @@ fn every(seconds: i64, places: impl IntoIterator<Item = (i32, i32)>) -> Vec<Fix>
         .collect()
 }
 
+/// However slow, it is then no bicycle.
+fn in_a_cab(fixes: Vec<Fix>) -> Vec<Fix> {
+    fixes.into_iter().map(|fix| Fix { occupied: Some(true), ..fix }).collect()
+}
+
 fn along(from: i32, to: i32, step: usize) -> impl Iterator<Item = (i32, i32)> + Clone {
     (from..=to).step_by(step).map(|east| (east, 0))
 }
 
 fn matched(mut fixes: Vec<Fix>) -> Vec<String> {
     fixes.sort();
-    let (roads, trips) = (town(), traces::split(&fixes, &TripRules::default()));
+    let (roads, trips) = (town(), traces::split(&fixes));
     let pieces = trips
         .iter()
         .filter(|trip| trip.activity == Activity::Drive)
@@ -73,7 +76,8 @@ fn the_roads_between_sparse_fixes_are_filled_in() {
 #[test]
 fn a_fix_a_few_metres_behind_the_last_is_no_u_turn() {
     for seconds in [1, 5, 20] {
-        assert_eq!(matched(every(seconds, along(50, 410, 60).chain([(396, 3)]).chain(along(450, 750, 60)))), STRAIGHT);
+        let fixes = every(seconds, along(50, 410, 60).chain([(396, 3)]).chain(along(450, 750, 60)));
+        assert_eq!(matched(in_a_cab(fixes)), STRAIGHT);
     }
 }
 
@@ -94,7 +98,7 @@ fn a_real_drive_up_a_side_road_and_back_has_both_directions() {
     for step in [10, 25, 50] {
         let side = (0..=200).step_by(step).map(|driven: i32| (400, (driven - 100).abs() - 100));
         let fixes = every(step as i64 / 5, along(50, 390, step).chain(side).chain(along(420, 750, step)));
-        assert_eq!(matched(fixes), ["1_2 2_3 3_9 9_3 3_4 4_5"], "every {step} m");
+        assert_eq!(matched(in_a_cab(fixes)), ["1_2 2_3 3_9 9_3 3_4 4_5"], "every {step} m");
     }
 }
 
@@ -132,7 +136,7 @@ fn two_positions_in_one_second_give_one_result_in_either_order() {
 #[test]
 fn a_stay_directly_after_another_is_two_stays_and_loses_no_fix() {
     let fixes = every(60, [[(100, 0); 10], [(300, 0); 10]].concat());
-    let trips = traces::split(&fixes, &TripRules::default());
+    let trips = traces::split(&fixes);
     assert_eq!(
         trips.iter().map(|trip| (trip.activity, trip.fixes.len())).collect::<Vec<_>>(),
         [(Activity::Stay, 10); 2]
@@ -143,4 +147,24 @@ fn a_stay_directly_after_another_is_two_stays_and_loses_no_fix() {
 fn walks_and_flights_are_left_out() {
     assert_eq!(matched(every(10, along(50, 750, 13))), [""; 0]);
     assert_eq!(matched(every(1, along(0, 5000, 250))), [""; 0]);
+}
+
+fn learned(roads: &Roads, fixes: &[Fix]) -> usize {
+    wayahead_matching::driven_pieces(roads, fixes).len()
+}
+
+#[test]
+fn a_train_beside_or_across_the_streets_is_not_learned() {
+    let beside = every(3, along(0, 800, 50).map(|(east, _)| (east, -45)));
+    let across = every(3, (0..16).map(|step| (150 + 35 * step, -280 + 35 * step)));
+    assert_eq!([beside, across].map(|train| learned(&town(), &train)), [0, 0]);
+    assert_eq!(learned(&town(), &every(3, along(0, 800, 50))), 1);
+}
+
+#[test]
+fn confidence_falls_on_a_detour_that_no_fix_shows() {
+    let confidence = |fixes: Vec<Fix>| wayahead_matching::pieces(&town(), &fixes)[0].confidence();
+    assert!(confidence(every(40, [(50, 0), (400, 0), (750, 0)])) > 0.95);
+    // From the dead end to the main street, the only way is up to the junction and along.
+    assert!(confidence(every(20, [(400, -280), (400, -140), (540, -70), (700, 0)])) < 0.6);
 }

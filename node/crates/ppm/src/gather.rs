@@ -23,7 +23,9 @@ impl Model {
             let first = self.symbols.on_roads(query.history[0]).filter(|_| personal);
             let origin = first.map(|(_, first)| Plane::at(roads.start(first)));
             evidence.travelled = origin.map_or(0.0, |origin| origin.distance(here.end));
-            evidence.choices.extend(roads.turns(edge).iter().map(|turn| {
+            let lane = self.symbols.lane_after(query.history).unwrap_or(edge);
+            let legal = roads.turns(edge).iter().filter(|turn| roads.lanes().turn(lane, turn.to).is_some());
+            evidence.choices.extend(legal.map(|turn| {
                 let onward = roads.edge(turn.to);
                 let gained = origin.map_or(0.0, |origin| origin.distance(onward.end) - evidence.travelled);
                 let class_drop = f32::from(onward.class as u8) - f32::from(here.class as u8);

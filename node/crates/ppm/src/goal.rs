@@ -89,6 +89,7 @@ pub struct Goal<'a> {
     pub(crate) model: &'a Model,
     /// A vehicle has arrived at any of them.
     pub(crate) stops: Vec<Stop>,
+    pub(crate) history: Vec<Symbol>,
     place: Option<Point>,
     pub(crate) plane: Option<Plane>,
     pub(crate) strengths: Strengths,
@@ -100,9 +101,9 @@ pub struct Goal<'a> {
 }
 
 impl Model {
-    /// `stops` is one edge, or the two directions of one road. The history begins with the edge `from`.
-    pub fn goal(&self, from: Symbol, stops: Vec<Stop>, vehicle: Option<&str>) -> Goal<'_> {
-        Goal::new(self, stops, Strengths::new(self.weights_for(vehicle))).with_arrivals(from, vehicle, None)
+    /// `stops` is one edge, or the two directions of one road. `history` is not empty.
+    pub fn goal(&self, history: &[Symbol], stops: Vec<Stop>, vehicle: Option<&str>) -> Goal<'_> {
+        Goal::new(self, stops, Strengths::new(self.weights_for(vehicle))).with_arrivals(history, vehicle, None)
     }
 }
 
@@ -113,7 +114,16 @@ impl<'a> Goal<'a> {
             let (roads, edge) = model.symbols.on_roads(stop.edge)?;
             Some(roads.point_at(edge, stop.share as f32 * roads.edge(edge).length))
         });
-        Self { model, stops, place, plane: place.map(Plane::at), strengths, arrivals: Vec::new(), left_out: Vec::new() }
+        Self {
+            model,
+            stops,
+            history: Vec::new(),
+            place,
+            plane: place.map(Plane::at),
+            strengths,
+            arrivals: Vec::new(),
+            left_out: Vec::new(),
+        }
     }
 
     /// As if the model had never counted a trip's turns.
@@ -123,11 +133,12 @@ impl<'a> Goal<'a> {
         self
     }
 
-    /// Reads the trips that ended nearest and came most nearly by way of an edge, but not the one of rank `left_out`.
-    pub(crate) fn with_arrivals(mut self, from: Symbol, vehicle: Option<&str>, left_out: Option<u64>) -> Self {
+    /// Reads the trips that ended nearest and came most nearly by way of the history's origin, but not the one of rank `left_out`.
+    pub(crate) fn with_arrivals(mut self, history: &[Symbol], vehicle: Option<&str>, left_out: Option<u64>) -> Self {
         let model = self.model;
         let vehicle = model.vehicle(vehicle);
-        let here = model.symbols.position(from).map(Plane::at).zip(self.place);
+        self.history = history.to_vec();
+        let here = model.symbols.position(history[0]).map(Plane::at).zip(self.place);
         let beside_metres = here.map_or(0.0, |(here, place)| NEAR_METRES + BESIDE_SHARE * here.distance(place));
         let mut voters = Vec::new();
         for (metres, edge) in self.ends_near() {

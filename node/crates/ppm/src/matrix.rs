@@ -74,7 +74,14 @@ impl<'a> Matrix<'a> {
             return self.starts.iter().map(|starts| self.anywhere.model.way(starts, stops)).collect();
         }
         self.search(stops);
-        let way = |starts: &Vec<Stop>| Way::along_one_edge(starts, stops).or_else(|| self.read(starts, stops));
+        let way = |starts: &Vec<Stop>| {
+            Way::along_one_edge(starts, stops).or_else(|| {
+                let found = self.read(starts, stops)?;
+                // A search backward cannot know where a vehicle came from, which a restriction through a way depends on.
+                let is_legal = self.roads.lanes().allow(found.edges.iter().copied().map(Symbols::edge_of));
+                if is_legal { Some(found) } else { self.anywhere.model.way(starts, stops) }
+            })
+        };
         self.starts.iter().map(way).collect()
     }
 

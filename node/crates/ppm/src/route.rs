@@ -23,7 +23,7 @@ impl Model {
 
     /// The likeliest, for no vehicle in particular. Each side is one edge, or the two directions of one road.
     pub fn way(&self, starts: &[Stop], stops: &[Stop]) -> Option<Way> {
-        self.goal(starts.first()?.edge, stops.to_vec(), None).way_from(starts, Preference::Likeliest)
+        self.goal(&[starts.first()?.edge], stops.to_vec(), None).way_from(starts, Preference::Likeliest)
     }
 
     /// At most `top` routes of at most `steps` edges. Empty where no learned trip goes on from the history.

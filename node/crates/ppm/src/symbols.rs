@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use roads::{EdgeIndex, Point, Roads};
+use roads::{EdgeIndex, Lane, Point, Roads};
 
 pub type Symbol = u32;
 
@@ -102,6 +102,15 @@ impl Symbols {
 
     pub fn on_roads(&self, symbol: Symbol) -> Option<(&Roads, EdgeIndex)> {
         Some((self.roads.as_deref()?, symbol.checked_sub(1).filter(|&edge| edge < self.road_edges)?))
+    }
+
+    /// The lane of a vehicle that has driven some edges; none off the roads.
+    pub(crate) fn lane_after(&self, driven: &[Symbol]) -> Option<Lane> {
+        let (roads, last) = self.on_roads(*driven.last()?)?;
+        let is_watched =
+            |symbol: &&Symbol| self.on_roads(**symbol).is_some_and(|(_, edge)| roads.lanes().is_watched(edge));
+        let watched = driven.iter().rev().take_while(is_watched).count();
+        Some(roads.lanes().after(driven[driven.len() - watched..].iter().copied().map(Self::edge_of)).unwrap_or(last))
     }
 
     /// Where an edge ends.

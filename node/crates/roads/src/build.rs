@@ -1,13 +1,14 @@
-//! Cuts ways at junctions, and joins the edges by the turns that are legal.
+//! Cuts ways at junctions and barriers, and joins the edges by the turns that are legal.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
+use crate::extract::Details;
 use crate::graph::EdgeKey;
 use crate::grid::Grid;
-use crate::{Bounds, Direction, Edge, EdgeIndex, Extract, Plane, Restriction, Roads, Turn, Way};
+use crate::{Bounds, Direction, Edge, EdgeIndex, Extract, Lanes, Plane, Restriction, Roads, Turn, Way, through};
 
 /// Headings are taken over this many metres, so that a kink at a junction is no turn.
 const HEADING_METRES: f32 = 12.0;
@@ -30,23 +31,32 @@ impl Roads {
             names: Vec::new(),
             bounds: Bounds::around(extract.nodes.iter().map(|(_, point)| *point)),
             grid: Grid::default(),
+            lanes: Lanes::default(),
+            has_details: extract.details.is_some(),
             links: OnceLock::new(),
             tree: OnceLock::new(),
         };
-        let drafts = with_distinct_keys(roads.cut(extract));
+        let details = extract.details.clone().unwrap_or_default();
+        let drafts = with_distinct_keys(roads.cut(extract, &details));
         let ways: Vec<i64> = drafts.iter().map(|draft| draft.way).collect();
         (roads.keys, roads.edges) = drafts.into_iter().map(|draft| (draft.key, draft.edge)).unzip();
         roads.pair_twins();
-        roads.link(&ways, &extract.restrictions);
+        roads.link(&ways, &extract.restrictions, &details.barriers);
+        roads.lanes = Lanes::new(ways.len(), &through::bans(&roads, &ways, &details.restrictions));
         roads.grid = Grid::new(&roads);
         roads
     }
 
-    fn cut(&mut self, extract: &Extract) -> Vec<Draft> {
+    fn cut(&mut self, extract: &Extract, details: &Details) -> Vec<Draft> {
         let runs = present_runs(extract);
         let mut uses = vec![0u8; extract.nodes.len()];
         for &node in runs.iter().flat_map(|(_, run)| run.iter().chain([&run[0], &run[run.len() - 1]])) {
             uses[node as usize] = uses[node as usize].saturating_add(1);
+        }
+        for barrier in
+            details.barriers.iter().filter_map(|id| extract.nodes.binary_search_by_key(id, |(id, _)| *id).ok())
+        {
+            uses[barrier] = u8::MAX;
         }
         let (mut drafts, mut names) = (Vec::new(), HashMap::default());
         for (way, run) in &runs {
@@ -57,7 +67,7 @@ impl Roads {
             let mut start = 0;
             for end in (1..run.len()).filter(|&at| uses[run[at] as usize] > 1) {
                 let shape = self.add_shape(extract, &run[start..=end]);
-                drafts.extend(self.directions(way, name, shape));
+                drafts.extend(self.directions(way, name, shape, details.tunnels.binary_search(&way.id).is_ok()));
                 start = end;
             }
         }
@@ -77,7 +87,7 @@ impl Roads {
         start..self.nodes.len() as u32
     }
 
-    fn directions(&self, way: &Way, name: u32, shape: Range<u32>) -> impl Iterator<Item = Draft> {
+    fn directions(&self, way: &Way, name: u32, shape: Range<u32>, is_tunnel: bool) -> impl Iterator<Item = Draft> {
         let allowed = [(false, Direction::Backward), (true, Direction::Forward)];
         allowed.into_iter().filter(|(_, barred_by)| way.direction != *barred_by).map(move |(backward, _)| {
             let (low, high) = (shape.start as usize, shape.end as usize - 1);
@@ -88,6 +98,7 @@ impl Roads {
                 twin: None,
                 class: way.class,
                 speed_limit: way.speed_limit.unwrap_or(way.class.usual_speed()).max(1),
+                is_tunnel,
                 backward,
                 name,
                 shape: shape.clone(),
@@ -108,7 +119,7 @@ impl Roads {
         }
     }
 
-    fn link(&mut self, ways: &[i64], restrictions: &[Restriction]) {
+    fn link(&mut self, ways: &[i64], restrictions: &[Restriction], barriers: &[i64]) {
         let heading = |from, to| Plane::at(from).bearing(to).to_degrees();
         let all = 0..self.edges.len() as EdgeIndex;
         let leaving: Vec<f32> = all.clone().map(|e| heading(self.start(e), self.point_at(e, HEADING_METRES))).collect();
@@ -122,11 +133,12 @@ impl Roads {
             let rules = rules.iter().take_while(|r| (r.from_way, r.via_node) == place);
             // A rule whose target is outside the extract would otherwise close the junction.
             let rules = rules.filter(|rule| ways[onward.clone()].contains(&rule.to_way));
+            let is_barred = barriers.binary_search(&via).is_ok();
             let start = self.turns.len() as u32;
             for to in onward.clone() {
                 let reverses = edge.twin == Some(to as EdgeIndex);
                 let names_it = |r: &Restriction| r.to_way == ways[to] && (r.from_way != r.to_way || reverses != r.only);
-                if rules.clone().all(|rule| rule.only == names_it(rule)) {
+                if (reverses || !is_barred) && rules.clone().all(|rule| rule.only == names_it(rule)) {
                     let angle = ((leaving[to] - arriving + 540.0) % 360.0 - 180.0) as i16;
                     self.turns.push(Turn { to: to as EdgeIndex, angle, reverses });
                 }

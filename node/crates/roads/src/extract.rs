@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::tags::Tags;
 use crate::{Class, Direction, Point, pbf, xml};
 
-/// Begins the stored form, and names its version.
-const MAGIC: &[u8] = b"wayahead roads 1\n";
+/// Each begins a stored form. The first is of an extract with no [`Details`].
+const MAGICS: [&[u8]; 2] = [b"wayahead roads 1\n", b"wayahead roads 2\n"];
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 
 #[derive(Debug, thiserror::Error)]
@@ -44,12 +44,33 @@ pub struct Restriction {
     pub only: bool,
 }
 
+/// The same, through one way or more.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct WayRestriction {
+    pub from_way: i64,
+    pub via_ways: Vec<i64>,
+    pub to_way: i64,
+    pub only: bool,
+}
+
+/// What the first release did not read. All are sorted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    /// Of ways, and of nodes.
+    pub tunnels: Vec<i64>,
+    pub barriers: Vec<i64>,
+    pub restrictions: Vec<WayRestriction>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Extract {
     /// Sorted by id.
     pub nodes: Vec<(i64, Point)>,
     pub ways: Vec<Way>,
     pub restrictions: Vec<Restriction>,
+    /// None for a map that was read by the first release's rules.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<Details>,
 }
 
 /// A relation's member: its role, whether it is a node, and its id.
@@ -61,7 +82,8 @@ impl Extract {
         let name = path.display().to_string();
         let parsed =
             Self::parse(path).map_err(|cause| RoadsError::Unreadable { path: name.clone(), cause: cause.to_string() });
-        let extract = parsed?.tidied();
+        let mut extract = parsed?.tidied();
+        extract.details.get_or_insert_default();
         if extract.ways.is_empty() {
             return Err(RoadsError::NoRoads(name));
         }
@@ -94,34 +116,63 @@ impl Extract {
         self.ways.sort_by_key(|way| way.id);
         self.ways.dedup_by_key(|way| way.id);
         self.restrictions.sort();
+        if let Some(Details { tunnels, barriers, restrictions }) = &mut self.details {
+            barriers.retain(known);
+            barriers.sort_unstable();
+            tunnels.sort_unstable();
+            restrictions.sort();
+        }
         self
     }
 
     pub(crate) fn add_way(&mut self, id: i64, tags: &Tags, nodes: impl Iterator<Item = i64>) {
-        if let Some(class) = tags.class() {
-            let (name, direction, speed_limit) = (tags.name().to_owned(), tags.direction(), tags.speed_limit());
-            self.ways.push(Way { id, nodes: nodes.collect(), name, class, direction, speed_limit });
+        let Some(class) = tags.class() else { return };
+        let Some(direction) = tags.direction() else { return };
+        let name = tags.name().to_owned();
+        self.ways.push(Way { id, nodes: nodes.collect(), name, class, direction, speed_limit: tags.speed_limit() });
+        if tags.is_tunnel() {
+            self.details.get_or_insert_default().tunnels.push(id);
         }
     }
 
-    /// Restrictions through a way, not a node, are passed over.
+    pub(crate) fn add_node_tags(&mut self, id: i64, tags: &Tags) {
+        if tags.is_barrier() {
+            self.details.get_or_insert_default().barriers.push(id);
+        }
+    }
+
     pub(crate) fn add_relation(&mut self, tags: &Tags, members: &[Member]) {
-        let with = |role, node| members.iter().filter(move |m| m.0 == role && m.1 == node).map(|m| m.2);
-        let (Some(only), Some(via_node)) = (tags.restriction_is_only(), with("via", true).next()) else { return };
+        let with = |role, is_node| members.iter().filter(move |m| m.0 == role && m.1 == is_node).map(|m| m.2);
+        let Some(only) = tags.restriction_is_only() else { return };
+        let via_ways: Vec<i64> = with("via", false).collect();
         for from_way in with("from", false) {
-            self.restrictions.extend(with("to", false).map(|to_way| Restriction { from_way, via_node, to_way, only }));
+            for to_way in with("to", false) {
+                if let Some(via_node) = with("via", true).next() {
+                    self.restrictions.push(Restriction { from_way, via_node, to_way, only });
+                } else if !via_ways.is_empty() {
+                    let restriction = WayRestriction { from_way, via_ways: via_ways.clone(), to_way, only };
+                    self.details.get_or_insert_default().restrictions.push(restriction);
+                }
+            }
         }
     }
 
-    /// The stored form. Its fields are positional, so any change to them needs a new [`MAGIC`].
+    /// The stored form. Its fields are positional, so any change to them needs another of the [`MAGICS`].
     pub fn to_bytes(&self) -> Vec<u8> {
         let plain = rmp_serde::to_vec(self).expect("plain data always serialises into memory");
-        [MAGIC, &zstd::bulk::compress(&plain, 3).expect("compressing into memory cannot fail")].concat()
+        [
+            MAGICS[usize::from(self.details.is_some())],
+            &zstd::bulk::compress(&plain, 3).expect("compressing into memory cannot fail"),
+        ]
+        .concat()
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, RoadsError> {
         let stored = |cause: &dyn ToString| RoadsError::Stored(cause.to_string());
-        let packed = bytes.strip_prefix(MAGIC).ok_or_else(|| stored(&"its first line differs"))?;
+        let packed = MAGICS
+            .iter()
+            .find_map(|magic| bytes.strip_prefix(*magic))
+            .ok_or_else(|| stored(&"its first line differs"))?;
         let plain = std::io::Read::take(zstd::Decoder::new(packed).map_err(|e| stored(&e))?, MAX_UNPACKED_BYTES);
         let extract: Self = rmp_serde::from_read(BufReader::new(plain)).map_err(|e| stored(&e))?;
         Ok(extract.tidied())

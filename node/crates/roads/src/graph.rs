@@ -7,6 +7,7 @@ use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree};
 
 use crate::grid::{Grid, Snap};
+use crate::lanes::Lanes;
 use crate::links::Links;
 use crate::{Bounds, Class, Plane, Point};
 
@@ -24,6 +25,7 @@ pub struct Edge {
     pub class: Class,
     /// In km/h.
     pub speed_limit: u8,
+    pub is_tunnel: bool,
     pub(crate) backward: bool,
     pub(crate) name: u32,
     pub(crate) shape: Range<u32>,
@@ -61,6 +63,8 @@ pub struct Roads {
     pub(crate) names: Vec<String>,
     pub(crate) bounds: Bounds,
     pub(crate) grid: Grid,
+    pub(crate) lanes: Lanes,
+    pub(crate) has_details: bool,
     pub(crate) links: OnceLock<Links>,
     pub(crate) tree: OnceLock<RTree<GeomWithData<Rectangle<[f64; 2]>, EdgeIndex>>>,
 }
@@ -73,6 +77,16 @@ impl Roads {
     #[inline]
     pub fn edge(&self, edge: EdgeIndex) -> &Edge {
         &self.edges[edge as usize]
+    }
+
+    #[inline]
+    pub fn lanes(&self) -> &Lanes {
+        &self.lanes
+    }
+
+    /// False for a map that was read by the first release's rules, and so lacks tunnels, barriers and some restrictions.
+    pub fn has_details(&self) -> bool {
+        self.has_details
     }
 
     pub fn bounds(&self) -> Bounds {
@@ -105,7 +119,7 @@ impl Roads {
         Some(self.names[self.edge(edge).name as usize].as_str()).filter(|name| !name.is_empty())
     }
 
-    /// Sorted by the edge that they lead to.
+    /// Sorted by the edge that they lead to. Of these, [`Self::lanes`] may ban some to a vehicle, by where it came from.
     #[inline]
     pub fn turns(&self, edge: EdgeIndex) -> &[Turn] {
         let Range { start, end } = self.edge(edge).turns;

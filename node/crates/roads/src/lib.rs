@@ -3,21 +3,25 @@
 //! [`Extract`] is what a file says about drivable roads, and what a cluster
 //! stores. [`Roads`] is the graph and the indexes that are built from it.
 
+mod access;
 mod bounded;
 mod build;
 mod extract;
 mod graph;
 mod grid;
+mod lanes;
 mod links;
 mod pbf;
 mod point;
 mod tags;
+mod through;
 mod xml;
 
 pub use bounded::BoundedXml;
 pub use extract::{Extract, Restriction, RoadsError, Way};
 pub use graph::{Edge, EdgeIndex, Roads, Turn};
 pub use grid::Snap;
+pub use lanes::{Lane, Lanes};
 pub use point::{Bounds, Plane, Point};
 pub use tags::{Class, Direction};
 

@@ -45,34 +45,21 @@ pub enum Direction {
     Backward,
 }
 
-/// From the most specific to the least; the first that is present decides.
-const MODES: [&str; 4] = ["motorcar", "motor_vehicle", "vehicle", "access"];
-
 pub(crate) struct Tags<'a>(pub &'a [(&'a str, &'a str)]);
 
 impl<'a> Tags<'a> {
-    fn get(&self, key: &str) -> Option<&'a str> {
+    pub fn get(&self, key: &str) -> Option<&'a str> {
         self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| *value)
     }
 
-    /// None for anything that a car or a taxi may not drive on.
+    /// None for anything that is not a road for cars.
     pub fn class(&self) -> Option<Class> {
-        let class = Class::of(self.get("highway")?)?;
-        let access = MODES.iter().find_map(|mode| self.get(mode));
-        let closed = matches!(access, Some("no" | "private" | "agricultural" | "forestry" | "emergency"));
-        let for_taxis = ["taxi", "psv"].iter().any(|mode| matches!(self.get(mode), Some("yes" | "designated")));
-        ((!closed || for_taxis) && self.get("area") != Some("yes")).then_some(class)
+        Class::of(self.get("highway")?).filter(|_| self.get("area") != Some("yes"))
     }
 
-    pub fn direction(&self) -> Direction {
-        let implied =
-            self.get("highway") == Some("motorway") || matches!(self.get("junction"), Some("roundabout" | "circular"));
-        match self.get("oneway") {
-            Some("yes" | "true" | "1") => Direction::Forward,
-            Some("-1" | "reverse") => Direction::Backward,
-            None if implied => Direction::Forward,
-            _ => Direction::Both,
-        }
+    /// Whether a receiver loses the sky there.
+    pub fn is_tunnel(&self) -> bool {
+        self.get("tunnel") == Some("yes")
     }
 
     pub fn name(&self) -> &'a str {
@@ -85,14 +72,5 @@ impl<'a> Tags<'a> {
         let (number, scale) = text.strip_suffix("mph").map_or((text, 1.0), |miles| (miles, 1.609));
         let speed = number.trim().parse::<f32>().ok()? * scale;
         (speed >= 5.0).then_some(speed.round() as u8)
-    }
-
-    /// For a turn restriction that binds cars: whether it names the only way on, or a banned one.
-    pub fn restriction_is_only(&self) -> Option<bool> {
-        let rule = ["restriction:motorcar", "restriction:motor_vehicle", "restriction"];
-        let rule = rule.iter().find_map(|key| self.get(key))?;
-        let exempt = self.get("except").is_some_and(|list| list.split(';').any(|mode| MODES.contains(&mode.trim())));
-        let only = rule.starts_with("only_");
-        (!exempt && (only || rule.starts_with("no_"))).then_some(only)
     }
 }

@@ -10,7 +10,7 @@ use crate::{BoundedXml, Extract, Point};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// The children of the way or relation that is being read.
+/// The node, way or relation that is being read.
 #[derive(Default)]
 struct Open {
     id: i64,
@@ -34,9 +34,16 @@ fn events(reader: &mut BoundedXml<impl BufRead>) -> Result<Extract> {
             Event::Start(element) => start(&element, &mut open, &mut extract)?,
             Event::End(element) => match element.name().as_ref() {
                 b"osm" => return Ok(extract),
-                name @ (b"way" | b"relation") if !open.deleted => finish(name == b"way", &open, &mut extract),
+                name if !open.deleted => finish(name, &open, &mut extract),
                 _ => {}
             },
+            // Overpass says so in a remark when it gives up, and still closes the file.
+            Event::Text(remark) if remark.trim_ascii().starts_with(b"runtime error") => {
+                let remark = String::from_utf8_lossy(remark.trim_ascii()).into_owned();
+                return Err(
+                    format!("the download was cut short, so roads are missing ({remark}); fetch it again").into()
+                );
+            }
             Event::Eof => return Err("the file ends with no closing </osm>".into()),
             _ => {}
         }
@@ -48,10 +55,14 @@ fn start(element: &BytesStart, open: &mut Open, extract: &mut Extract) -> Result
         let attribute = element.try_get_attribute(name)?.ok_or_else(|| format!("an element lacks its {name}"))?;
         Ok(attribute.unescape_value()?.into_owned())
     };
+    let position = || -> Result<Point> {
+        Ok(Point::from_degrees(text("lat")?.parse()?, text("lon")?.parse()?).ok_or("a node is not on Earth")?)
+    };
     match element.name().as_ref() {
         b"node" => {
-            let at = Point::from_degrees(text("lat")?.parse()?, text("lon")?.parse()?);
-            extract.nodes.push((text("id")?.parse()?, at.ok_or("a node is not on Earth")?));
+            open.id = text("id")?.parse()?;
+            open.deleted = false;
+            extract.nodes.push((open.id, position()?));
             open.tags.clear();
         }
         b"way" | b"relation" => {
@@ -59,7 +70,15 @@ fn start(element: &BytesStart, open: &mut Open, extract: &mut Extract) -> Result
             *open = Open { id: text("id")?.parse()?, deleted, ..Open::default() };
         }
         b"tag" => open.tags.push((text("k")?, text("v")?)),
-        b"nd" => open.nodes.push(text("ref")?.parse()?),
+        b"nd" => {
+            // Overpass's `out geom` has the positions here. Within a relation, that is all that it has.
+            let has = |name: &str| element.try_get_attribute(name).is_ok_and(|found| found.is_some());
+            if open.members.is_empty() {
+                let id = text("ref")?.parse()?;
+                open.nodes.push(id);
+                extract.nodes.extend(has("lat").then(position).transpose()?.map(|at| (id, at)));
+            }
+        }
         b"member" => {
             open.members.push((text("role").unwrap_or_default(), text("type")? == "node", text("ref")?.parse()?))
         }
@@ -68,12 +87,15 @@ fn start(element: &BytesStart, open: &mut Open, extract: &mut Extract) -> Result
     Ok(())
 }
 
-fn finish(is_way: bool, open: &Open, extract: &mut Extract) {
-    let tags: Vec<_> = open.tags.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
-    if is_way {
-        extract.add_way(open.id, &Tags(&tags), open.nodes.iter().copied());
-    } else {
-        let members: Vec<_> = open.members.iter().map(|(role, node, id)| (role.as_str(), *node, *id)).collect();
-        extract.add_relation(&Tags(&tags), &members);
+fn finish(element: &[u8], open: &Open, extract: &mut Extract) {
+    let tags = || Vec::from_iter(open.tags.iter().map(|(key, value)| (key.as_str(), value.as_str())));
+    match element {
+        b"node" => extract.add_node_tags(open.id, &Tags(&tags())),
+        b"way" => extract.add_way(open.id, &Tags(&tags()), open.nodes.iter().copied()),
+        b"relation" => {
+            let members: Vec<_> = open.members.iter().map(|(role, node, id)| (role.as_str(), *node, *id)).collect();
+            extract.add_relation(&Tags(&tags()), &members);
+        }
+        _ => {}
     }
 }

@@ -67,6 +67,41 @@ fn turn_restrictions_are_obeyed() {
 }
 
 #[test]
+fn a_restriction_through_a_way_binds_only_those_who_came_by_its_first_way() {
+    let streets = [[1, 5], [5, 2], [2, 4], [3, 5], [2, 3]];
+    let streets: String = (1..).zip(streets).map(|(id, nodes)| way(id, &nodes, "highway=residential")).collect();
+    let members = r#"<member type="way" ref="1" role="from"/><member type="way" ref="2" role="via"/><member type="way" ref="3" role="to"/>"#;
+    let is_legal = |rule: &str, path: &str| {
+        let tags = format!(r#"<tag k="type" v="restriction"/><tag k="restriction" v="{rule}"/>"#);
+        let roads = read(&format!(r#"{streets}<relation id="1">{members}{tags}</relation>"#)).unwrap();
+        let mut edges = path.split(' ').map(|id| roads.find(id).unwrap());
+        let first = edges.next().unwrap();
+        edges.try_fold(first, |lane, edge| roads.lanes().turn(lane, edge)).is_some()
+    };
+    let paths = ["1_5 5_2 2_4", "1_5 5_2 2_3", "3_5 5_2 2_4", "3_5 5_2 2_3"];
+    assert_eq!(paths.map(|path| is_legal("no_u_turn", path)), [false, true, true, true]);
+    assert_eq!(paths.map(|path| is_legal("only_left_turn", path)), [true, false, true, true]);
+}
+
+#[test]
+fn no_turn_leads_through_a_bollard() {
+    let turns = |barrier: &str| {
+        let node = format!(r#"<node id="6" lat="50.005" lon="8.0045"><tag k="barrier" v="{barrier}"/></node>"#);
+        let streets = way(1, &[1, 6], "highway=residential") + &way(2, &[6, 5], "highway=residential");
+        let roads = read(&(node + &streets)).unwrap();
+        roads.turns(roads.find("1_6").unwrap()).iter().map(|turn| roads.id(turn.to)).collect::<Vec<_>>()
+    };
+    assert_eq!(turns("toll_booth"), ["6_1", "6_5"]);
+    assert_eq!(turns("bollard"), ["6_1"]);
+}
+
+#[test]
+fn a_download_that_was_cut_short_is_refused() {
+    let remark = "<remark> runtime error: Query ran out of memory. </remark>";
+    assert!(read(&(way(1, &[1, 5], "highway=primary") + remark)).err().unwrap().contains("cut short"));
+}
+
+#[test]
 fn damaged_files_are_errors_and_never_panics() {
     let sound = way(1, &[1, 5, 2], "highway=primary maxspeed=30") + &way(2, &[3, 5, 4], "highway=service");
     let damaged = |at: usize, with: &str| read(&format!("{}{with}{}", &sound[..at], &sound[at + 1..]));

@@ -27,6 +27,9 @@ pub struct Account {
     /// The first few skipped rows, each with its file and line.
     pub examples: Vec<String>,
     pub passed_over: Vec<String>,
+    /// The fixes that were left out for their labels, by the mode that those give.
+    pub not_driven: BTreeMap<String, u64>,
+    pub in_repeated_hour: u64,
 }
 
 impl Account {
@@ -48,6 +51,22 @@ impl fmt::Display for Account {
         write!(f, "read {amounts} from {} {files}", self.files)?;
         self.skipped.iter().try_for_each(|(cause, rows)| write!(f, "\nskipped {rows}: {cause}"))?;
         self.examples.iter().try_for_each(|example| write!(f, "\n  {example}"))?;
+        if !self.not_driven.is_empty() {
+            let modes: Vec<_> = self.not_driven.iter().map(|(mode, fixes)| format!("{fixes} {mode}")).collect();
+            let all: u64 = self.not_driven.values().sum();
+            write!(
+                f,
+                "\nleft out {all} fixes that labels.txt says were not driven ({}); --all-modes keeps them",
+                modes.join(", ")
+            )?;
+        }
+        if self.in_repeated_hour > 0 {
+            let times = self.in_repeated_hour;
+            write!(
+                f,
+                "\n{times} times are in an hour that occurred twice, and were placed by the order of their rows"
+            )?;
+        }
         self.passed_over.iter().try_for_each(|file| write!(f, "\npassed over {file}"))
     }
 }

@@ -38,6 +38,7 @@ const TIME: &[&str] = &[
     "gpstime",
     "fixtime",
     "recordedat",
+    "trackedat",
     "t",
 ];
 const LAT: &[&str] = &["lat", "latitude", "latdeg", "gpslat", "gpslatitude", "decimallatitude", "y"];
@@ -53,6 +54,9 @@ pub(crate) struct Columns {
     pub date: Option<usize>,
     pub lat: Option<usize>,
     pub lon: Option<usize>,
+    /// The columns that hold their hemispheres.
+    pub north_south: Option<usize>,
+    pub east_west: Option<usize>,
     pub occupied: Option<usize>,
     /// A whole trip in one cell, as in the Porto data.
     pub polyline: Option<usize>,
@@ -74,19 +78,87 @@ impl Columns {
             date: find(&["date", "day"]),
             lat: find(LAT).or_else(|| ending("latitude")).or_else(|| ending("lat")),
             lon: find(LON).or_else(|| ending("longitude")).or_else(|| ending("lon")).or_else(|| ending("long")),
+            north_south: find(&[
+                "ns",
+                "northsouth",
+                "latns",
+                "latdir",
+                "lathemisphere",
+                "latituderef",
+                "gpslatituderef",
+            ]),
+            east_west: find(&["ew", "eastwest", "lonew", "londir", "lonhemisphere", "longituderef", "gpslongituderef"]),
             occupied: find(OCCUPIED),
             polyline: find(&["polyline"]),
-            shape: find(&["wkt", "geometry", "geom", "thegeom", "shape", "polygon", "wktgeom"]),
+            shape: find(&["wkt", "geometry", "geom", "thegeom", "shape", "polygon", "wktgeom", "point"]),
         }
     }
 
+    /// Whether each row can be one point.
+    pub fn has_points(&self) -> bool {
+        self.lat.and(self.lon).or(self.shape).is_some()
+    }
+
     pub fn has_positions(&self) -> bool {
-        self.lat.is_some() && self.lon.is_some() || self.polyline.is_some()
+        self.has_points() || self.polyline.is_some()
     }
 }
 
 /// Without case, punctuation or a unit in brackets: `Latitude (deg)` is `latitude`.
 fn plain(name: &str) -> String {
-    let name = name.split(['(', '[']).next().unwrap_or_default();
+    let (name, bracketed) = name.split_once(['(', '[']).unwrap_or((name, ""));
+    // `POINT (1 2)` is data, and no name.
+    if bracketed.trim_start().starts_with(|first: char| first.is_ascii_digit() || "(-".contains(first)) {
+        return String::new();
+    }
     name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+/// What `--columns` says.
+#[derive(Clone, Copy)]
+pub(crate) enum Naming<'a> {
+    Usual,
+    /// Every column's name, in place of the header's if there is one.
+    InOrder(&'a [String]),
+    /// Some of the header's names, each after its role, as in `lat=Pickup_latitude`.
+    ByRole(&'a [String]),
+}
+
+impl<'a> Naming<'a> {
+    pub fn new(names: Option<&'a [String]>) -> Self {
+        match names {
+            None => Self::Usual,
+            Some(names) if names.iter().any(|name| name.contains('=')) => Self::ByRole(names),
+            Some(names) => Self::InOrder(names),
+        }
+    }
+
+    /// Fails with the cause.
+    pub fn columns(self, header: &[String]) -> Result<Columns, String> {
+        let mut columns = Columns::find(header);
+        let Self::ByRole(pairs) = self else { return Ok(columns) };
+        for pair in pairs {
+            let (role, name) = pair
+                .split_once('=')
+                .ok_or_else(|| format!("{pair:?} in --columns is not ROLE=NAME, as the others are"))?;
+            let exactly = header.iter().position(|column| column == name.trim());
+            let place = exactly.or_else(|| header.iter().position(|column| column.eq_ignore_ascii_case(name.trim())));
+            let place = Some(place.ok_or_else(|| format!("--columns names {name:?}, which is no column"))?);
+            match role.trim() {
+                "vehicle" => columns.vehicle = place,
+                "time" => columns.time = place,
+                "date" => columns.date = place,
+                "lat" => columns.lat = place,
+                "lon" => columns.lon = place,
+                "occupied" => columns.occupied = place,
+                "point" => columns = Columns { shape: place, lat: None, lon: None, ..columns },
+                _ => {
+                    return Err(format!(
+                        "{role:?} in --columns is none of vehicle, time, date, lat, lon, point and occupied"
+                    ));
+                }
+            }
+        }
+        Ok(columns)
+    }
 }

@@ -1,31 +1,40 @@
 //! GPS traces as people have them, and the trips in them.
 
 mod account;
+mod bounces;
 pub mod chunk;
 mod columns;
 mod cuts;
 mod fix;
+mod foreign;
 mod formats;
+mod gait;
 mod given;
 mod parquet;
+mod position;
 mod read;
 mod rules;
+mod silences;
 mod sorter;
 mod source;
 mod table;
+mod ties;
 pub mod time;
 mod trips;
 
 pub use account::{Account, TraceError};
 pub use fix::{Fix, MAX_ID_BYTES, check_vehicle};
+pub use foreign::Foreign;
 pub use formats::{json_occupancy, occupancy};
 pub use given::{GivenTrip, MAX_TRIP_EDGES, check_edge};
+pub use position::is_in_degrees;
 pub use read::{ReadOptions, Sink, files, read_file};
-pub use rules::{TripRules, reachable};
+pub use rules::{GAP, SILENCE, STAY, STAY_RADIUS, is_gap, reachable};
 pub use sorter::{Sorted, Sorter};
 pub use source::Source;
 pub use table::{Table, cell};
+pub use ties::untie;
 pub use trips::{Activity, Trip, split, split_around};
 
 /// Raised whenever the same fixes could split into other drives, so that clusters learn their fixes again.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;

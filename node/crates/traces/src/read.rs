@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use jiff::tz::TimeZone;
+use parking_lot::Mutex;
 use walkdir::WalkDir;
 
-use crate::formats::{Feed, edges, geojson, gpx, lines, rows};
+use crate::formats::labels::{self, Labels};
+use crate::formats::{Feed, edges, geojson, gpx, lines, objects, rows};
 use crate::time::DateOrder;
-use crate::{Account, Fix, GivenTrip, Source, Table, TraceError};
+use crate::{Account, Fix, Foreign, GivenTrip, Source, Table, TraceError};
 
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -24,6 +26,9 @@ pub struct ReadOptions {
     pub date_order: Option<DateOrder>,
     /// Fail at the first bad row.
     pub strict: bool,
+    /// Keep the fixes that Geolife's labels say were not driven.
+    pub all_modes: bool,
+    pub labels: Arc<Mutex<Labels>>,
     /// Counts the bytes read.
     pub progress: Arc<AtomicU64>,
 }
@@ -71,6 +76,9 @@ pub fn read_file(
     sink: &mut dyn Sink,
     account: &mut Account,
 ) -> Result<(), TraceError> {
+    if in_folder && path.ends_with(labels::FILE_NAME) && path.with_file_name("Trajectory").is_dir() {
+        return Ok(());
+    }
     let source = Source::open(path, &options.progress)?;
     let mut feed = Feed::new(path, options, sink, account);
     match read_source(source, &mut feed).and_then(|()| feed.finish()) {
@@ -87,10 +95,16 @@ fn read_source(source: Source, feed: &mut Feed) -> Result<(), TraceError> {
     let first_line = source.head.trim_ascii_start().split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
     let mentions = |text: &[u8], word: &str| memchr::memmem::find(text, word.as_bytes()).is_some();
     let columns = feed.options.columns.as_deref();
+    if let Some(foreign) = Foreign::of(&source) {
+        return Err(feed.not_a_trace(&foreign.as_traces()));
+    }
     match source.first_byte() {
         _ if name.ends_with(".trips") => edges::read_plain(source, feed),
         Some(b'<') if mentions(&source.head, "<gpx") => gpx::read(source, feed),
         Some(b'<') => Err(feed.not_a_trace("it is markup, but not GPX")),
+        Some(b'{') if !mentions(first_line, "\"edges\"") && objects::is_fix(first_line) => {
+            objects::read_lines(source, feed)
+        }
         Some(b'{')
             if !mentions(first_line, "\"Feature")
                 && (name.ends_with(".jsonl") || mentions(first_line, "\"edges\"")) =>

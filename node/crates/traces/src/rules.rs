@@ -1,4 +1,4 @@
-//! What ends a trip, and what a vehicle can have driven.
+//! What ends a trip, and what a vehicle can have driven. The values are fixed, so that trips depend on the fixes alone.
 
 use roads::Plane;
 
@@ -8,30 +8,24 @@ use crate::Fix;
 pub(crate) const TOP_SPEED: f32 = 70.0;
 /// How far GPS error alone may move a fix, in metres.
 pub(crate) const JUMP_SLACK: f32 = 150.0;
+/// A longer step, in seconds, ends a trip unless the fixes around it show that the trip went on.
+pub const SILENCE: f32 = 300.0;
+/// A longer step, in seconds, always does.
+pub const GAP: f32 = 1500.0;
+/// Remaining within so many metres for so many seconds ends a trip.
+pub const STAY_RADIUS: f32 = 60.0;
+pub const STAY: f32 = 300.0;
 /// Tracks that have no times are told apart by so many milliseconds of their stand-in time.
 const UNTIMED_GAP: i64 = 3_600_000;
 
-#[derive(Clone, Copy, Debug)]
-pub struct TripRules {
-    /// A longer silence, in seconds, ends a trip.
-    pub gap: f32,
-    /// Remaining within `stay_radius` metres for `stay` seconds ends a trip.
-    pub stay: f32,
-    pub stay_radius: f32,
+pub(crate) fn is_silence(earlier: i64, later: i64) -> bool {
+    earlier >= 0 && (later - earlier) as f32 / 1000.0 > SILENCE
 }
 
-impl Default for TripRules {
-    fn default() -> Self {
-        Self { gap: 300.0, stay: 300.0, stay_radius: 60.0 }
-    }
-}
-
-impl TripRules {
-    /// Whether a silence between two times ends a trip.
-    pub fn is_gap(&self, earlier: i64, later: i64) -> bool {
-        let silence = later - earlier;
-        if earlier < 0 { silence >= UNTIMED_GAP } else { silence as f32 / 1000.0 > self.gap }
-    }
+/// Whether no trip spans two times.
+pub fn is_gap(earlier: i64, later: i64) -> bool {
+    let step = later - earlier;
+    if earlier < 0 { step >= UNTIMED_GAP } else { step as f32 / 1000.0 > GAP }
 }
 
 pub(crate) fn metres(a: &Fix, b: &Fix) -> f32 {

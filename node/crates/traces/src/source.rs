@@ -11,6 +11,8 @@ use flate2::bufread::MultiGzDecoder;
 
 use crate::TraceError;
 
+/// Stands before each text of a JSON sequence (RFC 7464).
+const RECORD_SEPARATOR: u8 = 0x1e;
 const HEAD_BYTES: u64 = 256 << 10;
 const MAX_LINE_BYTES: usize = 16 << 20;
 /// For formats that are parsed whole.
@@ -51,7 +53,7 @@ impl Source {
     }
 
     pub fn first_byte(&self) -> Option<u8> {
-        self.head.trim_ascii_start().first().copied()
+        self.head.iter().copied().find(|byte| !byte.is_ascii_whitespace() && *byte != RECORD_SEPARATOR)
     }
 
     pub(crate) fn stream(self) -> impl BufRead + Send {
@@ -65,11 +67,13 @@ impl Source {
         Box::new(BufReader::with_capacity(1 << 16, Lines { text, returns_only, unended: 0 }))
     }
 
-    pub fn whole(self) -> io::Result<Vec<u8>> {
+    /// All of it, with a space for each separator of a JSON sequence.
+    pub fn whole_json(self) -> io::Result<Vec<u8>> {
         let mut bytes = self.head;
         if self.rest.take(MAX_DOCUMENT_BYTES).read_to_end(&mut bytes)? as u64 == MAX_DOCUMENT_BYTES {
             return Err(io::Error::other("over the limit of 1 GiB for this format; split the file"));
         }
+        bytes.iter_mut().filter(|byte| **byte == RECORD_SEPARATOR).for_each(|byte| *byte = b' ');
         Ok(bytes)
     }
 }

@@ -6,8 +6,9 @@ use std::path::Path;
 use csv::{ByteRecord, ReaderBuilder};
 use percent_encoding::percent_decode_str;
 
-use crate::columns::Columns;
+use crate::columns::{Columns, Naming};
 use crate::parquet::Parquet;
+use crate::position::{self, Axis, LATITUDE, LONGITUDE};
 use crate::{Source, TraceError};
 
 /// The comma comes late, since it may be a decimal one.
@@ -35,12 +36,13 @@ pub struct Table {
 }
 
 impl Table {
-    /// Opens a table of positions. `names` stands in for the header, or replaces it.
+    /// Opens a table of positions. `names` are those of `--columns`.
     pub fn of_points(source: Source, names: Option<&[String]>) -> Result<Self, TraceError> {
-        let missing = "no header row names a latitude and a longitude; name the columns in order, as in --columns vehicle,time,lat,lon";
+        let missing = "no header row names a latitude and a longitude; name them, as in --columns lat=NAME,lon=NAME, \
+                       or with no header list all columns, as in --columns vehicle,time,lat,lon";
         let folders = source.path.parent().map(Path::to_owned).unwrap_or_default();
-        let mut table = Self::open(source, names, Columns::has_positions, missing)?;
-        table.add_columns_of(&folders);
+        let mut table = Self::open(source, Naming::new(names), Columns::has_positions, missing, &folders)?;
+        table.find_hemispheres();
         Ok(table)
     }
 
@@ -54,54 +56,109 @@ impl Table {
                 self.from_folders.insert(0, percent_decode_str(value).decode_utf8_lossy().into());
             }
         }
-        self.columns = Columns::find(&self.header);
         self.sample.iter_mut().for_each(|row| prepend(&self.from_folders, row));
     }
 
-    /// Opens a table with a column of well-known text, and gives that column.
-    pub fn of_shapes(source: Source, names: Option<&[String]>) -> Result<(Self, usize), TraceError> {
+    /// Whatever they are called, they are the columns just after both degrees, if those hold nothing else.
+    fn find_hemispheres(&mut self) {
+        let after = |degrees: Option<usize>, axis: Axis| {
+            let column = Some(degrees? + 1);
+            let mut cells = self.sample.iter().map(|row| cell(row, column)).filter(|cell| !cell.is_empty()).peekable();
+            column.filter(|_| cells.peek().is_some() && cells.all(|cell| axis.is_negative(cell).is_some()))
+        };
+        if let Some((north_south, east_west)) =
+            after(self.columns.lat, LATITUDE).zip(after(self.columns.lon, LONGITUDE))
+        {
+            self.columns.north_south = Some(north_south);
+            self.columns.east_west = Some(east_west);
+        }
+    }
+
+    /// Opens a table with a column of geometry, and gives that column, which has well-known text.
+    pub fn of_shapes(source: Source) -> Result<(Self, usize), TraceError> {
         let missing = "no header row names a wkt or geometry column";
-        let table = Self::open(source, names, |columns| columns.shape.is_some(), missing)?;
+        let table = Self::open(source, Naming::Usual, |columns| columns.shape.is_some(), missing, Path::new(""))?;
         let shape = table.columns.shape.unwrap_or_default();
         Ok((table, shape))
     }
 
     fn open(
         source: Source,
-        names: Option<&[String]>,
+        naming: Naming,
         fits: fn(&Columns) -> bool,
         missing: &str,
+        folders: &Path,
     ) -> Result<Self, TraceError> {
         let path = source.name();
-        let not_a_table = |cause: String| TraceError::NotATrace { path: path.clone(), cause };
-        let table = |header: Vec<String>, sample, rows| {
-            let header = names.map_or(header, <[String]>::to_vec);
-            let columns = Some(Columns::find(&header)).filter(fits);
-            let columns =
-                columns.ok_or_else(|| not_a_table(format!("{missing}; the columns are {}", header.join(", "))))?;
-            Ok(Self { header, columns, sample, from_folders: Vec::new(), path: path.clone(), rows, line: 0 })
+        let is_empty = source.first_byte().is_none();
+        let found = if source.head.starts_with(b"PAR1") {
+            Some(Self::of_parquet(&source)?)
+        } else {
+            Self::of_text(source, naming, fits)
         };
-        if source.head.starts_with(b"PAR1") {
-            let broken = |cause| TraceError::Broken { path: path.clone(), cause: format!("{cause}") };
-            if path == "-" || source.path.extension().is_some_and(|end| end == "gz") {
-                let cause = "Parquet is read from its end, so give it as a file, neither piped nor gzipped".into();
-                return Err(TraceError::Broken { path, cause });
-            }
-            let open = || Parquet::open(&source.path).map_err(broken);
-            let rows = open()?;
-            return table(rows.header(), open()?.first_rows(PARQUET_SAMPLE_ROWS), Rows::Parquet(rows));
+        let refuse = |cause: String| TraceError::NotATrace { path: path.clone(), cause };
+        let mut table = found.ok_or_else(|| match naming {
+            _ if is_empty => refuse("it is empty".into()),
+            Naming::InOrder(names) => refuse(format!(
+                "no row has the {} columns of --columns; to name only some, write them as in lat=NAME,lon=NAME",
+                names.len()
+            )),
+            _ => refuse(missing.into()),
+        })?;
+        if let Naming::InOrder(names) = naming {
+            table.header = names.to_vec();
         }
-        let layout = |separator| find_header(&source.head, separator, names, fits).map(|found| (separator, found));
-        let Some((separator, (skip, header))) = SEPARATORS.into_iter().find_map(layout) else {
-            let empty = source.first_byte().is_none();
-            return Err(not_a_table(if empty { "it is empty" } else { missing }.into()));
+        table.add_columns_of(folders);
+        let with_names = |cause: &str| refuse(format!("{cause}; the columns are {}", table.header.join(", ")));
+        let mut columns = naming.columns(&table.header).map_err(|cause| with_names(&cause))?;
+        if let Rows::Parquet(rows) = &table.rows {
+            columns.shape = rows.geometry().map(|column| column + table.from_folders.len()).or(columns.shape);
+        }
+        if !fits(&columns) {
+            return Err(with_names(if matches!(naming, Naming::Usual) {
+                missing
+            } else {
+                "--columns must name lat and lon"
+            }));
+        }
+        table.columns = columns;
+        Ok(table)
+    }
+
+    fn new(path: String, header: Vec<String>, sample: Vec<ByteRecord>, rows: Rows) -> Self {
+        Self { header, columns: Columns::default(), sample, from_folders: Vec::new(), path, rows, line: 0 }
+    }
+
+    fn of_parquet(source: &Source) -> Result<Self, TraceError> {
+        let broken = |cause: String| TraceError::Broken { path: source.name(), cause };
+        if source.name() == "-" || source.path.extension().is_some_and(|end| end == "gz") {
+            return Err(broken("Parquet is read from its end, so give it as a file, neither piped nor gzipped".into()));
+        }
+        let open = || Parquet::open(&source.path).map_err(|cause| broken(cause.to_string()));
+        let rows = open()?;
+        Ok(Self::new(source.name(), rows.header(), open()?.first_rows(PARQUET_SAMPLE_ROWS), Rows::Parquet(rows)))
+    }
+
+    fn of_text(source: Source, naming: Naming, fits: fn(&Columns) -> bool) -> Option<Self> {
+        let layout = |separator| Some((separator, find_header(&source.head, separator, naming, fits)?));
+        // A header that --columns does not fit is still taken, so that the error can list its names.
+        let widest = || {
+            let first_rows = SEPARATORS.into_iter().filter_map(|separator| {
+                Some((separator, (1, first_rows(&source.head, separator).into_iter().next()?)))
+            });
+            first_rows
+                .take(SEPARATORS.len() - 1)
+                .max_by_key(|(_, (_, header))| header.len())
+                .filter(|_| matches!(naming, Naming::ByRole(_)))
         };
+        let (separator, (skip, header)) = SEPARATORS.into_iter().find_map(layout).or_else(widest)?;
         let whole_lines = &source.head[..memchr::memrchr2(b'\n', b'\r', &source.head).unwrap_or_default()];
         let sample = reader(whole_lines, separator).into_byte_records().skip(skip).map_while(Result::ok).collect();
         let crlf = memchr::memmem::find(&source.head, b"\r\n").is_some();
+        let path = source.name();
         let mut rows = Box::new(reader(source.lines(), separator));
         rows.byte_records().take(skip).for_each(drop);
-        table(header, sample, Rows::Text { rows, separator, crlf })
+        Some(Self::new(path, header, sample, Rows::Text { rows, separator, crlf }))
     }
 
     /// Reads the next row that is not empty, and gives its line.
@@ -147,26 +204,23 @@ impl Table {
         if row.iter().skip(self.header.len()).any(|extra| !extra.trim_ascii().is_empty()) {
             return Err("more cells than the header has");
         }
-        let number = |column| match cell(row, column) {
-            [] => Err("no position"),
-            text => fast_float2::parse(text).or_else(|_| with_decimal_comma(text).ok_or("unreadable position")),
-        };
-        Ok([number(self.columns.lon)?, number(self.columns.lat)?])
+        let Columns { lat, lon, north_south, east_west, shape, .. } = self.columns;
+        if lat.and(lon).is_none() {
+            return position::of_point(cell(row, shape));
+        }
+        let lon = LONGITUDE.degrees(cell(row, lon), cell(row, east_west))?;
+        Ok([lon, LATITUDE.degrees(cell(row, lat), cell(row, north_south))?])
     }
 
     /// Whether each row is one point, and not a whole trip.
     pub fn has_points(&self) -> bool {
-        self.columns.lat.and(self.columns.lon).is_some()
+        self.columns.has_points() && (self.columns.polyline.is_none() || self.columns.lat.is_some())
     }
 }
 
 /// A cell without its padding; empty where the row or the table has no such column.
 pub fn cell(row: &ByteRecord, column: Option<usize>) -> &[u8] {
     column.and_then(|column| row.get(column)).unwrap_or_default().trim_ascii()
-}
-
-fn with_decimal_comma(text: &[u8]) -> Option<f64> {
-    std::str::from_utf8(text).ok()?.replace(',', ".").replace('\u{2212}', "-").parse().ok()
 }
 
 fn prepend(cells: &[String], row: &mut ByteRecord) {
@@ -179,25 +233,24 @@ fn reader<R: std::io::Read>(text: R, separator: u8) -> csv::Reader<R> {
     ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
 }
 
-/// The number of rows before the data, and the header.
-fn find_header(
-    head: &[u8],
-    separator: u8,
-    names: Option<&[String]>,
-    fits: fn(&Columns) -> bool,
-) -> Option<(usize, Vec<String>)> {
+/// Those among which the header is sought.
+fn first_rows(head: &[u8], separator: u8) -> Vec<Vec<String>> {
     let rows = reader(head, separator).into_byte_records().map_while(Result::ok).take(TITLE_ROWS + 1);
-    let rows: Vec<Vec<String>> =
-        rows.map(|row| row.iter().map(|c| String::from_utf8_lossy(c).trim().to_owned()).collect()).collect();
-    if let Some(names) = names {
+    rows.map(|row| row.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect()).collect()
+}
+
+/// The number of rows before the data, and the header.
+fn find_header(head: &[u8], separator: u8, naming: Naming, fits: fn(&Columns) -> bool) -> Option<(usize, Vec<String>)> {
+    let rows = first_rows(head, separator);
+    if let Naming::InOrder(names) = naming {
         let first = rows.iter().position(|row| row.len() == names.len())?;
-        let is_header =
-            !rows[first].iter().any(|cell| with_decimal_comma(cell.as_bytes()).is_some() || cell.contains('('));
+        let is_header = !rows[first].iter().any(|cell| position::decimal(cell).is_some() || cell.contains('('));
         return Some((if is_header { first + 1 } else { 0 }, names.to_vec()));
     }
-    // Prose splits on spaces too, so there the next row must have the header's width.
     let is_header = |at: usize| {
-        fits(&Columns::find(&rows[at])) && (separator != b' ' || rows.get(at + 1).map(Vec::len) == Some(rows[at].len()))
+        // Prose splits on spaces too, so there the next row must have the header's width.
+        let has_rows = separator != b' ' || rows.get(at + 1).map(Vec::len) == Some(rows[at].len());
+        has_rows && naming.columns(&rows[at]).is_ok_and(|columns| fits(&columns))
     };
     (0..rows.len()).find(|&at| is_header(at)).map(|at| (at + 1, rows[at].clone()))
 }

@@ -1,9 +1,13 @@
 //! Times as people write them, to Unix milliseconds and back.
 
+use std::cell::Cell;
+
+use foldhash::HashMap;
 use jiff::Timestamp;
+use jiff::civil::DateTime;
 use jiff::fmt::strtime;
 use jiff::fmt::temporal::Pieces;
-use jiff::tz::TimeZone;
+use jiff::tz::{Offset, TimeZone};
 
 pub const DAY: i64 = 86_400_000;
 /// The start of the year 9000.
@@ -30,7 +34,16 @@ const DATES: [&str; 14] = [
 ];
 const DAY_FIRST: [&str; 3] = ["%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y"];
 const MONTH_FIRST: [&str; 3] = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y"];
-const CLOCKS: [&str; 6] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f %z", "%H:%M:%S%.f%:z"];
+const CLOCKS: [&str; 8] = [
+    "%H:%M:%S%.f",
+    "%H:%M",
+    "%I:%M:%S%.f %p",
+    "%I:%M %p",
+    "%H:%M:%S%.f %z",
+    "%H:%M:%S%.f%:z",
+    "%H:%M:%S%.f%z",
+    "%H:%M:%S%.f%:::z",
+];
 
 /// Which comes first in a date such as 05/06/2008.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,6 +71,10 @@ pub struct Clock {
     order: Option<DateOrder>,
     /// The pattern that last fitted, since a file nearly always keeps to one.
     pattern: String,
+    /// Where the time that was last read occurred twice, since the clocks went back: its second instant.
+    repeat: Cell<Option<i64>>,
+    /// Each vehicle's last time, in a zone whose clocks may go back.
+    last_times: HashMap<String, i64>,
 }
 
 impl Default for Clock {
@@ -69,10 +86,11 @@ impl Default for Clock {
 impl Clock {
     /// `zone` is for times that state no offset.
     pub fn new(zone: TimeZone, order: Option<DateOrder>) -> Self {
-        Self { zone, order, pattern: String::new() }
+        Self { zone, order, pattern: String::new(), repeat: Cell::default(), last_times: HashMap::default() }
     }
 
     pub fn parse(&mut self, text: &str) -> Result<i64, &'static str> {
+        self.repeat.set(None);
         let text = text.trim();
         if text.is_empty() {
             return Err("no time");
@@ -90,9 +108,9 @@ impl Clock {
     fn numeric(&self, text: &str) -> Result<i64, &'static str> {
         if text.len() == 14
             && text.starts_with("20")
-            && let Ok(civil) = jiff::civil::DateTime::strptime("%Y%m%d%H%M%S", text)
+            && let Ok(civil) = DateTime::strptime("%Y%m%d%H%M%S", text)
         {
-            return Ok(self.zone.to_timestamp(civil).map_err(|_| UNREADABLE)?.as_millisecond());
+            return self.instant(civil, None).ok_or(UNREADABLE);
         }
         let number: f64 = text.parse().or_else(|_| text.replace(',', ".").parse()).map_err(|_| UNREADABLE)?;
         let decimals = text.find(['.', ',']).map_or(0, |point| text.len() - point - 1);
@@ -105,8 +123,46 @@ impl Clock {
     fn iso(&self, text: &str) -> Option<i64> {
         let pieces = Pieces::parse(text).ok()?;
         let civil = pieces.date().to_datetime(pieces.time()?);
-        let zone = pieces.to_numeric_offset().map_or_else(|| self.zone.clone(), TimeZone::fixed);
-        Some(zone.to_timestamp(civil).ok()?.as_millisecond())
+        self.instant(civil, pieces.to_numeric_offset())
+    }
+
+    /// Of a time that occurred twice, the first.
+    fn instant(&self, civil: DateTime, offset: Option<Offset>) -> Option<i64> {
+        if let Some(offset) = offset {
+            return Some(offset.to_timestamp(civil).ok()?.as_millisecond());
+        }
+        let both = self.zone.to_ambiguous_timestamp(civil);
+        let first = both.compatible().ok()?.as_millisecond();
+        self.repeat.set(Some(both.later().ok()?.as_millisecond()).filter(|&second| second > first));
+        Some(first)
+    }
+
+    /// For the time that was just read. If it occurred twice, gives the instant that is nearer to the vehicle's time
+    /// before it in the file.
+    pub fn choose_by_order(&mut self, vehicle: &str, first: i64) -> Option<i64> {
+        if self.zone.to_fixed_offset().is_ok() {
+            return None;
+        }
+        if !self.last_times.contains_key(vehicle) {
+            self.last_times.insert(vehicle.into(), first);
+        }
+        let last = self.last_times.get_mut(vehicle)?;
+        let nearer = |second: i64| if last.abs_diff(second) < last.abs_diff(first) { second } else { first };
+        let chosen = self.repeat.take().map(nearer);
+        *last = chosen.unwrap_or(first);
+        chosen
+    }
+
+    /// Reads a date and a time of day from two cells. The second may also be a whole time.
+    pub fn parse_apart(&mut self, date: &str, time: &str) -> Result<i64, &'static str> {
+        let digits = time.bytes().take_while(u8::is_ascii_digit).count();
+        match (digits, time.as_bytes().get(digits)) {
+            (1..=2, Some(b':')) => self.parse(&format!("{date} {time}")),
+            _ if date.is_empty() => self.parse(time),
+            (6, None | Some(b'.')) => self.parse(&format!("{date} {}:{}:{}", &time[..2], &time[2..4], &time[4..])),
+            (1..=5, None) => Err("a short number is ambiguous as a time of day (write it as HH:MM:SS)"),
+            _ => self.parse(time),
+        }
     }
 
     fn spelled(&mut self, text: &str) -> Result<i64, &'static str> {
@@ -133,8 +189,7 @@ impl Clock {
 
     fn with(&self, pattern: &str, text: &str) -> Option<i64> {
         let parsed = strtime::parse(pattern, text).ok().filter(|parsed| parsed.year() > Some(1900))?;
-        let zone = parsed.offset().map_or_else(|| self.zone.clone(), TimeZone::fixed);
-        Some(zone.to_timestamp(parsed.to_datetime().ok()?).ok()?.as_millisecond())
+        self.instant(parsed.to_datetime().ok()?, parsed.offset())
     }
 
     /// Reads a JSON number or string.
@@ -174,6 +229,8 @@ mod tests {
             "2008-05-17 17:00:00+02:00",
             "2008-05-17 15:00",
             "2008/05/17 15:00:00",
+            "2008/05/17 17:00:00+02",
+            "2008/05/17 20:30:00.000+0530",
             "17.05.2008 15:00:00",
             "5/17/2008 3:00:00 PM",
             "17/05/08 15:00",

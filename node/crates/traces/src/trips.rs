@@ -1,4 +1,4 @@
-//! Splits one vehicle's fixes into drives, stays, walks and flights.
+//! Splits one vehicle's fixes into drives, stays, walks, bicycle rides and flights.
 
 use std::ops::Range;
 
@@ -6,24 +6,24 @@ use protocol::{Span, Time};
 use roads::Plane;
 use serde::Serialize;
 
-use crate::Fix;
 use crate::cuts::{Cut, cuts};
-use crate::rules::{JUMP_SLACK, TOP_SPEED, TripRules, metres, reachable};
+use crate::gait::{Gait, gait};
+use crate::rules::{JUMP_SLACK, STAY, STAY_RADIUS, TOP_SPEED, is_gap, metres, reachable};
+use crate::ties::{LONGEST_MOVE, untie};
+use crate::{Fix, bounces, silences};
 
 /// A jump is real, and begins a new trip, once this many fixes in a row agree with it.
 const WITNESSES: usize = 4;
-/// A walk is below this many metres a second nine tenths of the time, for at least `WALK_SECONDS`.
-const WALKING_SPEED: f32 = 2.3;
-const WALK_SECONDS: f32 = 180.0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Activity {
     Drive,
     Stay,
     Walk,
+    Cycle,
     Flight,
-    /// One fix on its own, or an impossible jump.
+    /// One fix on its own, an impossible jump, or a bounce to a cell tower.
     Stray,
 }
 
@@ -53,22 +53,24 @@ impl Trip {
 }
 
 /// Every one of the sorted `fixes` ends up in exactly one trip. Trips are in order of their start.
-pub fn split(fixes: &[Fix], rules: &TripRules) -> Vec<Trip> {
-    split_at_cuts(fixes, 0..fixes.len(), &cuts(fixes, true, rules), rules)
+/// Fixes that share one time are first [untied](untie).
+pub fn split(fixes: &[Fix]) -> Vec<Trip> {
+    split_at_cuts(fixes, 0..fixes.len(), &cuts(fixes, true))
 }
 
 /// The trips that new fixes in `changed` can have altered, and the span in which those trips begin.
 ///
 /// `fixes` are all that the vehicle has in `loaded`, which covers `changed`. The drives are exactly those that
 /// [`split`] finds in that span of the whole history. None if more must be loaded.
-pub fn split_around(fixes: &[Fix], loaded: Span, changed: Span, rules: &TripRules) -> Option<(Span, Vec<Trip>)> {
-    let is_from_start = fixes.first().is_none_or(|first| rules.is_gap(loaded.first.0 - 1, first.time));
-    let is_to_end = fixes.last().is_none_or(|last| rules.is_gap(last.time, loaded.last.0 + 1));
-    let cuts = cuts(fixes, is_from_start, rules);
+pub fn split_around(fixes: &[Fix], loaded: Span, changed: Span) -> Option<(Span, Vec<Trip>)> {
+    let is_from_start = fixes.first().is_none_or(|first| is_gap(loaded.first.0 - 1, first.time));
+    let is_to_end = fixes.last().is_none_or(|last| is_gap(last.time, loaded.last.0 + 1));
+    let cuts = cuts(fixes, is_from_start);
     let before = cuts.iter().rfind(|cut| cut.evidence_to < changed.first.0);
     let after = cuts.iter().find(|cut| cut.evidence_from > changed.last.0 && cut.evidence_to <= loaded.last.0);
     let (start, first) = match before {
-        Some(cut) => (cut.index, Time(fixes[cut.index - 1].time + 1)),
+        // A trip before the cut may begin at a tied fix that was moved.
+        Some(cut) => (cut.index, Time(fixes[cut.index].time.min(fixes[cut.index - 1].time + LONGEST_MOVE))),
         None if is_from_start => (0, loaded.first),
         None => return None,
     };
@@ -77,11 +79,11 @@ pub fn split_around(fixes: &[Fix], loaded: Span, changed: Span, rules: &TripRule
         None if is_to_end => (fixes.len(), loaded.last),
         None => return None,
     };
-    Some((Span { first, last }, split_at_cuts(fixes, start..end, &cuts, rules)))
+    Some((Span { first, last }, split_at_cuts(fixes, start..end, &cuts)))
 }
 
 /// `part` begins and ends at a cut, or at an end of the history.
-fn split_at_cuts(fixes: &[Fix], part: Range<usize>, cuts: &[Cut], rules: &TripRules) -> Vec<Trip> {
+fn split_at_cuts(fixes: &[Fix], part: Range<usize>, cuts: &[Cut]) -> Vec<Trip> {
     let mut trips: Vec<Trip> = Vec::new();
     let mut start = part.start;
     let mut starts_parked = false;
@@ -90,7 +92,8 @@ fn split_at_cuts(fixes: &[Fix], part: Range<usize>, cuts: &[Cut], rules: &TripRu
         let cut = later_cuts.next();
         let end = cut.map_or(part.end, |cut| cut.index);
         let ends_parked = cut.is_some_and(|cut| cut.is_parked);
-        let mut found = split_uncut(&fixes[start..end], ends_parked, rules).into_iter().peekable();
+        let until = fixes.get(end).map_or(i64::MAX, |next| next.time);
+        let mut found = split_uncut(&fixes[start..end], until, ends_parked).into_iter().peekable();
         if starts_parked
             && let Some(stay) = trips.last_mut().filter(|trip| trip.activity == Activity::Stay)
             && let Some(rest) = found.next_if(|trip| trip.activity == Activity::Stay)
@@ -104,17 +107,20 @@ fn split_at_cuts(fixes: &[Fix], part: Range<usize>, cuts: &[Cut], rules: &TripRu
     trips
 }
 
-fn split_uncut(fixes: &[Fix], ends_parked: bool, rules: &TripRules) -> Vec<Trip> {
-    let mut trips = Vec::new();
-    for run in possible_runs(fixes, &mut trips) {
-        for unbroken in run.chunk_by(|a, b| !rules.is_gap(a.time, b.time)) {
+/// No fix is moved to `until` or beyond.
+fn split_uncut(fixes: &[Fix], until: i64, ends_parked: bool) -> Vec<Trip> {
+    let (fixes, bounced) = bounces::take_out(&untie(fixes, until));
+    let mut trips: Vec<Trip> =
+        bounced.into_iter().map(|fix| Trip { activity: Activity::Stray, fixes: vec![fix] }).collect();
+    for run in possible_runs(&fixes, &mut trips) {
+        for unbroken in silences::unbroken(&run) {
             let mut occupied = None;
             let same_fare = |a: &Fix, b: &Fix| {
                 occupied = a.occupied.or(occupied);
                 occupied.zip(b.occupied).is_none_or(|(before, now)| before == now)
             };
             for stretch in unbroken.chunk_by(same_fare) {
-                split_at_stays(stretch, ends_parked && stretch.last() == fixes.last(), rules, &mut trips);
+                split_at_stays(stretch, ends_parked && stretch.last() == fixes.last(), &mut trips);
             }
         }
     }
@@ -153,13 +159,13 @@ fn possible_runs(fixes: &[Fix], trips: &mut Vec<Trip>) -> Vec<Vec<Fix>> {
 }
 
 /// The fixes of arriving and of leaving go to the drives on either side, where there are any.
-fn split_at_stays(fixes: &[Fix], ends_parked: bool, rules: &TripRules, trips: &mut Vec<Trip>) {
+fn split_at_stays(fixes: &[Fix], ends_parked: bool, trips: &mut Vec<Trip>) {
     let mut stays = Vec::new();
     let mut anchor = 0;
     while anchor < fixes.len() {
         let plane = Plane::at(fixes[anchor].at);
-        let near = fixes[anchor..].iter().take_while(|fix| plane.distance(fix.at) <= rules.stay_radius).count().max(1);
-        let lasts = fixes[anchor + near - 1].seconds_since(&fixes[anchor]) >= rules.stay;
+        let near = fixes[anchor..].iter().take_while(|fix| plane.distance(fix.at) <= STAY_RADIUS).count().max(1);
+        let lasts = fixes[anchor + near - 1].seconds_since(&fixes[anchor]) >= STAY;
         stays.extend(lasts.then_some(anchor..anchor + near));
         anchor += if lasts { near } else { near.div_ceil(16) };
     }
@@ -172,11 +178,13 @@ fn split_at_stays(fixes: &[Fix], ends_parked: bool, rules: &TripRules, trips: &m
         let leaves = stays.get(at + 1).map_or(fixes.len(), |next| next.start) > stay.end;
         let start = if arrives { stay.start + settling(fixes[stay.clone()].iter()) } else { stay.start };
         let end = if leaves { stay.end - settling(fixes[stay.clone()].iter().rev()) } else { stay.end };
-        trips.extend(arrives.then(|| moving(&fixes[moving_from..start])));
+        if arrives {
+            add_moving(&fixes[moving_from..start], trips);
+        }
         trips.extend((start < end).then(|| Trip { activity: Activity::Stay, fixes: fixes[start..end].to_vec() }));
         moving_from = end.max(start);
     }
-    trips.extend((moving_from < fixes.len()).then(|| moving(&fixes[moving_from..])));
+    add_moving(&fixes[moving_from..], trips);
 }
 
 /// How many of a stay's first fixes it takes to come to rest: at least one, and less than half.
@@ -185,29 +193,26 @@ fn settling<'a>(stay: impl ExactSizeIterator<Item = &'a Fix> + Clone) -> usize {
     (1 + rolling.count()).min(stay.len().saturating_sub(1) / 2).max(1)
 }
 
-fn moving(fixes: &[Fix]) -> Trip {
-    let (first, last) = (&fixes[0], &fixes[fixes.len() - 1]);
-    let activity = match first.occupied {
-        _ if fixes.len() == 1 => Activity::Stray,
-        None if last.seconds_since(first) >= WALK_SECONDS && is_walk(fixes) => Activity::Walk,
-        _ if metres(first, last) > TOP_SPEED * last.seconds_since(first) + 10.0 * JUMP_SLACK => Activity::Flight,
-        _ => Activity::Drive,
-    };
-    Trip { activity, fixes: fixes.to_vec() }
-}
-
-/// Speeds are taken over 20 s or more, so that jitter does not pass for speed.
-fn is_walk(fixes: &[Fix]) -> bool {
-    let (mut from, mut fast, mut all) = (&fixes[0], 0.0, 0.0);
-    for fix in fixes {
-        let seconds = fix.seconds_since(from);
-        if seconds >= 20.0 {
-            all += seconds;
-            fast += if metres(from, fix) > WALKING_SPEED * seconds { seconds } else { 0.0 };
-            from = fix;
+/// A vehicle that reports its occupancy is known to be a car.
+fn add_moving(fixes: &[Fix], trips: &mut Vec<Trip>) {
+    let mut add =
+        |activity, fixes: &[Fix]| trips.extend((!fixes.is_empty()).then(|| Trip { activity, fixes: fixes.to_vec() }));
+    let [first, .., last] = fixes else { return add(Activity::Stray, fixes) };
+    if metres(first, last) > TOP_SPEED * last.seconds_since(first) + 10.0 * JUMP_SLACK {
+        return add(Activity::Flight, fixes);
+    }
+    if first.occupied.is_some() || !first.is_timed() {
+        return add(Activity::Drive, fixes);
+    }
+    match gait(fixes) {
+        Gait::Walk => add(Activity::Walk, fixes),
+        Gait::Cycle => add(Activity::Cycle, fixes),
+        Gait::Drive(driven) => {
+            add(Activity::Walk, &fixes[..driven.start]);
+            add(Activity::Walk, &fixes[driven.end..]);
+            add(Activity::Drive, &fixes[driven]);
         }
     }
-    fast < 0.1 * all
 }
 
 #[cfg(test)]
@@ -224,10 +229,10 @@ mod tests {
         let mut fix = Fix { time: 1_700_000_000_000, at: Point { lat: 400_000_000, lon: 0 }, occupied: None };
         for _ in 0..30 {
             let speed = if is_endless { 900 } else { [0, 0, 900][rng.usize(..3)] };
-            let seconds = if is_endless { 200 } else { [0, 20, 60, 290][rng.usize(..4)] };
+            let seconds = if is_endless { 200 } else { [0, 20, 60, 290, 400][rng.usize(..5)] };
             if !is_endless {
                 fix.occupied = [None, Some(true), Some(false)][rng.usize(..3)];
-                fix.time += [0, 0, 0, 400_000][rng.usize(..4)];
+                fix.time += [0, 0, 400_000, 2_000_000][rng.usize(..4)];
             }
             for _ in 0..rng.usize(1..150) {
                 fix.time += seconds * 1000;
@@ -247,8 +252,7 @@ mod tests {
 
     #[test]
     fn splitting_around_new_fixes_gives_the_drives_of_the_whole_history() {
-        let rules = TripRules::default();
-        for seed in 0..400 {
+        for seed in 0..3000 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let all = history(&mut rng, seed % 8 == 0);
             let first_new = rng.usize(..all.len());
@@ -257,14 +261,14 @@ mod tests {
             let around = |doublings: u32| {
                 let loaded = changed.widened(Duration::from_secs(400 << doublings));
                 let fixes: Vec<_> = all.iter().copied().filter(|fix| loaded.contains(Time(fix.time))).collect();
-                split_around(&fixes, loaded, changed, &rules)
+                split_around(&fixes, loaded, changed)
             };
             let (span, trips) = (0..10).find_map(around).expect("a few days are enough");
-            let mut found = drives(split(&[&all[..new.start], &all[new.end..]].concat(), &rules));
+            let mut found = drives(split(&[&all[..new.start], &all[new.end..]].concat()));
             found.retain(|drive| !span.contains(Time(drive[0].time)));
             found.extend(drives(trips));
             found.sort();
-            assert!(found == drives(split(&all, &rules)), "seed {seed}");
+            assert!(found == drives(split(&all)), "seed {seed}");
         }
     }
 
@@ -272,7 +276,7 @@ mod tests {
     fn a_long_stay_is_one_trip() {
         let parked = |minute: i64| Fix { time: minute * 60_000, at: Point { lat: 1, lon: 1 }, occupied: None };
         let fixes: Vec<_> = (0..3000).map(parked).collect();
-        let trips = split(&fixes, &TripRules::default());
+        let trips = split(&fixes);
         assert_eq!((trips.len(), trips[0].activity, trips[0].fixes.len()), (1, Activity::Stay, 3000));
     }
 }

@@ -1,45 +1,12 @@
 //! Files as people have them give the clean file's fixes, or an error that names the cause.
 
+mod reading;
+
 use std::io::Write;
 
-use wayahead_traces::{Account, Fix, GivenTrip, ReadOptions, Sink, Sorter, TripRules, chunk, files, read_file, split};
+use wayahead_traces::{Fix, ReadOptions, Sorter, chunk, split};
 
-#[derive(Default)]
-struct Read {
-    fixes: Vec<(String, i64, [f64; 2])>,
-    trips: Vec<GivenTrip>,
-}
-
-impl Sink for Read {
-    fn fix(&mut self, vehicle: &str, fix: Fix) -> std::io::Result<()> {
-        self.fixes.push((vehicle.into(), fix.time, fix.at.lon_lat()));
-        Ok(())
-    }
-
-    fn trip(&mut self, trip: GivenTrip) -> std::io::Result<()> {
-        self.trips.push(trip);
-        Ok(())
-    }
-}
-
-/// A name with a slash is read through its top folder.
-fn read_with(name: &str, content: impl AsRef<[u8]>, options: &ReadOptions) -> Result<(Read, Account), String> {
-    let (folder, mut read, mut account) = (tempfile::tempdir().unwrap(), Read::default(), Account::default());
-    std::fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
-    std::fs::write(folder.path().join(name), content).unwrap();
-    for (path, in_folder) in files(&[folder.path().join(name.split('/').next().unwrap())]).unwrap() {
-        read_file(&path, in_folder, options, &mut read, &mut account).map_err(|error| error.to_string())?;
-    }
-    Ok((read, account))
-}
-
-fn read(name: &str, content: impl AsRef<[u8]>) -> Result<(Read, Account), String> {
-    read_with(name, content, &ReadOptions::default())
-}
-
-fn clean() -> Vec<(String, i64, [f64; 2])> {
-    vec![("a".into(), 1_211_036_400_000, [-122.4, 37.75]), ("a".into(), 1_211_036_415_000, [-122.41, 37.76])]
-}
+use self::reading::{clean, read, read_with};
 
 const SAMPLES: [(&str, &str); 10] = [
     ("x.csv", "vehicle,time,lat,lon\na,1211036400,37.75,-122.4\na,1211036415,37.76,-122.41\n"),
@@ -203,8 +170,7 @@ fn packing_and_splitting_lose_no_fix() {
     for seed in 0..300 {
         let (fixes, mut unpacked) = (random_fixes(&mut fastrand::Rng::with_seed(seed), seed as usize), Vec::new());
         chunk::decode(&chunk::encode(&fixes), &mut unpacked).unwrap();
-        let mut in_trips: Vec<_> =
-            split(&fixes, &TripRules::default()).into_iter().flat_map(|trip| trip.fixes).collect();
+        let mut in_trips: Vec<_> = split(&fixes).into_iter().flat_map(|trip| trip.fixes).collect();
         in_trips.sort();
         assert_eq!((&unpacked, &in_trips), (&fixes, &fixes), "seed {seed}");
     }

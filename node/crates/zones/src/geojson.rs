@@ -1,4 +1,4 @@
-//! Zones from GeoJSON. Coordinates are parsed straight into arrays, since a set may have millions.
+//! Zones from GeoJSON, whole or as a sequence. Coordinates are parsed straight into arrays, since a set may have millions.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -28,11 +28,14 @@ struct Object<'a> {
 struct Position(f64, f64, #[serde(default)] IgnoredAny, #[serde(default)] IgnoredAny);
 
 pub fn read(text: &[u8]) -> Result<Vec<Zone>, String> {
-    let mut root: Object = serde_json::from_slice(text).map_err(|cause| format!("not GeoJSON: {cause}"))?;
-    let system = root.crs.as_ref().and_then(|crs| crs["properties"]["name"].as_str());
-    if let Some(name) = system.filter(|name| !["CRS84", "4326", "4269", "4258"].iter().any(|code| name.ends_with(code)))
-    {
-        return Err(projected(name));
+    let mut features = Vec::new();
+    for root in serde_json::Deserializer::from_slice(text).into_iter::<Object>() {
+        let mut root = root.map_err(|cause| format!("not GeoJSON: {cause}"))?;
+        let system = root.crs.as_ref().and_then(|crs| crs["properties"]["name"].as_str());
+        if let Some(name) = system.filter(|name| !traces::is_in_degrees(name)) {
+            return Err(projected(name));
+        }
+        features.extend(root.features.take().unwrap_or_else(|| vec![root]));
     }
     let zone = |(at, feature): (usize, Object)| {
         let polygons = polygons(&feature).map_err(|cause| format!("feature {}: {cause}", at + 1))?;
@@ -40,7 +43,7 @@ pub fn read(text: &[u8]) -> Result<Vec<Zone>, String> {
         zone.id = feature.id.as_ref().map(crate::zone::text).unwrap_or_default();
         Ok(zone)
     };
-    root.features.take().unwrap_or_else(|| vec![root]).into_iter().enumerate().map(zone).collect()
+    features.into_iter().enumerate().map(zone).collect()
 }
 
 fn polygons(object: &Object) -> serde_json::Result<Vec<Polygon>> {

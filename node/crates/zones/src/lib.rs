@@ -11,7 +11,8 @@ mod geojson;
 mod index;
 mod lookup;
 mod read;
-mod shapes;
+mod shapefile;
+mod table;
 mod zone;
 
 pub use baseline::FilterRefine;

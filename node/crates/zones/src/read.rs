@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use traces::Source;
+use traces::{Foreign, Source};
 
 use crate::zone::text;
-use crate::{Zone, ZoneSet, geojson, shapes};
+use crate::{Zone, ZoneSet, geojson, shapefile, table};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{path}: {cause}")]
@@ -19,11 +19,14 @@ pub struct ZonesError {
 pub fn read(path: &Path, id: Option<&str>) -> Result<ZoneSet, ZonesError> {
     let zones = || -> Result<_, Box<dyn std::error::Error>> {
         let source = Source::open(path, &Default::default())?;
+        if let Some(foreign) = Foreign::of(&source) {
+            return Err(foreign.as_zones().into());
+        }
         match source.first_byte() {
-            _ if source.head.starts_with(b"PK\x03\x04") => shapes::read_zipped(path),
-            _ if source.plain_name().ends_with(".shp") => shapes::read_loose(path),
-            Some(b'{') => Ok(geojson::read(&source.whole()?)?),
-            _ => shapes::read_table(source),
+            _ if source.head.starts_with(b"PK\x03\x04") => shapefile::read_zipped(path),
+            _ if source.plain_name().ends_with(".shp") => shapefile::read_loose(path),
+            Some(b'{') => Ok(geojson::read(&source.whole_json()?)?),
+            _ => table::read(source),
         }
     };
     let path = path.display().to_string();
@@ -59,6 +62,7 @@ fn named(mut zones: Vec<Zone>, id: Option<&str>) -> Result<ZoneSet, String> {
         let given = property.and_then(|name| zone.properties.get(name)).map(text);
         zone.id = given.into_iter().chain([zone.id.clone()]).find(|id| !id.is_empty()).unwrap_or((at + 1).to_string());
         zone.check()?;
+        zone.wrap();
     }
     Ok(ZoneSet { zones })
 }

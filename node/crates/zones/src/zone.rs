@@ -39,7 +39,7 @@ pub(crate) fn projected(system: &str) -> String {
 
 pub(crate) fn text(value: &Value) -> String {
     match value {
-        Value::String(text) => text.clone(),
+        Value::String(text) => text.trim_matches('\u{a0}').into(),
         Value::Null => String::new(),
         other => other.to_string(),
     }
@@ -48,13 +48,32 @@ pub(crate) fn text(value: &Value) -> String {
 impl Zone {
     /// Fails where a vertex is not in degrees.
     pub fn check(&self) -> Result<(), String> {
-        match self.vertices().find(|[x, y]| !(x.abs() < 180.5 && y.abs() < 90.5)) {
+        match self.vertices().find(|[x, y]| !(x.abs() <= 360.0 && y.abs() < 90.5)) {
             Some([x, y]) if x.abs() <= 90.0 && y.abs() <= 180.0 => {
                 Err(format!("zone {:?} has a vertex at {x}, {y}; longitude must come before latitude", self.id))
             }
             Some([x, y]) => Err(projected(&format!("zone {:?} has a vertex at {x}, {y}", self.id))),
             None => Ok(()),
         }
+    }
+
+    /// A polygon that runs past 180 degrees east or west also covers the same places a full turn back.
+    pub(crate) fn wrap(&mut self) {
+        let beyond = self.polygons.iter().filter(|polygon| polygon[0].iter().any(|[x, _]| x.abs() > 180.5));
+        for polygon in beyond.cloned().collect::<Vec<_>>() {
+            let turn = if polygon[0].iter().any(|[x, _]| *x > 180.5) { -360.0 } else { 360.0 };
+            let turned: Polygon =
+                polygon.iter().map(|ring| ring.iter().map(|[x, y]| [x + turn, *y]).collect()).collect();
+            if !self.polygons.contains(&turned) {
+                self.polygons.push(turned);
+            }
+        }
+    }
+
+    /// Whether an edge spans more than half of the globe, and so was probably meant to cross the antimeridian.
+    pub fn goes_the_long_way(&self) -> bool {
+        let is_long = |[[a, _], [b, _]]: &[Position; 2]| (a - b).abs() > 180.0 && a.abs().min(b.abs()) < 179.999;
+        self.polygons.iter().flatten().any(|ring| ring.array_windows().any(is_long))
     }
 
     /// Closes open rings, and drops repeated vertices and empty rings.

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use roads::{Extract, Roads};
 use traces::{GivenTrip, Sorted};
 
-use crate::cli::matching::drives;
+use crate::cli::left_out::LeftOut;
 use crate::cli::uploader::{packed_fixes, packed_trip};
 
 pub struct Workload {
@@ -38,8 +38,11 @@ impl Workload {
             fixes.truncate(left);
             left -= fixes.len();
             workload.fixes.extend(packed_fixes(&vehicle.into(), &fixes));
-            let pieces: Vec<_> =
-                drives(&fixes, false).par_iter().flat_map_iter(|drive| matching::pieces(&roads, drive)).collect();
+            let pieces: Vec<_> = LeftOut::default()
+                .drives(&fixes, false)
+                .par_iter()
+                .flat_map_iter(|drive| matching::driven_pieces(&roads, drive))
+                .collect();
             for (at, piece) in pieces.iter().enumerate() {
                 let symbols: Vec<Symbol> = piece.edges().map(Symbols::of_edge).collect();
                 builder.add(Trip { edges: &symbols, ..Trip::default() });

@@ -11,7 +11,7 @@ use ppm::Symbols;
 use rayon::prelude::*;
 use roads::Roads;
 use serde::Serialize;
-use traces::{Activity, Fix, GivenTrip, TripRules};
+use traces::{Activity, Fix, GivenTrip};
 
 use crate::cli::input::{Reading, each_vehicle};
 
@@ -32,7 +32,7 @@ impl fmt::Display for Unused {
             (self.trips_with_no_fare, "trips that are not fares"),
             (self.fixes_outside_drives, "fixes that are in no drive"),
             (self.fixes_with_no_fare, "fixes of drives that are not fares"),
-            (self.unmatched_fixes, "fixes of drives that could not be matched"),
+            (self.unmatched_fixes, "fixes of drives that do not follow the roads"),
         ];
         lines
             .iter()
@@ -89,7 +89,7 @@ impl Corpus {
         let vehicle: Arc<str> = vehicle.into();
         let mut unused = Unused::default();
         let mut drives = Vec::new();
-        for trip in traces::split(&fixes, &TripRules::default()) {
+        for trip in traces::split(&fixes) {
             if trip.activity != Activity::Drive {
                 unused.fixes_outside_drives += trip.fixes.len();
             } else if wanted.only_fares && trip.occupied() != Some(true) {
@@ -123,5 +123,5 @@ fn of_drive(vehicle: &Arc<str>, fixes: &[Fix], roads: &Roads) -> Vec<Trip> {
             fixes: own,
         }
     };
-    matching::pieces(roads, fixes).into_iter().map(trip).collect()
+    matching::driven_pieces(roads, fixes).into_iter().map(trip).collect()
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use protocol::{Day, Digest, Kind, Row, RowKey, Span, Time, VehicleId, encode};
 use rayon::prelude::*;
 use roads::Roads;
-use traces::{Activity, Fix, GivenTrip, Trip, TripRules};
+use traces::{Activity, Fix, GivenTrip, Trip};
 
 use super::seal;
 use crate::batch::{Batch, Line};
@@ -118,7 +118,7 @@ impl Study<'_> {
         let mut loaded = changed.widened(margin);
         let mut fixes = reader.fixes(catalog, &self.lesson.vehicle, loaded)?;
         loop {
-            if let Some(found) = traces::split_around(&fixes, loaded, changed, &TripRules::default()) {
+            if let Some(found) = traces::split_around(&fixes, loaded, changed) {
                 return Ok(found);
             }
             margin *= 4;
@@ -241,7 +241,7 @@ impl Study<'_> {
 }
 
 fn line_of_drive(roads: &Roads, fixes: &[Fix]) -> Line {
-    let matched = matching::pieces(roads, fixes);
+    let matched = matching::driven_pieces(roads, fixes);
     let piece = |piece: &matching::Piece| Piece {
         edges: piece.edges().map(Edge::OnRoads).collect(),
         tenths: piece.tenths(),

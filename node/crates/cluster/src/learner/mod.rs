@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use protocol::{Done, Kind, Origin, Partition, PartitionSet, Refusal, Request, Row, RowKey, Scope, Span, VehicleId};
 use rayon::prelude::*;
-use traces::TripRules;
 
 use self::agenda::{Agenda, Job, OpenTrip};
 use self::lesson::{Findings, Lesson, Sources};
@@ -245,9 +244,9 @@ impl Learner {
     }
 }
 
-/// The silence that ends a trip.
+/// After so long a silence, the last trip is learned as it is.
 fn gap() -> Duration {
-    Duration::from_secs_f32(TripRules::default().gap)
+    Duration::from_secs_f32(traces::SILENCE)
 }
 
 /// The partitions that this node leads, and has all the rows and the map for.

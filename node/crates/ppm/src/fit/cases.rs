@@ -139,7 +139,7 @@ impl Model {
         }
         if case.is_turn() && number < BOUND_TRIPS && trip.edges.last() != Some(&trip.edges[at]) {
             let Guide { goal, route } = guide.get_or_insert_with(|| {
-                let goal = self.goal_without(trip).with_arrivals(trip.edges[0], query.vehicle, Some(trip.rank));
+                let goal = self.goal_without(trip).with_arrivals(&trip.edges, query.vehicle, Some(trip.rank));
                 Guide { goal, route: Vec::new() }
             });
             match route.iter().position(|&edge| edge == trip.edges[at]) {

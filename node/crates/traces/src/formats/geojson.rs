@@ -1,11 +1,12 @@
-//! GeoJSON: points with a time property, and lines with or without a list of times.
+//! GeoJSON, whole or as a sequence: points with a time property, and lines with or without a list of times.
 
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Feed, Outcome, Parsed, json_occupancy};
-use crate::columns::Columns;
+use super::objects::{Fields, SAMPLE, id_text, repeats};
+use super::{Feed, Outcome, Parsed};
+use crate::position::is_in_degrees;
 use crate::time::Clock;
 use crate::{Fix, Source};
 
@@ -15,65 +16,101 @@ struct Document<'a> {
     features: Option<Vec<&'a RawValue>>,
     #[serde(rename = "type")]
     kind: Option<String>,
+    #[serde(default)]
+    crs: Value,
 }
 
 pub fn read(source: Source, feed: &mut Feed) -> Outcome {
-    let bytes = source.whole().map_err(|cause| feed.io(cause))?;
-    let (mut clock, mut number) = (feed.clock(None), 0);
-    feed.unit = "feature ";
+    let bytes = source.whole_json().map_err(|cause| feed.io(cause))?;
+    let mut features = Vec::new();
     for whole in serde_json::Deserializer::from_slice(&bytes).into_iter::<&RawValue>() {
         let whole = whole.map_err(|cause| feed.broken(cause))?;
-        let Ok(Document { features, kind: Some(_) }) = serde_json::from_str(whole.get()) else {
+        let Ok(Document { features: inner, kind: Some(_), crs }) = serde_json::from_str(whole.get()) else {
             return Err(feed.not_a_trace("it is JSON, but not GeoJSON"));
         };
-        for feature in features.unwrap_or(vec![whole]) {
-            number += 1;
-            let feature = serde_json::from_str(feature.get()).map_err(|cause| feed.broken(cause))?;
-            read_feature(&feature, number, &mut clock, feed)?;
+        if let Some(system) = crs["properties"]["name"].as_str().filter(|system| !is_in_degrees(system)) {
+            let cure = "convert it with: ogr2ogr -t_srs EPSG:4326 out.geojson FILE";
+            return Err(feed.broken(format!("its coordinates are projected ({system}); {cure}")));
         }
+        features.extend(inner.unwrap_or(vec![whole]));
+    }
+    let mut clock = feed.clock(None);
+    let sample: Vec<Value> =
+        features.iter().take(SAMPLE).filter_map(|raw| serde_json::from_str(raw.get()).ok()).collect();
+    let id_is_vehicle = id_is_vehicle(&sample, &mut clock);
+    drop(sample);
+    feed.unit = "feature ";
+    for (number, raw) in (1..).zip(features) {
+        let feature = serde_json::from_str(raw.get()).map_err(|cause| feed.broken(cause))?;
+        Feature::new(&feature).read(number, id_is_vehicle, &mut clock, feed)?;
     }
     Ok(())
 }
 
-fn read_feature(feature: &Value, number: u64, clock: &mut Clock, feed: &mut Feed) -> Outcome {
-    let (geometry, properties) = (feature.get("geometry").unwrap_or(feature), &feature["properties"]);
-    let (names, values): (Vec<_>, Vec<_>) = properties.as_object().into_iter().flatten().unzip();
-    let columns = Columns::find(&names);
-    let property = |column: Option<usize>| column.map_or(&Value::Null, |at| values[at]);
-    let text =
-        |value: &Value| value.as_str().map(str::to_owned).or_else(|| (!value.is_null()).then(|| value.to_string()));
-    let vehicle = text(property(columns.vehicle));
-    let occupied = json_occupancy(property(columns.occupied));
-    let mut timed = |at, time| Ok(Fix { at: position(at)?, time: clock.parse_json(time)?, occupied: occupied? });
+/// It is if it repeats, or if lines with ids are under way at one time.
+fn id_is_vehicle(sample: &[Value], clock: &mut Clock) -> bool {
+    let features: Vec<Feature> = sample.iter().map(Feature::new).filter(|feature| feature.id().is_some()).collect();
+    let mut span =
+        |times: &Vec<Value>| Some([clock.parse_json(times.first()?).ok()?, clock.parse_json(times.last()?).ok()?]);
+    let mut spans: Vec<[i64; 2]> = features.iter().filter_map(|feature| span(feature.times().as_array()?)).collect();
+    spans.sort_unstable();
+    repeats(features.iter().filter_map(Feature::id))
+        || spans.array_windows().any(|[earlier, later]| later[0] < earlier[1])
+}
 
-    let coordinates = &geometry["coordinates"];
-    let lists = [
-        &properties["coordTimes"],
-        &properties["coordinateProperties"]["times"],
-        &properties["times"],
-        &properties["timestamps"],
-    ];
-    let times =
-        lists.into_iter().chain([property(columns.time)]).find(|times| times.is_array()).unwrap_or(&Value::Null);
-    let lines: Vec<_> = match geometry["type"].as_str() {
-        Some("Point") => {
-            return feed.fix(number, vehicle.as_deref(), timed(coordinates, property(columns.time.or(columns.date))));
-        }
-        Some("LineString" | "MultiPoint") => vec![(coordinates, times)],
-        Some("MultiLineString") => items(coordinates).enumerate().map(|(at, line)| (line, &times[at])).collect(),
-        _ => return feed.skip(number, "neither a point nor a line"),
-    };
-    for (line, times) in lines {
-        let mut untimed = Vec::new();
-        for (at, point) in items(line).enumerate() {
-            match position(point) {
-                Ok(point) if times.is_null() => untimed.push((number, point)),
-                _ => feed.fix(number, vehicle.as_deref(), timed(point, &times[at]))?,
-            }
-        }
-        feed.untimed(vehicle.as_deref(), &untimed, false)?;
+struct Feature<'a> {
+    whole: &'a Value,
+    geometry: &'a Value,
+    fields: Fields<'a>,
+}
+
+impl<'a> Feature<'a> {
+    fn new(whole: &'a Value) -> Self {
+        let geometry = whole.get("temporalGeometry").or(whole.get("geometry")).unwrap_or(whole);
+        Self { whole, geometry, fields: Fields::of(whole["properties"].as_object()) }
     }
-    Ok(())
+
+    fn id(&self) -> Option<String> {
+        id_text(self.fields.get(self.fields.columns.id)).or_else(|| id_text(&self.whole["id"]))
+    }
+
+    /// Of a line's points; null where it has none.
+    fn times(&self) -> &'a Value {
+        let properties = &self.whole["properties"];
+        let named = ["coordTimes", "times", "timestamps", "datetimes"].map(|name| &properties[name]);
+        let others = [&properties["coordinateProperties"]["times"], &self.geometry["datetimes"], self.fields.time()];
+        named.into_iter().chain(others).find(|times| times.is_array()).unwrap_or(&Value::Null)
+    }
+
+    fn read(&self, number: u64, id_is_vehicle: bool, clock: &mut Clock, feed: &mut Feed) -> Outcome {
+        let vehicle =
+            id_text(self.fields.get(self.fields.columns.vehicle)).or_else(|| self.id().filter(|_| id_is_vehicle));
+        let vehicle = vehicle.as_deref();
+        let timed = |at: &Value, time: Parsed<i64>, clock: &mut Clock, feed: &mut Feed| {
+            let time = time.map(|time| feed.place_in_order(clock, vehicle, time));
+            let fix = position(at).and_then(|at| Ok(Fix { at, time: time?, occupied: self.fields.occupied()? }));
+            feed.fix(number, vehicle, fix)
+        };
+        let coordinates = &self.geometry["coordinates"];
+        let times = self.times();
+        let lines: Vec<_> = match self.geometry["type"].as_str() {
+            Some("Point") => return timed(coordinates, self.fields.read_time(clock), clock, feed),
+            Some("LineString" | "MultiPoint" | "MovingPoint") => vec![(coordinates, times)],
+            Some("MultiLineString") => items(coordinates).enumerate().map(|(at, line)| (line, &times[at])).collect(),
+            _ => return feed.skip(number, "neither a point nor a line"),
+        };
+        for (line, times) in lines {
+            let mut untimed = Vec::new();
+            for (at, point) in items(line).enumerate() {
+                match position(point) {
+                    Ok(point) if times.is_null() => untimed.push((number, point)),
+                    _ => timed(point, clock.parse_json(&times[at]), clock, feed)?,
+                }
+            }
+            feed.untimed(vehicle, &untimed, false)?;
+        }
+        Ok(())
+    }
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

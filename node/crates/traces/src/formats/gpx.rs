@@ -4,11 +4,13 @@ use quick_xml::events::{BytesStart, Event};
 use roads::{BoundedXml, Point};
 
 use super::{Feed, Outcome, Parsed, text};
+use crate::time::Clock;
 use crate::{Fix, Source};
 
 pub fn read(source: Source, feed: &mut Feed) -> Outcome {
     let mut reader = BoundedXml::new(source.stream());
-    let mut clock = feed.clock(None);
+    // GPX is in UTC by definition.
+    let mut clock = Clock::default();
     let (mut buffer, mut line, mut depth) = (Vec::new(), 1, 0);
     // The open point with its line and depth, and its time.
     let (mut point, mut time): (Option<(u64, i32, Parsed<Point>)>, _) = (None, None);
@@ -23,7 +25,10 @@ pub fn read(source: Source, feed: &mut Feed) -> Outcome {
                     (point, time) = (Some((line, depth, position(&element))), None);
                 }
             }
-            Event::Text(content) if in_time => time = Some(text(&content).and_then(|content| clock.parse(content))),
+            Event::Text(content) if in_time && (time.is_none() || !content.trim_ascii().is_empty()) => {
+                time = Some(text(&content).and_then(|content| clock.parse(content)));
+            }
+            Event::CData(content) if in_time => time = Some(text(&content).and_then(|content| clock.parse(content))),
             Event::End(element) => {
                 (depth, in_time) = (depth - 1, false);
                 match (element.local_name().as_ref(), point, time) {

@@ -1,8 +1,10 @@
 //! The two research corpora with fixed columns: cabspotting and Geolife.
 
+use std::path::Path;
+
 use roads::Point;
 
-use super::{Feed, Outcome, Parsed, occupancy, text};
+use super::{Feed, Outcome, Parsed, labels, occupancy, text};
 use crate::time::{Clock, from_epoch};
 use crate::{Fix, Source};
 
@@ -87,16 +89,34 @@ fn geolife_fix(line: &[u8], clock: &mut Clock) -> Parsed<Fix> {
 
 pub fn read_geolife(source: Source, feed: &mut Feed) -> Outcome {
     let path = std::path::absolute(feed.path).map_err(|cause| feed.io(cause))?;
-    let user =
-        path.parent().filter(|folder| folder.ends_with("Trajectory")).and_then(|folder| folder.parent()?.file_name());
-    if let (None, Some(user)) = (&feed.options.vehicle, user) {
+    let folder = path.parent().filter(|folder| folder.ends_with("Trajectory")).and_then(Path::parent);
+    if let (None, Some(user)) = (&feed.options.vehicle, folder.and_then(Path::file_name)) {
         feed.vehicle = user.to_string_lossy().into();
     }
     let mut utc = Clock::default();
+    let mut fixes = Vec::new();
     feed.each_line(source.lines(), |feed, number, line| match geolife_fix(line, &mut utc) {
         Err(_) if number <= GEOLIFE_HEADER_LINES => Ok(()),
-        fix => feed.fix(number, None, fix),
-    })
+        Err(cause) => feed.skip(number, cause),
+        Ok(fix) => {
+            fixes.push((number, fix));
+            Ok(())
+        }
+    })?;
+    let options = feed.options;
+    let mut known = options.labels.lock();
+    let all = folder.filter(|_| !options.all_modes).map(|folder| known.of_folder(folder));
+    let all = all.transpose().map_err(|cause| feed.broken(cause))?.unwrap_or_default();
+    let times = fixes.iter().map(|(_, fix)| fix.time);
+    let Some((first, last)) = times.clone().min().zip(times.max()) else { return Ok(()) };
+    let near: Vec<_> = all.iter().filter(|label| *label.times.start() <= last && first <= *label.times.end()).collect();
+    for (number, fix) in fixes {
+        match labels::mode_if_not_driven(&near, fix.time) {
+            Some(mode) => feed.leave_out(mode),
+            None => feed.fix(number, None, Ok(fix))?,
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

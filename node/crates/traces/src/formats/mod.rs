@@ -3,9 +3,12 @@
 pub mod edges;
 pub mod geojson;
 pub mod gpx;
+pub mod labels;
 pub mod lines;
+pub mod objects;
 pub mod rows;
 
+use std::borrow::Cow;
 use std::io::{self, BufRead};
 use std::path::Path;
 
@@ -45,6 +48,19 @@ impl<'a> Feed<'a> {
 
     pub fn clock(&self, shown: Option<DateOrder>) -> Clock {
         Clock::new(self.options.timezone.clone().unwrap_or(TimeZone::UTC), self.options.date_order.or(shown))
+    }
+
+    /// For a time that the clock has just read, which may be in the hour that a change of clocks repeats.
+    pub fn place_in_order(&mut self, clock: &mut Clock, vehicle: Option<&str>, time: i64) -> i64 {
+        let chosen = clock.choose_by_order(vehicle.unwrap_or_default(), time);
+        self.account.in_repeated_hour += u64::from(chosen.is_some());
+        chosen.unwrap_or(time)
+    }
+
+    /// Counts a sound fix that is not wanted.
+    pub fn leave_out(&mut self, mode: &str) {
+        self.good += 1;
+        *self.account.not_driven.entry(mode.into()).or_default() += 1;
     }
 
     pub fn fix(&mut self, line: u64, vehicle: Option<&str>, fix: Parsed<Fix>) -> Outcome {
@@ -130,6 +146,12 @@ impl<'a> Feed<'a> {
 
 pub fn text(bytes: &[u8]) -> Parsed<&str> {
     std::str::from_utf8(bytes).map_err(|_| "text that is not UTF-8 (save the file as UTF-8)")
+}
+
+/// A no-break space, which spreadsheets and web pages leave in cells, is a space like any other.
+pub fn vehicle_id(cell: &str) -> Cow<'_, str> {
+    const NO_BREAK: [char; 2] = ['\u{a0}', '\u{202f}'];
+    if cell.is_ascii() || !cell.contains(NO_BREAK) { cell.into() } else { cell.trim().replace(NO_BREAK, " ").into() }
 }
 
 pub fn occupancy(cell: &[u8]) -> Parsed<Option<bool>> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use csv::ByteRecord;
 
-use super::{Feed, Outcome, Parsed, occupancy, text};
+use super::{Feed, Outcome, Parsed, occupancy, text, vehicle_id};
 use crate::columns::Columns;
 use crate::time::{Clock, DateOrder};
 use crate::{Fix, Table, TraceError, cell};
@@ -21,7 +21,7 @@ pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
     let Some(first_time) = columns.date.or(columns.time) else {
         let names = table.header.join(", ");
         return Err(
-            feed.not_a_trace(&format!("none of its columns ({names}) is a time; name them in order with --columns"))
+            feed.not_a_trace(&format!("none of its columns ({names}) is a time; name it, as in --columns time=NAME"))
         );
     };
     let shown = |row| {
@@ -31,13 +31,16 @@ pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
     let vehicle_column = vehicle_column(&table, feed)?;
     let mut row = ByteRecord::new();
     while let Some(line) = table.next_row(&mut row)? {
-        let vehicle = text(cell(&row, vehicle_column)).map(|name| vehicle_column.map(|_| name));
+        let vehicle = text(cell(&row, vehicle_column)).map(|name| vehicle_column.map(|_| vehicle_id(name)));
         let time = time(&row, &columns, &mut clock);
         match (vehicle, time) {
             (_, Err(cause)) if cause.contains("ambiguous") => return Err(feed.broken(format!("line {line}: {cause}"))),
             (Err(cause), _) | (_, Err(cause)) => feed.skip(line, cause)?,
-            (Ok(vehicle), Ok(time)) if table.has_points() => feed.fix(line, vehicle, fix(&table, &row, time))?,
-            (Ok(vehicle), Ok(time)) => polyline(cell(&row, columns.polyline), line, vehicle, time, feed)?,
+            (Ok(vehicle), Ok(time)) if table.has_points() => {
+                let time = feed.place_in_order(&mut clock, vehicle.as_deref(), time);
+                feed.fix(line, vehicle.as_deref(), fix(&table, &row, time))?;
+            }
+            (Ok(vehicle), Ok(time)) => polyline(cell(&row, columns.polyline), line, vehicle.as_deref(), time, feed)?,
         }
     }
     Ok(())
@@ -75,24 +78,14 @@ fn vehicle_column(table: &Table, feed: &Feed) -> Result<Option<usize>, TraceErro
     if numbers_rows || rows.len() < FEW_ROWS || feed.options.vehicle.is_some() {
         return Ok(None);
     }
-    let cure = "call it vehicle in --columns, or pass --vehicle";
+    let cure = "pass --columns vehicle=id, or pass --vehicle";
     Err(feed
         .broken(format!("no id repeats in the first {} rows, so it may or may not be the vehicle; {cure}", rows.len())))
 }
 
 fn time(row: &ByteRecord, columns: &Columns, clock: &mut Clock) -> Parsed<i64> {
     let (date, time) = (text(cell(row, columns.date))?, text(cell(row, columns.time))?);
-    if columns.time.is_none() {
-        return clock.parse(date);
-    }
-    let digits = time.bytes().take_while(u8::is_ascii_digit).count();
-    match (digits, time.as_bytes().get(digits)) {
-        (1..=2, Some(b':')) => clock.parse(&format!("{date} {time}")),
-        _ if date.is_empty() => clock.parse(time),
-        (6, None | Some(b'.')) => clock.parse(&format!("{date} {}:{}:{}", &time[..2], &time[2..4], &time[4..])),
-        (1..=5, None) => Err("a short number is ambiguous as a time of day (write it as HH:MM:SS)"),
-        _ => clock.parse(time),
-    }
+    if columns.time.is_none() { clock.parse(date) } else { clock.parse_apart(date, time) }
 }
 
 fn fix(table: &Table, row: &ByteRecord, time: i64) -> Parsed<Fix> {
