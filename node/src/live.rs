@@ -8,8 +8,10 @@ use fleet::{Board, Sighting};
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use protocol::{NodeId, Question, Time, VehicleId, encode};
-use tokio::sync::Notify;
-use traces::Fix;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use tokio::sync::{Notify, broadcast};
+use traces::{Fix, chunk};
 
 use crate::clock::now;
 use crate::net::{Lane, Peers};
@@ -17,9 +19,38 @@ use crate::vital::Vital;
 
 /// Of the fixes that one request brings for a vehicle, so many of the last are matched live.
 const RECENT: usize = 12;
-const SIGHTINGS_PER_MESSAGE: usize = 2000;
+const ITEMS_PER_MESSAGE: usize = 2000;
 /// After a message to the other nodes, sightings gather for so long.
 const GATHERING: Duration = Duration::from_millis(25);
+/// A trail has at most so many fixes. So many trails wait for a listener, and older ones are lost to it.
+const TRAIL_FIXES: usize = 64;
+const WAITING_TRAILS: usize = 1 << 15;
+
+/// Fixes that have just come, in order. A sighting has only the last, and a crossing may lie between two of those.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "PackedTrail", into = "PackedTrail")]
+pub struct Trail {
+    pub vehicle: Arc<str>,
+    /// As in the vehicle's sighting.
+    pub take: u32,
+    pub fixes: Vec<Fix>,
+}
+
+type PackedTrail = (Arc<str>, u32, ByteBuf);
+
+impl From<Trail> for PackedTrail {
+    fn from(trail: Trail) -> Self {
+        (trail.vehicle, trail.take, chunk::encode(&trail.fixes).into())
+    }
+}
+
+impl From<PackedTrail> for Trail {
+    fn from((vehicle, take, packed): PackedTrail) -> Self {
+        let mut fixes = Vec::new();
+        chunk::decode(&packed, &mut fixes);
+        Self { vehicle, take, fixes }
+    }
+}
 
 pub struct Live {
     replica: Arc<Replica>,
@@ -27,13 +58,22 @@ pub struct Live {
     pub board: RwLock<Board>,
     /// The latest sighting of each vehicle that the other nodes have not been told of.
     untold: Mutex<HashMap<Arc<str>, Arc<Sighting>>>,
+    untold_trails: Mutex<Vec<Arc<Trail>>>,
     has_untold: Notify,
+    trails: broadcast::Sender<Arc<Trail>>,
 }
 
 impl Live {
     pub fn start(replica: Arc<Replica>, peers: Peers) -> Arc<Self> {
-        let board = RwLock::default();
-        let live = Arc::new(Self { replica, peers, board, untold: Mutex::default(), has_untold: Notify::new() });
+        let live = Arc::new(Self {
+            replica,
+            peers,
+            board: RwLock::default(),
+            untold: Mutex::default(),
+            untold_trails: Mutex::default(),
+            has_untold: Notify::new(),
+            trails: broadcast::Sender::new(WAITING_TRAILS),
+        });
         live.peers.runtime().spawn(live.clone().keep_telling());
         live
     }
@@ -43,6 +83,7 @@ impl Live {
         let maps = self.replica.maps();
         let heard = now().0;
         let mut sightings = Vec::new();
+        let mut trails = Vec::new();
         for (vehicle, fixes) in vehicles {
             let recent = &fixes[fixes.len().saturating_sub(RECENT)..];
             let (Some(&first), Some(last)) = (recent.first(), recent.last()) else { continue };
@@ -55,9 +96,29 @@ impl Live {
             for fix in recent {
                 sighting.advance(*fix, heard, maps.roads.as_deref());
             }
+            if !maps.zones.is_empty() {
+                let trail =
+                    |some: &[Fix]| Trail { vehicle: sighting.vehicle.clone(), take: sighting.take, fixes: some.into() };
+                trails.extend(fixes.chunks(TRAIL_FIXES).map(trail).map(Arc::new));
+            }
             sightings.push(Arc::new(sighting));
         }
+        if self.replica.presence().up.len() > 1 {
+            self.untold_trails.lock().extend(trails.iter().cloned());
+        }
+        self.pass_on(trails);
         self.publish(sightings);
+    }
+
+    pub fn listen(&self) -> broadcast::Receiver<Arc<Trail>> {
+        self.trails.subscribe()
+    }
+
+    /// To this node's listeners, if it has any.
+    pub fn pass_on(&self, trails: Vec<Arc<Trail>>) {
+        for trail in trails {
+            _ = self.trails.send(trail);
+        }
     }
 
     pub fn publish(&self, sightings: Vec<Arc<Sighting>>) {
@@ -82,7 +143,10 @@ impl Live {
             self.has_untold.notified().await;
             let sightings: Vec<_> = std::mem::take(&mut *self.untold.lock()).into_values().collect();
             let presence = self.replica.presence();
-            self.tell(&Vec::from_iter(presence.up.iter().filter(|peer| *peer != self.replica.id())), &sightings);
+            let others: Vec<&NodeId> = presence.up.iter().filter(|peer| *peer != self.replica.id()).collect();
+            let trails = std::mem::take(&mut *self.untold_trails.lock());
+            self.tell(&others, Question::Trails, &trails);
+            self.tell(&others, Question::Sightings, &sightings);
             tokio::time::sleep(GATHERING).await;
         }
     }
@@ -90,13 +154,13 @@ impl Live {
     /// Tells a node of every vehicle.
     pub fn brief(&self, peer: &NodeId) {
         let everything: Vec<_> = self.board.read().since(0).map(|(sighting, _)| sighting.clone()).collect();
-        self.tell(&[peer], &everything);
+        self.tell(&[peer], Question::Sightings, &everything);
     }
 
     /// A message that is lost is made good by the vehicle's next fix.
-    fn tell(&self, peers: &[&NodeId], sightings: &[Arc<Sighting>]) {
-        for some in sightings.chunks(SIGHTINGS_PER_MESSAGE) {
-            let message = encode(&Question::Sightings(encode(some).into()));
+    fn tell(&self, peers: &[&NodeId], kind: fn(ByteBuf) -> Question, items: &[impl Serialize]) {
+        for some in items.chunks(ITEMS_PER_MESSAGE) {
+            let message = encode(&kind(encode(some).into()));
             peers.iter().for_each(|peer| self.peers.send(peer, Lane::Query, message.clone()));
         }
     }

@@ -4,6 +4,7 @@ mod actors;
 mod address;
 mod cli;
 mod clock;
+mod export;
 mod http;
 mod intake;
 mod live;
@@ -19,8 +20,10 @@ mod run;
 mod settings;
 mod sheet;
 mod store;
+mod tls;
 mod usage;
 mod vital;
+mod zone_watch;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -29,6 +32,7 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    tls::choose_ciphers();
     match cli::run() {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever read the output, `head` for one, has all that it wants.

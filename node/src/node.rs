@@ -30,6 +30,8 @@ pub enum Work {
     Computation,
     /// For `status` and `/metrics`.
     Check,
+    /// Lasts as long as a client takes to read.
+    Download,
 }
 
 impl Work {
@@ -38,6 +40,7 @@ impl Work {
         Arc::new(Semaphore::new(match self {
             Self::Errand => 64,
             Self::Computation | Self::Check => 32,
+            Self::Download => 16,
         }))
     }
 }
@@ -52,7 +55,7 @@ pub struct Node {
     pub meter: Arc<Meter>,
     pub draining: AtomicBool,
     world: Arc<dyn World>,
-    rooms: [Arc<Semaphore>; 3],
+    rooms: [Arc<Semaphore>; 4],
 }
 
 impl Node {
@@ -67,7 +70,7 @@ impl Node {
             meter: Arc::default(),
             draining: AtomicBool::new(false),
             world,
-            rooms: [Work::Errand, Work::Computation, Work::Check].map(Work::room),
+            rooms: [Work::Errand, Work::Computation, Work::Check, Work::Download].map(Work::room),
         }
     }
 

@@ -9,9 +9,17 @@ use protocol::{ModelKind, WantedSettings};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::address::Address;
+use crate::tls::{self, Identity};
 
 /// These variables are the client's.
-const NOT_SETTINGS: [&str; 4] = ["WAYAHEAD_NODE", "WAYAHEAD_TOKEN", "WAYAHEAD_TIMEOUT", "WAYAHEAD_CONFIG"];
+const NOT_SETTINGS: [&str; 6] = [
+    "WAYAHEAD_NODE",
+    "WAYAHEAD_TOKEN",
+    "WAYAHEAD_TIMEOUT",
+    "WAYAHEAD_CONFIG",
+    "WAYAHEAD_CA_CERT",
+    "WAYAHEAD_BROKER_PASSWORD",
+];
 const SHORTEST_TOKEN: usize = 16;
 
 #[derive(clap::Args, Serialize)]
@@ -51,6 +59,12 @@ pub struct Flags {
     /// Threads for matching, for counting and for HTTP [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
+    /// Serve HTTPS with this certificate and its chain, as PEM
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -97,6 +111,8 @@ pub struct Settings {
     cluster_key: Option<String>,
     mdns: bool,
     pub tokens: Tokens,
+    tls_cert: Option<PathBuf>,
+    tls_key: Option<PathBuf>,
     #[serde(deserialize_with = "list")]
     pub cors_origins: Vec<String>,
     pub grace_seconds: u32,
@@ -122,6 +138,8 @@ impl Default for Settings {
             cluster_key: None,
             mdns: true,
             tokens: Tokens::default(),
+            tls_cert: None,
+            tls_key: None,
             cors_origins: Vec::new(),
             grace_seconds: 24 * 3600,
             stale_seconds: 300,
@@ -191,6 +209,10 @@ impl Settings {
             http.ip().is_loopback() || !self.tokens.is_empty(),
             "HTTP on {http}, beyond loopback, needs tokens; {CURE}"
         );
+        ensure!(self.tls_cert.is_some() == self.tls_key.is_some(), "HTTPS needs both tls_cert and tls_key");
+        if let Some(identity) = self.tls_identity() {
+            tls::server(&identity)?;
+        }
         for origin in &self.cors_origins {
             ensure!(
                 origin.contains("://") && !origin.ends_with('/'),
@@ -198,6 +220,10 @@ impl Settings {
             );
         }
         self.join().map(drop)
+    }
+
+    pub fn tls_identity(&self) -> Option<Identity<'_>> {
+        Some(Identity { certificate: self.tls_cert.as_ref()?, key: self.tls_key.as_ref()? })
     }
 
     pub fn wanted(&self) -> WantedSettings {

@@ -1,5 +1,7 @@
 //! Tables of results as CSV or JSON, the same from files and from a cluster.
 
+use std::io::{self, Write};
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -70,12 +72,44 @@ impl Sheet {
         }
     }
 
-    pub fn whole(&self, mut parts: Vec<Vec<u8>>) -> Vec<u8> {
-        parts.retain(|part| !part.is_empty());
+    pub fn whole(&self, parts: Vec<Vec<u8>>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let write =
+            |mut writer: SheetWriter<_>| parts.iter().try_for_each(|part| writer.add(part)).and(writer.finish());
+        self.writer(&mut bytes).and_then(write).expect("writing to memory cannot fail");
+        bytes
+    }
+
+    /// Like [`Self::whole`], for parts as they come.
+    pub fn writer<W: Write>(&self, mut out: W) -> io::Result<SheetWriter<W>> {
         match self.format {
-            Format::Csv => [csv_bytes([self.columns.iter().collect()]), parts.concat()].concat(),
-            Format::Json => [b"[", &parts.join(&b",\n"[..])[..], b"]\n"].concat(),
+            Format::Csv => out.write_all(&csv_bytes([self.columns.iter().collect()]))?,
+            Format::Json => out.write_all(b"[")?,
         }
+        Ok(SheetWriter { format: self.format, out, has_rows: false })
+    }
+}
+
+pub struct SheetWriter<W> {
+    format: Format,
+    out: W,
+    has_rows: bool,
+}
+
+impl<W: Write> SheetWriter<W> {
+    pub fn add(&mut self, part: &[u8]) -> io::Result<()> {
+        if self.format == Format::Json && self.has_rows && !part.is_empty() {
+            self.out.write_all(b",\n")?;
+        }
+        self.has_rows |= !part.is_empty();
+        self.out.write_all(part)
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        if self.format == Format::Json {
+            self.out.write_all(b"]\n")?;
+        }
+        self.out.flush()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::{PartitionSet, Refusal, Time, VehicleId};
+use crate::{PartitionSet, Refusal, Span, Time, VehicleId};
 
 /// How counts become probabilities.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -64,11 +64,17 @@ pub enum Question {
     /// Answered with an [`Answer`] for each.
     NextOfEach(Arc<Vec<History>>),
     /// Answered with the routes of at most so many edges; with none where only a walk can tell.
-    Routes { history: History, steps: usize },
+    Routes {
+        history: History,
+        steps: usize,
+    },
     /// A route search, to be taken as far as the node's edges reach and given back.
     Walk(ByteBuf),
     /// Answered with JSON.
-    Destinations { history: History, zones: Option<String> },
+    Destinations {
+        history: History,
+        zones: Option<String>,
+    },
     /// Answered with where similar trips ended, each with its share and the seconds until then.
     Endings(History),
     /// Answered with the seconds from each of some places to one.
@@ -78,21 +84,52 @@ pub enum Question {
     /// A request to one of OSRM's services. Answered with its JSON.
     Osrm(ByteBuf),
     /// Answered with the trip that a vehicle is on at a time, if it is on one.
-    OpenTrip { vehicle: VehicleId, at: Time },
+    OpenTrip {
+        vehicle: VehicleId,
+        at: Time,
+    },
     /// Answered with how vehicles moved at this time of day on earlier days.
-    Moves { horizon: ByteBuf, zones: String, partitions: PartitionSet },
+    Moves {
+        horizon: ByteBuf,
+        zones: String,
+        partitions: PartitionSet,
+    },
     /// Answered with JSON Lines.
     Counts(PartitionSet),
     /// Answered with the number of counts, and the sum of their hashes.
     Checksum(PartitionSet),
     /// Answered with the fleet's sums.
-    Report { query: ByteBuf, partitions: PartitionSet },
-    /// Answered with each vehicle's rows of the listing.
-    Listing { query: ByteBuf, partitions: PartitionSet },
+    Report {
+        query: ByteBuf,
+        partitions: PartitionSet,
+    },
+    /// Answered with the ids of the vehicles that have anything stored.
+    Vehicles(PartitionSet),
+    /// Answered with one vehicle's rows of the listing.
+    Listing {
+        query: ByteBuf,
+        vehicle: VehicleId,
+    },
+    /// Each is answered with one page.
+    Fixes {
+        vehicle: VehicleId,
+        times: Span,
+        cursor: ByteBuf,
+    },
+    Trips {
+        vehicle: VehicleId,
+        times: Span,
+        cursor: ByteBuf,
+    },
     /// Answered with the ids of the zones that cover each `[lon, lat]`.
-    Locate { zones: String, points: Vec<[f64; 2]> },
+    Locate {
+        zones: String,
+        points: Vec<[f64; 2]>,
+    },
     /// Live vehicles, to be shown.
     Sightings(ByteBuf),
+    /// Their latest fixes, for those who watch zones.
+    Trails(ByteBuf),
     /// Answered with the CPU time and memory that the node has used.
     Usage,
 }

@@ -1,6 +1,7 @@
 //! What a node tells of itself.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -100,6 +101,10 @@ pub struct Backlog {
 pub struct Report {
     pub survey: Survey,
     pub backlog: Backlog,
+    /// The partitions for which it answers.
+    pub served: PartitionSet,
+    /// How long the oldest change has waited to be learned.
+    pub learning_lag: Duration,
     /// The sum of the digests of the batches that this node has counted.
     pub counted: Digest,
     /// Whether it answers with the cluster's weights, and those are not due to be fitted again.

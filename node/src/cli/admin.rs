@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::client::{Client, Remote, escaped};
 use super::output::print;
-use crate::http::Erasure;
+use super::progress::while_waiting;
+use crate::http::{Erasure, Status};
 use crate::query::parse_bound;
 
 #[derive(clap::Subcommand)]
@@ -29,13 +30,16 @@ pub enum Roads {
 impl Roads {
     pub fn run(self) -> Result<()> {
         let Self::Load { file, replace, remote } = self;
-        load_roads(&remote.client(), &file, replace)
+        load_roads(&remote.client()?, &file, replace)
     }
 }
 
 pub fn load_roads(client: &Client, file: &Path, replace: bool) -> Result<()> {
     let path = format!("/v1/roads?replace={replace}");
-    client.patient().upload::<Value>("PUT", &path, "application/octet-stream", &Extract::read(file)?.to_bytes())?;
+    let map = Extract::read(file)?.to_bytes();
+    while_waiting(client, "loading", || {
+        client.patient().upload::<Value>("PUT", &path, "application/octet-stream", &map)
+    })?;
     let map: Value = client.get("/v1/roads")?;
     eprintln!(
         "every node that is up has the map: {} edges, version {}",
@@ -74,7 +78,9 @@ impl Cluster {
         if dry_run {
             change["dry_run"] = true.into();
         }
-        let erased: Option<Erasure> = remote.client().patient().call("PATCH", "/v1/cluster", &change)?;
+        let client = remote.client()?.patient();
+        let erased: Option<Erasure> =
+            while_waiting(&client, "changing", || client.call("PATCH", "/v1/cluster", &change))?;
         if !dry_run {
             eprintln!("{setting} is now {value}");
         }
@@ -113,7 +119,7 @@ pub struct Remove {
 
 impl Remove {
     pub fn run(self) -> Result<()> {
-        remove(&self.remote.client(), &self.member, self.force)
+        remove(&self.remote.client()?, &self.member, self.force)
     }
 }
 
@@ -127,9 +133,8 @@ fn remove(client: &Client, member: &str, force: bool) -> Result<()> {
     if nodes.iter().any(|node| removed["id"] == node.id) && nodes.iter().any(|node| node.state == "down") {
         eprintln!("a hand-off waits for members that are down: start them, or remove them");
     }
-    client
-        .patient()
-        .wait_for("the hand-off, which goes on", |status| status.nodes.iter().all(|node| removed["id"] != node.id))?;
+    let is_gone = |status: &Status| status.nodes.iter().all(|node| removed["id"] != node.id);
+    while_waiting(client, "handing off", || client.patient().wait_for("the hand-off, which goes on", is_gone))?;
     let name = nodes.iter().find(|node| node.id == member).map_or(member, |node| &node.name);
     eprintln!("{name} is no longer a member");
     Ok(())
@@ -160,13 +165,13 @@ impl Forget {
         if self.dry_run {
             request["dry_run"] = true.into();
         }
-        let client = self.remote.client().patient();
+        let client = self.remote.client()?.patient();
         if self.before.is_some() || self.dry_run {
             // The first release would pass over both fields, and erase everything.
             let is_known = client.get::<Value>("/v1/status")?.get("keep_days").is_some();
             ensure!(is_known, "the node is of an older release, which knows neither --before nor --dry-run");
         }
-        let erased: Erasure = client.call("POST", "/v1/forget", &request)?;
+        let erased: Erasure = while_waiting(&client, "erasing", || client.call("POST", "/v1/forget", &request))?;
         describe(&erased, self.dry_run)?;
         let unknown = (vehicles.len() as u64).saturating_sub(erased.vehicles);
         if unknown > 0 {

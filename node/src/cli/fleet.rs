@@ -55,7 +55,7 @@ impl Command {
             parameters.vehicle = parameters.vehicle.or(reading.vehicle);
             let route = json!(listing).as_str().unwrap_or("report").to_owned();
             return remote
-                .client()
+                .client()?
                 .patient()
                 .print(&format!("/v1/fleet/{route}?{}", serde_urlencoded::to_string(parameters)?));
         }
@@ -64,13 +64,10 @@ impl Command {
         let (sorted, timezone) = (reading.gather_fixes(&paths)?, query.timezone()?);
         let wanted = |vehicle: &str, fixes| if query.wants(vehicle) { fixes } else { Vec::new() };
         if let Some(listing) = listing {
-            let mut parts = Vec::new();
+            let mut writer = listing_sheet(listing, &query).writer(std::io::stdout())?;
             let part = |vehicle: &str, fixes| Ok(listing_part(listing, &query, vehicle, &wanted(vehicle, fixes))?);
-            each_vehicle(&sorted, part, |part| {
-                parts.push(part);
-                Ok(())
-            })?;
-            return print(listing_sheet(listing, &query).whole(parts));
+            each_vehicle(&sorted, part, |part| Ok(writer.add(&part)?))?;
+            return Ok(writer.finish()?);
         }
         let (mut reporter, index): (_, Option<&Index>) =
             (Reporter::new(query.by, &timezone, &query.period), zones.as_ref().map(|zones| &zones.1));

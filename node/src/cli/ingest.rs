@@ -1,8 +1,6 @@
 //! `wayahead ingest`
 
 use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use protocol::Refusal;
@@ -10,8 +8,9 @@ use roads::Bounds;
 use serde_json::Value;
 
 use super::client::{Client, Remote};
-use super::input::{Coverage, Reading, progress_bar};
+use super::input::{Coverage, Reading};
 use super::left_out::LeftOut;
+use super::progress::{self, Unit, while_waiting};
 use super::uploader::{Uploader, packed_fixes, packed_trip};
 use crate::http::Uploaded;
 use crate::intake::FORGOTTEN;
@@ -67,7 +66,7 @@ fn report_dropped(Uploaded { accepted, dropped }: &Uploaded) -> Result<()> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    ingest(&args.remote.client(), &args.paths, &args.reading, args.without_roads)
+    ingest(&args.remote.client()?, &args.paths, &args.reading, args.without_roads)
 }
 
 pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roads: bool) -> Result<()> {
@@ -82,7 +81,7 @@ pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roa
         bail!("GPS traces cannot be learned: {}, or pass --without-roads", Refusal::NoRoads);
     }
     let mut left_out = LeftOut::default();
-    let bar = progress_bar("{msg} {wide_bar} {pos}/{len} vehicles", sorted.vehicles() as u64).with_message("storing");
+    let bar = progress::bar("storing", Unit::Things("vehicles"), Some(sorted.vehicles() as u64));
     for vehicle in bar.wrap_iter(0..sorted.vehicles()) {
         let fixes = sorted.fixes(vehicle)?;
         map.inspect(|map| coverage.add(Coverage::of(&fixes, *map)));
@@ -92,25 +91,7 @@ pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roa
     uploader.flush()?;
     bar.finish_and_clear();
     report_dropped(&uploader.uploaded)?;
-    let (done, waiting) = mpsc::sync_channel::<()>(0);
-    let settled = std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let spinner = progress_bar("learning {spinner} {elapsed} {wide_msg}", 0);
-            while !spinner.is_hidden()
-                && waiting.recv_timeout(Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout)
-            {
-                let pending = client
-                    .status()
-                    .into_iter()
-                    .flat_map(|status| status.nodes)
-                    .filter_map(|node| node.pending.into_iter().next());
-                spinner.set_message(pending.collect::<Vec<_>>().join("; "));
-                spinner.tick();
-            }
-        });
-        let _spins_until_dropped = done;
-        uploader.settle()
-    })?;
+    let settled = while_waiting(client, "learning", || uploader.settle())?;
     eprintln!(
         "{left_out}the model now has, of these vehicles, {}",
         coverage.account(settled.trips, settled.driving_fixes, settled.matched_fixes)

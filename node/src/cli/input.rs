@@ -6,12 +6,13 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
 use roads::Bounds;
 use traces::time::{Clock, DateOrder};
 use traces::{Account, Fix, GivenTrip, ReadOptions, Sink, Sorted, Sorter};
+
+use super::progress::{self, Unit};
 
 /// Vehicles are worked on in rounds of about this many fixes, which bounds memory and keeps the output in order.
 const ROUND_FIXES: usize = 250_000;
@@ -22,7 +23,7 @@ pub struct Reading {
     #[arg(long, value_name = "ID")]
     pub vehicle: Option<String>,
     /// Identifies trips given as edges that have no id, in place of the file's name
-    #[arg(long, value_name = "NAME")]
+    #[arg(id = "source-name", long = "source", value_name = "NAME")]
     source: Option<String>,
     /// Where a table has unusual names: lat=NAME,lon=NAME,time=NAME. Where it has no header, all in order: vehicle,time,lat,lon
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
@@ -35,18 +36,13 @@ pub struct Reading {
     date_order: Option<String>,
     /// Fail at the first bad row, and do not skip it
     #[arg(long)]
-    strict: bool,
+    pub strict: bool,
     /// Keep the fixes that Geolife's labels.txt says were walked, cycled or on rails
     #[arg(long)]
     all_modes: bool,
     /// [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
-}
-
-pub fn progress_bar(template: &str, length: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).expect("the templates are fixed");
-    ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
 /// Fixes are gathered by vehicle, and trips given as edges are passed on.
@@ -78,10 +74,8 @@ impl Reading {
         Ok(Clock::new(self.timezone()?.unwrap_or(TimeZone::UTC), self.date_order()))
     }
 
-    /// Also sets the number of threads, the first time.
-    pub fn read(&self, paths: &[PathBuf], sink: &mut dyn Sink) -> Result<Account> {
-        let _ = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global();
-        let options = ReadOptions {
+    pub fn options(&self) -> Result<ReadOptions> {
+        Ok(ReadOptions {
             vehicle: self.vehicle.clone(),
             source: self.source.clone(),
             columns: self.columns.clone(),
@@ -90,10 +84,17 @@ impl Reading {
             strict: self.strict,
             all_modes: self.all_modes,
             ..ReadOptions::default()
-        };
-        let (files, mut account) = (traces::files(paths)?, Account::default());
-        let bytes = files.iter().filter_map(|(path, _)| path.metadata().ok()).map(|file| file.len()).sum();
-        let bar = progress_bar("reading {wide_bar} {bytes}/{total_bytes}", bytes);
+        })
+    }
+
+    /// Also sets the number of threads, the first time.
+    pub fn read(&self, paths: &[PathBuf], sink: &mut dyn Sink) -> Result<Account> {
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global();
+        let options = self.options()?;
+        let files = traces::files(paths)?;
+        let mut account = Account::default();
+        let bytes: u64 = files.iter().filter_map(|(path, _)| path.metadata().ok()).map(|file| file.len()).sum();
+        let bar = progress::bar("reading", Unit::Bytes, (bytes > 0).then_some(bytes));
         let (shown, done) = (bar.downgrade(), options.progress.clone());
         std::thread::spawn(move || {
             while shown.upgrade().map(|bar| bar.set_position(done.load(Ordering::Relaxed))).is_some() {
@@ -135,10 +136,7 @@ pub fn each_vehicle<T: Send>(
     work: impl Fn(&str, Vec<Fix>) -> Result<T> + Sync,
     mut take: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
-    let bar = progress_bar(
-        "working {wide_bar} {human_pos}/{human_len} fixes",
-        (0..sorted.vehicles()).map(|v| sorted.count(v) as u64).sum(),
-    );
+    let bar = progress::bar("working", Unit::Things("fixes"), Some(sorted.total()));
     let mut vehicles = (0..sorted.vehicles()).peekable();
     while vehicles.peek().is_some() {
         let (mut round, mut fixes) = (Vec::new(), 0);

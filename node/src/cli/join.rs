@@ -206,7 +206,7 @@ fn count_stored(client: &Client, name: &str) -> Result<()> {
 fn finder(args: &Args, stats: &mut Value) -> Result<(Finder, Vec<String>)> {
     if !args.zones.exists() {
         let (client, path) =
-            (args.remote.client(), format!("/v1/zones/{}/lookup", escaped(&args.zones.to_string_lossy())));
+            (args.remote.client()?, format!("/v1/zones/{}/lookup", escaped(&args.zones.to_string_lossy())));
         let neither = || format!("there is no file {}, nor such a set on the cluster", args.zones.display());
         client.get::<Value>(&format!("{path}?lat=0&lon=0")).with_context(neither)?;
         return Ok((Finder::Cluster(client, path, BTreeMap::new()), Vec::new()));
@@ -228,7 +228,7 @@ fn finder(args: &Args, stats: &mut Value) -> Result<(Finder, Vec<String>)> {
 pub fn run(args: Args) -> Result<()> {
     if args.points.is_empty() {
         anyhow::ensure!(!args.zones.is_file(), "give the points to join, or the name of a set on the cluster");
-        return count_stored(&args.remote.client(), &args.zones.to_string_lossy());
+        return count_stored(&args.remote.client()?, &args.zones.to_string_lossy());
     }
     let mut stats = json!({"index_seconds": 0.0});
     let ((mut finder, mut names), (full, batches)) = (finder(&args, &mut stats)?, sync_channel::<Batch>(2));

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use super::client::Client;
+use super::client::{Access, Client};
 use crate::store::Running;
 
 /// The nodes that are running, where a signal handler can reach them.
@@ -114,7 +114,7 @@ impl LocalCluster {
             }
         };
         self.first_address = self.first_address.take().or(running.listen.into_iter().next());
-        self.clients.push(Client::new(&running.http.to_string()));
+        self.clients.push(Access::default().client(&running.http.to_string())?);
         Ok(())
     }
 }

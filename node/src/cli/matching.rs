@@ -73,9 +73,10 @@ impl Written {
 
     fn of_trip(vehicle: &str, fixes: &[Fix], roads: &Roads, args: &Args) -> Result<Self> {
         let mut written = Self { fixes: fixes.len() as u64, ..Self::default() };
+        let trip = traces::trip_name(vehicle, fixes[0].time);
         if args.format == Format::Geojson && fixes.len() > 1 {
             let line = fixes.iter().map(|fix| fix.at.lon_lat()).collect();
-            written.add_feature("trace", json!({"vehicle": vehicle, "fixes": fixes.len()}), line);
+            written.add_feature("trace", json!({"vehicle": vehicle, "fixes": fixes.len(), "trip": trip}), line);
         }
         for piece in matching::pieces(roads, fixes) {
             if !args.no_split && !matching::is_driven(&piece, fixes) {
@@ -84,6 +85,7 @@ impl Written {
             }
             let mut described = MatchedPiece::new(&piece, roads, fixes);
             described.vehicle = Some(vehicle);
+            described.trip = Some(&trip);
             written.pieces += 1;
             written.matched += described.matched as u64;
             if args.format == Format::Geojson {

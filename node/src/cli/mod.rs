@@ -6,6 +6,8 @@ mod city;
 mod client;
 mod demo;
 mod evaluate;
+mod export;
+mod feed;
 mod fleet;
 mod ingest;
 mod init;
@@ -16,6 +18,7 @@ mod local;
 mod matching;
 mod output;
 mod predict;
+mod progress;
 mod replay;
 mod status;
 mod trips;
@@ -56,9 +59,11 @@ enum Command {
     Ingest(ingest::Args),
     /// Ask for the next road, the route or the destination
     Predict(predict::Args),
-    /// Write out the model
+    /// Pass fixes on from Kafka, MQTT or standard input, as they come
+    Feed(feed::Args),
+    /// Write out fixes, trips, edges or counts
     #[command(subcommand)]
-    Export(Export),
+    Export(export::Command),
     /// Change the cluster's settings
     #[command(subcommand)]
     Cluster(admin::Cluster),
@@ -94,12 +99,6 @@ enum Command {
 }
 
 #[derive(Subcommand)]
-enum Export {
-    /// The all-vehicle counts, as JSON Lines
-    Counts(Remote),
-}
-
-#[derive(Subcommand)]
 enum Bench {
     /// Measure how the time to build the model falls as nodes are added
     ScaleOut(bench::Args),
@@ -119,9 +118,10 @@ pub fn run() -> Result<()> {
         Command::Roads(command) => command.run(),
         Command::Ingest(args) => ingest::run(args),
         Command::Predict(args) => predict::run(args),
-        Command::Export(Export::Counts(remote)) => remote.client().patient().print("/v1/counts"),
+        Command::Feed(args) => feed::run(args),
+        Command::Export(command) => command.run(),
         Command::Cluster(command) => command.run(),
-        Command::Leave(remote) => admin::leave(&remote.client()),
+        Command::Leave(remote) => admin::leave(&remote.client()?),
         Command::Remove(args) => args.run(),
         Command::Forget(args) => args.run(),
         Command::Replay(args) => replay::run(args),

@@ -84,7 +84,7 @@ pub fn run(args: Args) -> Result<()> {
     } else {
         ""
     };
-    let answer: Value = args.remote.client().call("POST", &format!("/v1/predict{path}"), &query)?;
+    let answer: Value = args.remote.client()?.call("POST", &format!("/v1/predict{path}"), &query)?;
     if answer["model_empty"] == true {
         eprintln!("the model is empty; `wayahead ingest` teaches it");
     }
@@ -125,7 +125,7 @@ pub fn describe(answer: &Value) -> String {
             "order {}; the trip ends here: {}; served by {}\n",
             answer["order"],
             percent(&answer["end"]),
-            text(&answer["served_by"])
+            text(answer.get("served_by_name").unwrap_or(&answer["served_by"]))
         );
     }
     let first =

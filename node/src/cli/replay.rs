@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use traces::{Fix, Sorted, chunk};
 
 use super::client::{Client, Remote};
-use super::input::{Reading, progress_bar};
+use super::input::Reading;
+use super::progress::{self, Unit};
 use crate::http::Receipt;
 
 const PERIOD: Duration = Duration::from_millis(200);
@@ -32,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     ensure!(args.speed > 0.0, "--speed must be above 0");
-    play(&args.remote.client(), &args.reading.gather_fixes(&args.paths)?, args.speed)
+    play(&args.remote.client()?, &args.reading.gather_fixes(&args.paths)?, args.speed)
 }
 
 pub fn posted(vehicle: &str, fix: &Fix) -> Value {
@@ -48,10 +49,7 @@ pub fn play(client: &Client, sorted: &Sorted, speed: f64) -> Result<()> {
             slices.entry(fixes[0].time / SLICE).or_default().push((vehicle, chunk::encode(fixes)));
         }
     }
-    let bar = progress_bar(
-        "{msg} {wide_bar} {human_pos}/{human_len} fixes",
-        (0..sorted.vehicles()).map(|v| sorted.count(v) as u64).sum(),
-    );
+    let bar = progress::bar("playing", Unit::Things("fixes"), Some(sorted.total()));
     let in_order = |slice: Vec<(usize, Vec<u8>)>| {
         let mut all = Vec::new();
         for (vehicle, packed) in slice {

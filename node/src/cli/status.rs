@@ -1,6 +1,6 @@
 //! `wayahead status`
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use indicatif::{HumanBytes, HumanCount};
 
 use super::client::Remote;
@@ -11,13 +11,27 @@ use crate::http::{NodeStatus, Status};
 pub struct Args {
     #[arg(long)]
     json: bool,
+    /// Fail unless every partition is served and takes writes
+    #[arg(long)]
+    check: bool,
     #[command(flatten)]
     remote: Remote,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let status = args.remote.client().status()?;
-    print(if args.json { serde_json::to_string_pretty(&status)? + "\n" } else { describe(&status) })
+    let status = args.remote.client()?.status()?;
+    print(if args.json { serde_json::to_string_pretty(&status)? + "\n" } else { describe(&status) })?;
+    match shortfall(&status) {
+        Some(shortfall) if args.check => bail!(shortfall),
+        _ => Ok(()),
+    }
+}
+
+fn shortfall(status: &Status) -> Option<String> {
+    let Status { unserved_partitions: unserved, unwritable_partitions: unwritable, .. } = status;
+    (unserved + unwritable > 0).then(|| {
+        format!("of {} partitions, {unserved} are not served and {unwritable} take no writes", protocol::PARTITIONS)
+    })
 }
 
 pub fn describe(status: &Status) -> String {
@@ -45,7 +59,8 @@ pub fn describe(status: &Status) -> String {
     };
     let kept = if status.keep_days > 0 { format!(", keeps {} days", status.keep_days) } else { String::new() };
     let members = table("NAME,ADDRESS,STATE,SHARE,FIXES,COUNTS,DISK,PENDING", nodes.iter().map(row));
-    let warning = status.warning.as_ref().map_or(String::new(), |warning| format!("\n{warning}\n"));
+    let warnings = shortfall(status).into_iter().chain(status.warning.clone());
+    let warning: String = warnings.map(|warning| format!("\n{warning}\n")).collect();
     format!(
         "{state}: {up} of {} nodes up, replicas {replicas}, {model} of order {order}, {roads}{kept}\n\n{members}{warning}",
         nodes.len()

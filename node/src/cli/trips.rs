@@ -24,7 +24,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let sorted = args.reading.gather_fixes(&args.paths)?;
-    let sheet = Sheet::new(Format::Csv, "vehicle,start,end,seconds,distance_km,fixes,occupied,idle_before,activity");
+    let sheet =
+        Sheet::new(Format::Csv, "vehicle,start,end,seconds,distance_km,fixes,occupied,idle_before,activity,trip");
     print(sheet.whole(Vec::new()))?;
     let rows = |vehicle: &str, fixes: Vec<Fix>| {
         let (mut trips, mut last_drive_ended, all) = (traces::split(&fixes), None, fixes.len());
@@ -46,7 +47,7 @@ pub fn run(args: Args) -> Result<()> {
                 trip.fixes.len().into(),
                 trip.occupied().map(u8::from).into(),
             ]);
-            row.extend([idle_before.into(), json!(trip.activity)]);
+            row.extend([idle_before.into(), json!(trip.activity), traces::trip_name(vehicle, trip.start()).into()]);
             row
         });
         Ok((sheet.part(rows), all - trips.iter().map(|trip| trip.fixes.len()).sum::<usize>()))

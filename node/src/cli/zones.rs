@@ -70,14 +70,14 @@ impl Command {
                 eprintln!("{} pieces", set.zones.len());
                 print(if format == "wkt" { as_wkt(&set) } else { set.to_geojson().into() })
             }
-            Self::Load { name, file, id, remote } => upload(&remote.client(), &name, &file, id.as_deref()),
+            Self::Load { name, file, id, remote } => upload(&remote.client()?, &name, &file, id.as_deref()),
             Self::List(remote) => {
-                let answer: Value = remote.client().get("/v1/zones")?;
+                let answer: Value = remote.client()?.get("/v1/zones")?;
                 let row = |set: &Value| vec![set["name"].as_str().unwrap_or_default().into(), set["zones"].to_string()];
                 print(table("NAME,ZONES", answer["sets"].as_array().into_iter().flatten().map(row)))
             }
             Self::Delete { name, remote } => {
-                remote.client().call("DELETE", &format!("/v1/zones/{}", escaped(&name)), &())
+                remote.client()?.call("DELETE", &format!("/v1/zones/{}", escaped(&name)), &())
             }
         }
     }

@@ -81,7 +81,10 @@ fn text(bytes: &[u8]) -> String {
 
 /// With no tokens, any program on the machine may call, but no web page from elsewhere may.
 fn check_local(request: &HttpRequest, settings: &Settings) -> Outcome<()> {
-    let host = header(request, HOST).unwrap_or("localhost");
+    // HTTP/2 has no Host header.
+    let in_target = || request.uri().authority().map(|authority| authority.as_str());
+    let host = header(request, HOST).or_else(in_target).unwrap_or("localhost");
+    let scheme = if settings.tls_identity().is_some() { "https://" } else { "http://" };
     let is_loopback = |name: &str| {
         name == "localhost" || name.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     };
@@ -94,8 +97,7 @@ fn check_local(request: &HttpRequest, settings: &Settings) -> Outcome<()> {
     }
     let foreign = match header(request, ORIGIN) {
         Some(origin) => {
-            origin.strip_prefix("http://") != Some(host)
-                && !settings.cors_origins.iter().any(|allowed| allowed == origin)
+            origin.strip_prefix(scheme) != Some(host) && !settings.cors_origins.iter().any(|allowed| allowed == origin)
         }
         None => matches!(header(request, "sec-fetch-site"), Some("cross-site" | "same-site")),
     };

@@ -2,14 +2,14 @@
 
 use actix_web::{HttpResponse, post};
 use cluster::erase::{self, Erased, Forget};
-use protocol::{Time, VehicleId};
+use protocol::Time;
 use serde::{Deserialize, Serialize};
 use traces::time::{self, Clock};
 use utoipa::ToSchema;
 
 use super::access::{ADMIN, Can};
 use super::body::Body;
-use super::lenient::{Capped, Scalar};
+use super::lenient::{Capped, Id, Scalar};
 use super::reply::{Response, Shared};
 use crate::problem::Problem;
 
@@ -20,7 +20,7 @@ const MAX_VEHICLES: usize = 10_000;
 struct Request {
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
-    vehicles: Capped<VehicleId, MAX_VEHICLES>,
+    vehicles: Capped<Id, MAX_VEHICLES>,
     /// Erases only what has an earlier time: RFC 3339, or seconds or milliseconds since 1970.
     #[serde(default)]
     #[schema(value_type = Value)]
@@ -61,7 +61,7 @@ impl From<Erased> for Erasure {
 #[post("/v1/forget")]
 pub async fn forget(_: Can<ADMIN>, node: Shared, body: Body) -> Response {
     let Request { vehicles, before, dry_run } = body.json()?;
-    let mut vehicles = vehicles.within_limit("vehicles")?;
+    let mut vehicles = vehicles.vehicles()?;
     vehicles.sort();
     vehicles.dedup();
     vehicles.iter().try_for_each(|vehicle| traces::check_vehicle(vehicle)).map_err(Problem::invalid)?;

@@ -2,17 +2,20 @@
 
 use actix_web::web::{Path, Query};
 use actix_web::{HttpResponse, get};
-use fleet::{ALWAYS, By, Limits, Report};
-use protocol::{Partition, PartitionSet, Question, VehicleId, decode, encode};
+use fleet::{By, Limits, Report};
+use protocol::{Partition, PartitionSet, Question, decode, encode};
 use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
 use utoipa::IntoParams;
 
 use super::access::{Can, READ};
+use super::download::download;
 use super::reply::{Response, Shared};
 use super::vehicles::LONGEST_AHEAD;
+use crate::export::each_listing_part;
 use crate::problem::{Outcome, Problem};
-use crate::query::{FleetQuery, Listing, Unit, ZoneForecast, ask_all, listing_sheet, parse_bound, report_sheet};
+use crate::query::{
+    FleetQuery, Listing, Unit, ZoneForecast, ask_all, listing_sheet, parse_period, report_sheet, time_zone,
+};
 use crate::sheet::Format;
 
 /// These are also the flags of `wayahead fleet`.
@@ -66,18 +69,11 @@ impl FleetParameters {
         if (by == By::Zone) != self.zones.is_some() {
             return Err(Problem::invalid("zones are for a report by zone, and such a report needs them"));
         }
-        let (timezone, unit, format) =
-            (self.timezone.unwrap_or("UTC".into()), self.unit.unwrap_or_default(), self.format.unwrap_or_default());
-        let mut query =
-            FleetQuery { by, timezone, period: ALWAYS, vehicle: self.vehicle, zones: self.zones, limits, unit, format };
-        let timezone = query.timezone()?;
-        let bound =
-            |text: Option<String>, upper, open| text.map_or(Ok(open), |text| parse_bound(&text, &timezone, upper));
-        query.period = bound(self.from, false, ALWAYS.start)?..bound(self.to, true, ALWAYS.end)?;
-        if query.period.start > query.period.end {
-            return Err(Problem::invalid("from is after to"));
-        }
-        Ok(query)
+        let timezone = self.timezone.unwrap_or("UTC".into());
+        let period = parse_period(self.from.as_deref(), self.to.as_deref(), &time_zone(&timezone)?)?;
+        let unit = self.unit.unwrap_or_default();
+        let format = self.format.unwrap_or_default();
+        Ok(FleetQuery { by, timezone, period, vehicle: self.vehicle, zones: self.zones, limits, unit, format })
     }
 }
 
@@ -88,10 +84,8 @@ fn partitions(query: &FleetQuery) -> PartitionSet {
         .map_or_else(|| Partition::all().collect(), |vehicle| [Partition::of(vehicle)].into_iter().collect())
 }
 
-fn table(format: Format, body: Vec<u8>) -> HttpResponse {
-    HttpResponse::Ok()
-        .content_type(if format == Format::Csv { "text/csv; charset=utf-8" } else { "application/json" })
-        .body(body)
+fn content_type(format: Format) -> &'static str {
+    if format == Format::Csv { "text/csv; charset=utf-8" } else { "application/json" }
 }
 
 /// Pickups, dropoffs, distance and occupancy by group
@@ -103,7 +97,7 @@ pub async fn report(_: Can<READ>, node: Shared, parameters: Query<FleetParameter
         ask_all(&node, partitions(&query), |partitions| Question::Report { query: encode(&query).into(), partitions })
             .await?;
     let sum = parts.iter().try_fold(Report::default(), |sum, part| decode(part).map(|part| sum.merged(part)))?;
-    Ok(table(query.format, report_sheet(&sum, &query)))
+    Ok(HttpResponse::Ok().content_type(content_type(query.format)).body(report_sheet(&sum, &query)))
 }
 
 /// Every fare, every shift, or each vehicle's idle time by day
@@ -111,18 +105,14 @@ pub async fn report(_: Can<READ>, node: Shared, parameters: Query<FleetParameter
 #[get("/v1/fleet/{listing}")]
 pub async fn listing(_: Can<READ>, node: Shared, path: Path<Listing>, parameters: Query<FleetParameters>) -> Response {
     let query = parameters.0.checked()?;
-    let question = |partitions| Question::Listing { query: encode(&(*path, &query)).into(), partitions };
-    let mut parts = Vec::<(VehicleId, ByteBuf)>::new();
-    for some in partitions(&query).iter().collect::<Vec<_>>().chunks(128) {
-        for answer in ask_all(&node, some.iter().copied().collect(), question).await? {
-            parts.extend(decode::<Vec<_>>(&answer)?);
-        }
-    }
-    parts.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(table(
-        query.format,
-        listing_sheet(*path, &query).whole(parts.into_iter().map(|(_, part)| part.into_vec()).collect()),
-    ))
+    let listing = *path;
+    download(&node, content_type(query.format), move |node, out| {
+        let sheet = listing_sheet(listing, &query);
+        let mut writer = sheet.writer(out)?;
+        each_listing_part(node, listing, &query, |part| Ok(writer.add(part)?))?;
+        Ok(writer.finish()?)
+    })
+    .await
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use actix_web::dev::ServiceResponse;
 use actix_web::web::Data;
 use actix_web::{HttpResponse, get};
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
@@ -12,22 +11,10 @@ use prometheus_client::registry::Registry;
 
 use super::access::{Can, READ};
 use super::reply::{Response, Shared};
+use super::traffic::Traffic;
 use crate::node::{Node, Work};
 use crate::problem::Problem;
 use crate::store::room;
-
-/// Responses by the first digit of their status.
-#[derive(Default)]
-pub struct Traffic([AtomicU64; 6]);
-
-pub async fn counted<B>(
-    response: impl Future<Output = actix_web::Result<ServiceResponse<B>>>,
-    traffic: Data<Traffic>,
-) -> actix_web::Result<ServiceResponse<B>> {
-    let response = response.await?;
-    traffic.0[usize::from(response.status().as_u16() / 100).min(5)].fetch_add(1, Ordering::Relaxed);
-    Ok(response)
-}
 
 /// Whether the process is alive
 #[utoipa::path(responses((status = 200, body = String)))]
@@ -85,6 +72,9 @@ fn registry(node: &Node, traffic: &Traffic) -> Registry {
         ("peak_memory_bytes", "The most memory that the process has held", usage.peak_memory_bytes),
     ];
     gauges.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstGauge::new(value as i64)));
+    let lag = ConstGauge::new(report.learning_lag.as_secs_f64());
+    registry.register("learning_lag_seconds", "How long the oldest stored change has waited to be learned", lag);
+    traffic.register(&mut registry);
     let counters = [
         ("repaired_bytes", "Rows fetched by repair and hand-off", report.repaired_bytes),
         ("shuffled_bytes", "Batches of trips taken in to be counted", report.shuffled_bytes),
@@ -94,12 +84,9 @@ fn registry(node: &Node, traffic: &Traffic) -> Registry {
     ];
     counters.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstCounter::new(value)));
     let cpu = usage.cpu_seconds.into_iter().collect();
-    let responses =
-        (2..6).map(|class| (format!("{class}xx"), traffic.0[class].load(Ordering::Relaxed) as f64)).collect();
     let rejected = node.rejections.by_cause().into_iter().map(|(cause, count)| (cause.into(), count as f64)).collect();
-    let families: [(_, _, _, Vec<_>); 3] = [
+    let families: [(_, _, _, Vec<_>); 2] = [
         ("cpu_seconds", "CPU time", "stage", cpu),
-        ("http_responses", "HTTP responses", "status", responses),
         ("rejected_fixes", "Fixes, trips and phones' messages that were not taken", "cause", rejected),
     ];
     for (name, help, label, values) in families {

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
+use protocol::VehicleId;
+use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -69,6 +70,25 @@ impl<'de> Visitor<'de> for ScalarVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<Value, A::Error> {
         IgnoredAny.visit_map(object).map(|_| Value::Array(Vec::new()))
+    }
+}
+
+/// An id, which a client may send as a number.
+pub struct Id(pub String);
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Scalar::deserialize(deserializer)?.0 {
+            Value::String(text) => Ok(Self(text)),
+            Value::Number(number) => Ok(Self(number.to_string())),
+            _ => Err(D::Error::custom("an id must be text or a number")),
+        }
+    }
+}
+
+impl<const LIMIT: usize> Capped<Id, LIMIT> {
+    pub fn vehicles(self) -> Outcome<Vec<VehicleId>> {
+        Ok(self.within_limit("vehicles")?.into_iter().map(|Id(id)| id.into()).collect())
     }
 }
 

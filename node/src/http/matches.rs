@@ -55,6 +55,9 @@ pub struct MatchedPiece<'a> {
     confidence: f32,
     #[serde(skip_serializing_if = "Option::is_none")]
     geometry: Option<Geometry>,
+    /// The pieces of one drive share it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trip: Option<&'a str>,
 }
 
 impl MatchedPiece<'_> {
@@ -75,6 +78,7 @@ impl MatchedPiece<'_> {
             matched: piece.matched(roads, fixes),
             confidence: (piece.confidence() * 1e3).round() / 1e3,
             geometry: None,
+            trip: None,
         }
     }
 }

@@ -3,7 +3,9 @@
 mod access;
 mod admin;
 mod body;
+mod download;
 mod erase;
+mod export;
 mod fleet;
 mod health;
 mod lenient;
@@ -17,6 +19,8 @@ mod reply;
 mod roads;
 mod status;
 mod stream;
+mod streets;
+mod traffic;
 mod unknown;
 mod upload;
 mod vehicles;
@@ -25,7 +29,7 @@ mod zones;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use actix_cors::Cors;
 use actix_web::dev::{Server, Service, ServiceResponse};
@@ -37,6 +41,7 @@ use actix_web::{App, HttpRequest, HttpResponse, HttpServer};
 use anyhow::{Result, anyhow};
 
 pub use self::erase::Erasure;
+pub use self::export::ExportParameters;
 pub use self::fleet::FleetParameters;
 pub use self::matches::MatchedPiece;
 pub use self::status::{NodeStatus, Status};
@@ -65,10 +70,11 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener> {
 /// `open_files` is the process's limit.
 pub fn serve(node: Arc<Node>, listener: TcpListener, open_files: usize) -> Result<Server> {
     let threads = node.settings.threads;
+    let tls = node.settings.tls_identity().map(|identity| crate::tls::server(&identity)).transpose()?;
     // Each thread has a few files of its own.
     let connections = open_files.saturating_sub(RESERVED_FILES + 8 * threads).min(MOST_CONNECTIONS);
     let budget = Data::new(body::Budget::default());
-    let traffic = Data::new(health::Traffic::default());
+    let traffic = Data::new(traffic::Traffic::default());
     let streams = Data::new(stream::Streams::default());
     let parameters = Data::new(KnownParameters::new(&openapi::DOCUMENT));
     let app = move || {
@@ -78,8 +84,14 @@ pub fn serve(node: Arc<Node>, listener: TcpListener, open_files: usize) -> Resul
         App::new()
             .wrap(Condition::new(!origins.is_empty(), cors.allow_any_method().allow_any_header().max_age(3600)))
             .wrap_fn(move |request, service| {
-                let response = health::counted(service.call(request), counting.clone());
-                async { response.await.map(name_ignored_parameters) }
+                let start = Instant::now();
+                let traffic = counting.clone();
+                let response = service.call(request);
+                async move {
+                    let response = response.await?;
+                    traffic.note(&response, start);
+                    Ok(name_ignored_parameters(response))
+                }
             })
             .app_data(Data::new(node.clone()))
             .app_data(budget.clone())
@@ -94,7 +106,11 @@ pub fn serve(node: Arc<Node>, listener: TcpListener, open_files: usize) -> Resul
     let server =
         HttpServer::new(app).workers(threads).max_connections((connections / threads).max(8)).tcp_nodelay(true);
     let server = server.keep_alive(Duration::from_secs(30)).disable_signals().shutdown_timeout(DRAIN_SECONDS);
-    Ok(server.listen(listener)?.run())
+    let server = match tls {
+        Some(tls) => server.listen_rustls_0_23(listener, tls)?,
+        None => server.listen(listener)?,
+    };
+    Ok(server.run())
 }
 
 /// Predictions name them in their answer, and phones send much that is of no use here.

@@ -9,8 +9,8 @@ use utoipa::OpenApi;
 
 use super::reply::json_bytes;
 use super::{
-    admin, erase, fleet, health, matches, osrm, page, phones, predict, roads, status, stream, upload, vehicles, write,
-    zones,
+    admin, erase, export, fleet, health, matches, osrm, page, phones, predict, roads, status, stream, streets, upload,
+    vehicles, write, zones,
 };
 use crate::problem::Problem;
 
@@ -18,7 +18,8 @@ macro_rules! routes {
     ($($handler:path),* $(,)?) => {
         #[derive(OpenApi)]
         #[openapi(info(title = "wayahead"), paths($($handler),*), components(schemas(
-            Problem, crate::query::MethodName, crate::query::Unit, crate::query::Listing, crate::sheet::Format
+            Problem, crate::query::MethodName, crate::query::Unit, crate::query::Listing, crate::sheet::Format,
+            crate::export::Subject, crate::export::FileFormat
         )))]
         struct Document;
 
@@ -60,10 +61,14 @@ routes![
     roads::lines,
     roads::nearest,
     roads::edge,
+    streets::streets,
     vehicles::list,
     stream::stream,
     vehicles::one,
     vehicles::any_one,
+    export::track,
+    export::any_track,
+    export::table,
     fleet::report,
     fleet::forecast,
     fleet::listing,

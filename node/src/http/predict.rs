@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::access::{Can, PREDICT, READ};
 use super::body::Body;
-use super::lenient::{Capped, Scalar};
+use super::lenient::{Capped, Id, Scalar};
 use super::matches::{GpsPoint, GpsPoints, history_of};
 use super::reply::{Response, Shared, json_bytes};
 use super::roads::Position;
@@ -66,7 +66,9 @@ pub struct Asked {
     #[schema(value_type = Option<Vec<GpsPoint>>)]
     points: Option<GpsPoints>,
     /// Whose habits to use. Needs the role read.
-    vehicle: Option<String>,
+    #[param(value_type = Option<String>)]
+    #[schema(value_type = Option<String>)]
+    vehicle: Option<Id>,
     /// Whether the history begins where the trip did.
     from_start: Option<bool>,
     /// The time at the end of the history: RFC 3339, or seconds or milliseconds since 1970. By default that of the
@@ -126,7 +128,7 @@ const TOP_PLACES: Top = Top { usual: 5, most: 100 };
 
 impl Asked {
     async fn checked(self, node: &Arc<Node>, caller: Can<PREDICT>, limits: Top) -> Outcome<History> {
-        let vehicle = self.vehicle.filter(|vehicle| !vehicle.is_empty());
+        let vehicle = self.vehicle.map(|Id(vehicle)| vehicle).filter(|vehicle| !vehicle.is_empty());
         if vehicle.is_some() {
             caller.need(READ)?;
         }

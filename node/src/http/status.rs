@@ -26,6 +26,11 @@ pub struct Status {
     pub formed: bool,
     /// How many the node that answered expects.
     pub expect_nodes: usize,
+    /// The partitions for which no node answers, and those of which too few replicas take writes.
+    #[serde(default)]
+    pub unserved_partitions: usize,
+    #[serde(default)]
+    pub unwritable_partitions: usize,
     pub roads_version: Option<String>,
     pub replicas: usize,
     pub order: usize,
@@ -152,6 +157,8 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
         settled: found.is_settled(),
         formed: view.formed,
         expect_nodes: node.settings.expect_nodes,
+        unserved_partitions: found.unserved().len(),
+        unwritable_partitions: found.unwritable().len(),
         roads_version: view.roads.as_ref().map(|file| file.id.clone()),
         replicas: view.settings.replicas,
         order: view.settings.order,

@@ -23,6 +23,7 @@ const MAX_NEAREST: usize = 1000;
 /// Of the vehicles that are nearest as the crow flies, so many free and so many occupied ones are timed.
 const FREE_TO_TIME: usize = 2000;
 const OCCUPIED_TO_TIME: usize = 200;
+const BOTH_ZONES: &str = "give both zones, the set's name, and zone, the id of one of its zones";
 pub const LONGEST_AHEAD: u32 = 2 * 3600;
 
 #[derive(Serialize, ToSchema)]
@@ -92,9 +93,9 @@ struct Vehicles<'a> {
 pub struct Filter {
     /// west,south,east,north
     bbox: Option<String>,
-    /// A zone set, and the id of one of its zones.
-    zones: Option<String>,
-    zone: Option<String>,
+    /// A zone set, and the id of one of its zones. A stream takes the set alone, too.
+    pub zones: Option<String>,
+    pub zone: Option<String>,
     /// True for vehicles that are reporting and not occupied; false for the others.
     free: Option<bool>,
 }
@@ -107,7 +108,7 @@ impl Filter {
     pub fn test(&self, node: &Node) -> Outcome<impl Fn(&Sighting, i64) -> bool + use<>> {
         let (bounds, free) = (self.bbox.as_deref().map(parse_box).transpose()?, self.free);
         let zone = match (&self.zones, &self.zone) {
-            (None, None) => None,
+            (_, None) => None,
             (Some(name), Some(id)) => {
                 let zones = node.zones(name)?;
                 let number = zones.set.zones.iter().position(|zone| zone.id == *id);
@@ -116,7 +117,7 @@ impl Filter {
                     number.ok_or_else(|| Problem::not_found(format!("the set {name:?} has no zone {id:?}")))? as u32,
                 ))
             }
-            _ => return Err(Problem::invalid("give both zones, the set's name, and zone, the id of one of its zones")),
+            _ => return Err(Problem::invalid(BOTH_ZONES)),
         };
         Ok(move |seen: &Sighting, stale_before| {
             let (at, mut found) = (seen.fix.at.lon_lat(), Vec::new());
@@ -133,7 +134,12 @@ impl Filter {
 #[get("/v1/vehicles")]
 pub async fn list(_: Can<READ>, node: Shared, filter: Query<Filter>) -> Response {
     let body = node.compute(move |node| {
-        let (wanted, maps, stale_before) = (filter.test(node)?, node.replica.maps(), node.stale_before());
+        if filter.zones.is_some() && filter.zone.is_none() {
+            return Err(Problem::invalid(BOTH_ZONES));
+        }
+        let wanted = filter.test(node)?;
+        let maps = node.replica.maps();
+        let stale_before = node.stale_before();
         let mut all: Vec<_> = node.live.board.read().since(0).map(|(seen, _)| seen.clone()).collect();
         all.retain(|seen| wanted(seen, stale_before));
         all.sort_by(|a, b| a.vehicle.cmp(&b.vehicle));
@@ -200,8 +206,8 @@ pub async fn one(_: Can<READ>, node: Shared, id: Path<String>, to: Query<Destina
 }
 
 #[derive(Deserialize, IntoParams)]
-struct Which {
-    id: String,
+pub struct Which {
+    pub id: String,
 }
 
 /// One vehicle of any id, also one that cannot stand in a path

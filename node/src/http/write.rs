@@ -1,11 +1,9 @@
 //! Fixes and trips coming in as JSON. A success means that they are synced on a majority of their replicas.
 
-use std::borrow::Cow;
-
 use actix_web::web::Query;
 use actix_web::{HttpResponse, post};
 use cluster::{admin, barrier, trip_row, vehicle_of_trip};
-use protocol::{Origin, Refusal, Row, Time, VehicleId};
+use protocol::{Origin, Refusal, Row, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use traces::time::Clock;
@@ -14,7 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::access::{Can, FEED, WRITE};
 use super::body::Body;
-use super::lenient::{Capped, Scalar};
+use super::lenient::{Capped, Id, Scalar};
 use super::reply::{Response, Shared};
 use crate::intake::{self, Gate, LiveFixes};
 use crate::node::Node;
@@ -81,9 +79,10 @@ struct Fixes<'a> {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct PostedFix<'a> {
-    #[serde(borrow)]
-    vehicle: Cow<'a, str>,
+struct PostedFix {
+    /// Text, or a number.
+    #[schema(value_type = Value)]
+    vehicle: Id,
     /// RFC 3339, or seconds or milliseconds since 1970.
     #[schema(value_type = Value)]
     time: Scalar,
@@ -104,8 +103,8 @@ fn read_fixes(node: &Node, body: &Body) -> Outcome<(Receipt, LiveFixes)> {
         let occupied = traces::json_occupancy(&posted.occupied.0)?;
         let time = clock.parse_json(&posted.time.0)?;
         let fix = Fix { time, at: Fix::position(posted.lat, posted.lon)?, occupied };
-        gate.admit_fix(&posted.vehicle, &fix)?;
-        Ok((posted.vehicle.into_owned(), fix))
+        gate.admit_fix(&posted.vehicle.0, &fix)?;
+        Ok((posted.vehicle.0, fix))
     };
     let (mut receipt, sound) = Receipt::sift(node, posted.into_iter().map(read));
     receipt.warn_if_no_roads(node);
@@ -156,10 +155,12 @@ struct Trips<'a> {
 #[derive(Deserialize, ToSchema)]
 struct PostedTrip {
     /// Two trips of one vehicle with one id are one trip.
-    id: String,
+    #[schema(value_type = Value)]
+    id: Id,
     #[schema(value_type = Vec<String>)]
     edges: Capped<String, MAX_TRIP_EDGES>,
-    vehicle: Option<String>,
+    #[schema(value_type = Value, required = false)]
+    vehicle: Option<Id>,
     #[serde(default)]
     #[schema(value_type = Value)]
     start: Scalar,
@@ -174,7 +175,8 @@ fn read_trip(raw: &RawValue, gate: &Gate) -> Result<Row, intake::Rejection> {
     let PostedTrip { id, edges, vehicle, start, edge_seconds } = serde_json::from_str(raw.get())?;
     let start = if start.0.is_null() { None } else { Some(Clock::default().parse_json(&start.0)?) };
     let edges = edges.within_limit("edges").map_err(|_| TOO_LONG)?;
-    let mut trip = GivenTrip { id, vehicle, start, edges, ..GivenTrip::default() };
+    let mut trip =
+        GivenTrip { id: id.0, vehicle: vehicle.map(|Id(vehicle)| vehicle), start, edges, ..GivenTrip::default() };
     trip.set_times(&edge_seconds.within_limit("times").map_err(|_| TOO_LONG)?, None);
     trip.check()?;
     gate.admit(&vehicle_of_trip(&trip), start.map_or(Time::UNTIMED, Time))?;
@@ -202,7 +204,7 @@ pub async fn store_trips(_: Can<WRITE>, node: Shared, how: Query<How>, body: Bod
 struct VehicleIds {
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
-    vehicles: Capped<VehicleId, MAX_SETTLED_VEHICLES>,
+    vehicles: Capped<Id, MAX_SETTLED_VEHICLES>,
 }
 
 /// What became of all that is stored of the vehicles that were asked about.
@@ -218,7 +220,7 @@ pub struct Settled {
 #[post("/v1/settle")]
 pub async fn settle(_: Can<WRITE>, node: Shared, body: Body) -> Response {
     let account = node.errand(move |node| {
-        let vehicles = body.json_or_default::<VehicleIds>()?.vehicles.within_limit("vehicles")?;
+        let vehicles = body.json_or_default::<VehicleIds>()?.vehicles.vehicles()?;
         if vehicles.iter().any(|vehicle| vehicle.len() > traces::MAX_ID_BYTES) {
             return Err(Refusal::Invalid("a vehicle id is over 256 bytes".into()).into());
         }

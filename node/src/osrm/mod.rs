@@ -14,6 +14,7 @@ use serde_json::Value;
 
 pub use self::options::{Failure, Options};
 pub use self::request::{Request, Service};
+pub use self::shapes::bearing;
 
 impl Request {
     /// For the services that need only the map.

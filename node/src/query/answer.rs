@@ -17,7 +17,7 @@ const QUICK: usize = 16;
 
 fn is_quick(question: &Question) -> bool {
     match question {
-        Question::Usage | Question::Sightings(_) => true,
+        Question::Usage | Question::Sightings(_) | Question::Trails(_) => true,
         Question::Next(history) => history.to.is_none(),
         Question::NextOfEach(histories) => histories.len() <= QUICK && histories.iter().all(|each| each.to.is_none()),
         _ => false,
@@ -42,13 +42,24 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
         Question::Counts(partitions) => counts::json_lines(node, partitions),
         Question::Checksum(partitions) => Ok(encode(&counts::checksum(node, partitions)?)),
         Question::Report { query, partitions } => Ok(encode(&fleet::report(node, &decode(&query)?, partitions)?)),
-        Question::Listing { query, partitions } => {
+        Question::Vehicles(partitions) => Ok(encode(&fleet::stored_vehicles(node, partitions)?)),
+        Question::Fixes { vehicle, times, cursor } => {
+            Ok(encode(&node.replica.fixes_page(&vehicle, times, decode(&cursor)?)?))
+        }
+        Question::Trips { vehicle, times, cursor } => {
+            Ok(encode(&node.replica.trips_page(&vehicle, times, decode(&cursor)?)?))
+        }
+        Question::Listing { query, vehicle } => {
             let (listing, query) = decode(&query)?;
-            Ok(encode(&fleet::listing(node, listing, &query, partitions)?))
+            Ok(encode(&fleet::listing(node, listing, &query, &vehicle)?))
         }
         Question::Locate { zones, points } => locate(node, &zones, points),
         Question::Sightings(sightings) => {
             node.live.show(decode(&sightings)?);
+            Ok(Vec::new())
+        }
+        Question::Trails(trails) => {
+            node.live.pass_on(decode(&trails)?);
             Ok(Vec::new())
         }
         Question::Usage => Ok(encode(&node.meter.usage())),

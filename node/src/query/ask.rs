@@ -25,6 +25,7 @@ fn patience(question: &Question) -> Duration {
         Question::NextOfEach(histories) if histories.iter().all(|history| history.to.is_none()) => 5,
         Question::Destinations { .. } | Question::Routes { .. } | Question::Endings(_) => 5,
         Question::EdgeTimes(_) | Question::OpenTrip { .. } => 5,
+        Question::Vehicles(_) | Question::Fixes { .. } | Question::Trips { .. } => 20,
         _ => 120,
     })
 }

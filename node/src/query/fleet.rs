@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cluster::{Fallible, Holding, NamedZones};
 use fleet::{Horizon, Limits, Moves, Report, Reporter, Rollup};
-use protocol::{PartitionSet, Span, Time, VehicleId, key_hash, mix};
+use protocol::{Partition, PartitionSet, Span, Time, VehicleId, key_hash, mix};
 use rayon::prelude::*;
 use serde_bytes::ByteBuf;
 
@@ -69,16 +69,14 @@ pub(super) fn moves(node: &Node, horizon: &Horizon, zones: &str, partitions: Par
     node.check_covers(node.replica.synced(), partitions).and(moves)
 }
 
-pub(super) fn listing(
-    node: &Node,
-    listing: Listing,
-    query: &FleetQuery,
-    partitions: PartitionSet,
-) -> Fallible<Vec<(VehicleId, ByteBuf)>> {
-    let part = |Holding { vehicle, .. }| {
-        let rows = listing_part(listing, query, &vehicle, &node.replica.fixes(&vehicle, Span::ALWAYS)?)?;
-        Ok((vehicle, rows.into()))
-    };
-    let parts = vehicles(node, query, partitions)?.into_par_iter().map(part).collect();
-    node.check_covers(node.replica.synced(), partitions).and(parts)
+pub(super) fn stored_vehicles(node: &Node, partitions: PartitionSet) -> Fallible<Vec<VehicleId>> {
+    let vehicles = node.replica.catalog().holdings(partitions).map(|holding| holding.vehicle.clone()).collect();
+    node.check_covers(node.replica.synced(), partitions).map(|()| vehicles)
+}
+
+pub(super) fn listing(node: &Node, listing: Listing, query: &FleetQuery, vehicle: &VehicleId) -> Fallible<ByteBuf> {
+    let partition = PartitionSet::from_iter([Partition::of(vehicle)]);
+    node.check_covers(node.replica.synced(), partition)?;
+    let rows = listing_part(listing, query, vehicle, &node.replica.fixes(vehicle, Span::ALWAYS)?)?;
+    node.check_covers(node.replica.synced(), partition).map(|()| rows.into())
 }

@@ -20,7 +20,7 @@ pub(super) fn json(value: &impl Serialize) -> Vec<u8> {
 }
 
 /// Fails unless this node may answer for an edge. The empty id stands for what every node holds.
-pub(super) fn model_for(node: &Node, edge: &str) -> Fallible<Arc<Served>> {
+pub fn model_for(node: &Node, edge: &str) -> Fallible<Arc<Served>> {
     let (served, ready) = node.replica.model();
     if ready.owns(edge) { Ok(served) } else { Err(node.replica.unserved(Partition::of(edge))) }
 }

@@ -19,9 +19,12 @@ pub use self::answer::answer_peer;
 pub use self::ask::{ask, ask_all, ask_next, ask_owner};
 pub use self::batch::ask_next_of_each;
 pub use self::destinations::Destinations;
+pub use self::held::model_for;
 pub use self::osrm::osrm;
 pub use self::outlook::{Outlook, ZoneForecast, arrivals, forecast, outlook};
 pub use self::predict::{Geometry, MethodName, Next, method};
 pub use self::routes::{MAX_STEPS, Routes, routes};
-pub use self::seconds::EdgeTimes;
-pub use self::sheets::{FleetQuery, Listing, Unit, listing_part, listing_sheet, parse_bound, report_sheet};
+pub use self::seconds::{EdgeTimes, to_a_tenth};
+pub use self::sheets::{
+    FleetQuery, Listing, Unit, listing_part, listing_sheet, parse_bound, parse_period, report_sheet, time_zone,
+};

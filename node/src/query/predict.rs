@@ -63,6 +63,8 @@ pub struct Next<'a> {
     end: f64,
     /// The longest context found.
     order: usize,
+    /// How often learned trips drove the history's last edge.
+    evidence: u64,
     #[serde(flatten)]
     basis: Basis<'a>,
 }
@@ -70,7 +72,9 @@ pub struct Next<'a> {
 /// What an answer rests on.
 #[derive(Serialize, ToSchema)]
 pub(super) struct Basis<'a> {
+    /// The id of the node that answered, and its name.
     served_by: &'a str,
+    served_by_name: &'a str,
     /// Present, and true, while nothing has been learned.
     #[serde(skip_serializing_if = "Option::is_none")]
     model_empty: Option<bool>,
@@ -93,7 +97,12 @@ struct NextEdge<'a> {
 impl<'a> Basis<'a> {
     pub fn new(node: &'a Node, model: &Model, history: &'a History) -> Self {
         let model_empty = model.is_empty().then_some(true);
-        Self { served_by: node.replica.id(), model_empty, matched: history.matched.as_ref() }
+        Self {
+            served_by: node.replica.id(),
+            served_by_name: &node.settings.name,
+            model_empty,
+            matched: history.matched.as_ref(),
+        }
     }
 }
 
@@ -119,7 +128,14 @@ pub(super) fn next(node: &Node, history: &History) -> Fallible<Vec<u8>> {
             }
         };
         let next = best.into_iter().map(describe).collect();
-        Ok(json(&Next { next, end: prediction.end, order: prediction.order, basis: Basis::new(node, model, history) }))
+        let evidence = query.history.last().map_or(model.trips(), |&edge| model.times_driven(edge));
+        Ok(json(&Next {
+            next,
+            end: prediction.end,
+            order: prediction.order,
+            evidence,
+            basis: Basis::new(node, model, history),
+        }))
     })
 }
 

@@ -19,7 +19,7 @@ pub struct Seconds {
     seconds_high: Option<f64>,
 }
 
-pub(super) fn to_a_tenth(seconds: f64) -> f64 {
+pub fn to_a_tenth(seconds: f64) -> f64 {
     (seconds * 10.0).round() / 10.0
 }
 

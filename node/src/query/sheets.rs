@@ -1,7 +1,7 @@
 //! A query about the fleet's history, and its answers as tables.
 
 use cluster::Fallible;
-use fleet::{By, Fare, Limits, Period, Report};
+use fleet::{ALWAYS, By, Fare, Limits, Period, Report};
 use jiff::tz::TimeZone;
 use protocol::Refusal;
 use serde::{Deserialize, Serialize};
@@ -44,9 +44,7 @@ pub struct FleetQuery {
 
 impl FleetQuery {
     pub fn timezone(&self) -> Fallible<TimeZone> {
-        TimeZone::get(&self.timezone).map_err(|_| {
-            Refusal::Invalid(format!("{:?} is not a time zone such as America/Los_Angeles", self.timezone))
-        })
+        time_zone(&self.timezone)
     }
 
     pub fn wants(&self, vehicle: &str) -> bool {
@@ -60,6 +58,17 @@ impl FleetQuery {
     fn sheet(&self, columns: &str) -> Sheet {
         Sheet::new(self.format, &columns.replace("_km", ["_km", "_miles"][self.unit as usize]))
     }
+}
+
+pub fn time_zone(name: &str) -> Fallible<TimeZone> {
+    TimeZone::get(name)
+        .map_err(|_| Refusal::Invalid(format!("{name:?} is not a time zone such as America/Los_Angeles")))
+}
+
+pub fn parse_period(from: Option<&str>, to: Option<&str>, timezone: &TimeZone) -> Fallible<Period> {
+    let start = from.map_or(Ok(ALWAYS.start), |text| parse_bound(text, timezone, false))?;
+    let end = to.map_or(Ok(ALWAYS.end), |text| parse_bound(text, timezone, true))?;
+    if start <= end { Ok(start..end) } else { Err(Refusal::Invalid("from is after to".into())) }
 }
 
 /// A time, or a local date: its start, or for an upper bound its end.

@@ -1,9 +1,9 @@
 //! The edges of a trip's pieces, with their times, in a few bytes each. This layout is stored.
 //!
 //! All numbers are varints. A piece begins with twice its number of edges, plus one if it has times. Then comes
-//! three times its delay, plus 0 for free, 1 for occupied or 2 for unknown. An edge on the roads is twice its number less
-//! that of the road edge before it. Any other is twice the length of its id plus one, and then the id. Each is followed
-//! by its tenths of a second, if the piece has times.
+//! three times its delay, plus 0 for free, 1 for occupied or 2 for unknown; then its milliseconds and its metres. An edge
+//! on the roads is twice its number less that of the road edge before it. Any other is twice the length of its id plus
+//! one, and then the id. Each is followed by its tenths of a second, if the piece has times.
 
 use integer_encoding::VarInt;
 use roads::{EdgeIndex, Roads};
@@ -27,6 +27,9 @@ pub(crate) struct Piece<'a> {
     pub tenths: Vec<u32>,
     /// Milliseconds from the start of the trip to that of the piece.
     pub delay: i64,
+    /// From its first fix to its last. Both are zero for a trip that was given as edges.
+    pub milliseconds: i64,
+    pub metres: u32,
     pub occupied: Option<bool>,
 }
 
@@ -48,6 +51,8 @@ pub(crate) fn encode(pieces: &[Piece]) -> Vec<u8> {
     for piece in pieces {
         push(&mut bytes, 2 * piece.edges.len() as i64 + i64::from(!piece.tenths.is_empty()));
         push(&mut bytes, 3 * piece.delay + piece.occupied.map_or(2, i64::from));
+        push(&mut bytes, piece.milliseconds);
+        push(&mut bytes, piece.metres.into());
         for (at, edge) in piece.edges.iter().enumerate() {
             match *edge {
                 Edge::OnRoads(number) => {
@@ -83,6 +88,8 @@ pub(crate) fn decode(mut bytes: &[u8], road_edges: usize) -> Option<Vec<Piece<'_
             edges: Vec::with_capacity(length),
             tenths: Vec::with_capacity(length),
             delay: state / 3,
+            milliseconds: pop(&mut bytes)?,
+            metres: u32::try_from(pop(&mut bytes)?).ok()?,
             occupied: [Some(false), Some(true), None][state.rem_euclid(3) as usize],
         };
         for _ in 0..length {
@@ -115,10 +122,16 @@ mod tests {
             Piece {
                 edges: vec![Edge::OnRoads(900), Edge::Named("é"), Edge::OnRoads(3)],
                 tenths: vec![0, 7, u32::MAX],
-                delay: 0,
-                occupied: None,
+                ..Piece::default()
             },
-            Piece { edges: vec![Edge::OnRoads(3)], tenths: Vec::new(), delay: 90_500, occupied: Some(true) },
+            Piece {
+                edges: vec![Edge::OnRoads(3)],
+                tenths: Vec::new(),
+                delay: 90_500,
+                milliseconds: 61_000,
+                metres: 540,
+                occupied: Some(true),
+            },
         ];
         let bytes = encode(&pieces);
         assert_eq!(decode(&bytes, 901).unwrap(), pieces);

@@ -2,6 +2,7 @@
 //! replaces it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ppm::Model;
 use protocol::{Digest, PartitionSet, RingId, Settlement};
@@ -43,6 +44,8 @@ pub(crate) struct Learning {
     pub partitions: PartitionSet,
     pub context: Digest,
     pub vehicles_to_learn: usize,
+    /// The uptime since which the oldest change has waited.
+    pub waiting_since: Option<Duration>,
     pub trouble: Option<String>,
 }
 

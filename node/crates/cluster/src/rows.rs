@@ -132,6 +132,14 @@ fn key_of_trip(trip: &GivenTrip) -> RowKey {
     RowKey { vehicle: vehicle_of_trip(trip), kind: Kind::GivenTrips, bucket: bucket as i32 }
 }
 
+/// Of two trips with one id, value and not arrival decides: the longer stands.
+pub(crate) fn standing_trips(trips: BTreeSet<GivenTrip>) -> Vec<GivenTrip> {
+    let mut trips = Vec::from_iter(trips);
+    trips.sort_by(|a, b| (&a.id, b.edges.len(), b).cmp(&(&b.id, a.edges.len(), a)));
+    trips.dedup_by(|a, b| a.id == b.id);
+    trips
+}
+
 pub(crate) fn start_of(trip: &GivenTrip) -> Time {
     trip.start.map_or(Time::UNTIMED, Time)
 }

@@ -3,8 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use protocol::{Backlog, Digest, MemberState, NodeId, Partition, Refusal, Report, Request, RingId, Scope, Survey};
+use protocol::{
+    Backlog, Digest, MemberState, NodeId, Partition, PartitionSet, Refusal, Report, Request, RingId, Scope, Survey,
+};
 
 use crate::census::reachable;
 use crate::learner::learnable;
@@ -73,10 +76,13 @@ pub fn report(replica: &Replica) -> Report {
     let backlog = backlog(replica, &view);
     let stored = replica.stored.load_full();
     let served = replica.served.load_full();
+    let waiting_since = replica.learning.load().waiting_since;
     let (entries, model_bytes) = served.model.size();
     Report {
         survey,
         backlog,
+        served: replica.synced().and(&replica.ready()),
+        learning_lag: waiting_since.map_or(Duration::ZERO, |since| replica.world.uptime().saturating_sub(since)),
         counted: served.counted,
         fitted: served.table == view.digest && !fitter::is_due(replica, &view, &served),
         vehicles: stored.catalog.real_vehicles,
@@ -131,6 +137,23 @@ impl Status {
             && is_all_counted
             && self.reports.iter().all(is_idle)
             && Partition::all().all(holders_agree)
+    }
+
+    /// The partitions for which no node answers.
+    pub fn unserved(&self) -> PartitionSet {
+        self.reports.values().flatten().fold(PartitionSet::ALL, |unserved, report| unserved.without(&report.served))
+    }
+
+    /// The partitions of which too few replicas take writes.
+    pub fn unwritable(&self) -> PartitionSet {
+        let takes_writes = |node: &NodeId| {
+            self.reports.get(node).and_then(Option::as_ref).is_some_and(|report| report.survey.stepped_down.is_none())
+        };
+        if self.view.formed {
+            PartitionSet::ALL.without(&self.view.ring.writable(takes_writes))
+        } else {
+            PartitionSet::ALL
+        }
     }
 
     fn surveys(&self, partition: Partition) -> impl Iterator<Item = &Survey> {

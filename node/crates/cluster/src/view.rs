@@ -154,7 +154,8 @@ impl View {
     pub fn name(&self, node: &NodeId) -> Cow<'_, str> {
         match self.members.get(node) {
             Some(member) => member.name.as_str().into(),
-            None => node.to_string().into(),
+            // All ids begin alike, and a stranger's name is not known yet.
+            None => format!("newcomer-{}", &node[node.floor_char_boundary(node.len().saturating_sub(6))..]).into(),
         }
     }
 

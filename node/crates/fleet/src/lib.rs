@@ -1,6 +1,7 @@
 //! A fleet now ([`Board`]), soon ([`Moves`]) and over time ([`Rollup`], [`fares`], [`shifts`]).
 
 mod board;
+mod crossings;
 mod fares;
 mod forecast;
 mod report;
@@ -10,6 +11,7 @@ mod situation;
 mod step;
 
 pub use board::Board;
+pub use crossings::{Crossing, Whereabouts};
 pub use fares::{Fare, IdleDay, Shift, fares, idle_days, shifts};
 pub use forecast::{Horizon, Moves};
 pub use report::{By, Group, Report, Reporter, local};

@@ -111,6 +111,11 @@ impl Model {
         self.totals.get(symbol).copied().unwrap_or(0)
     }
 
+    /// By all learned trips. Every node knows this of every edge.
+    pub fn times_driven(&self, edge: Symbol) -> u64 {
+        self.total(edge).max(0) as u64
+    }
+
     /// The learned edges, most driven first and ties by id.
     pub(crate) fn ranking(&self) -> &[Symbol] {
         self.ranking.get_or_init(|| {

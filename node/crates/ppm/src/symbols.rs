@@ -41,6 +41,12 @@ impl Symbols {
         1 + self.road_edges as usize + self.off_roads.names.len()
     }
 
+    /// Every edge of the roads, and then the ids that are not on them.
+    pub fn edges(&self) -> impl Iterator<Item = Symbol> {
+        let is_free = |symbol| self.off_roads_number(symbol).is_some_and(|at| self.off_roads()[at as usize].is_empty());
+        (1..self.count() as Symbol).filter(move |&symbol| !is_free(symbol))
+    }
+
     /// The ids that are not on the roads, in the order of their symbols.
     pub(crate) fn off_roads(&self) -> &[Arc<str>] {
         &self.off_roads.names

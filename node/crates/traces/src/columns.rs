@@ -1,5 +1,10 @@
 //! Which column holds what.
 
+use csv::ByteRecord;
+
+use crate::cell;
+use crate::position::{self, LATITUDE, LONGITUDE};
+
 /// For each role, the usual names from the most to the least certain, in lower case without punctuation.
 const VEHICLE: &[&str] = &[
     "vehicle",
@@ -61,6 +66,8 @@ pub(crate) struct Columns {
     /// A whole trip in one cell, as in the Porto data.
     pub polyline: Option<usize>,
     pub shape: Option<usize>,
+    /// A whole trip as edge ids, as `export trips` writes it.
+    pub edges: Option<usize>,
 }
 
 impl Columns {
@@ -91,6 +98,7 @@ impl Columns {
             occupied: find(OCCUPIED),
             polyline: find(&["polyline"]),
             shape: find(&["wkt", "geometry", "geom", "thegeom", "shape", "polygon", "wktgeom", "point"]),
+            edges: find(&["edges"]),
         }
     }
 
@@ -100,7 +108,16 @@ impl Columns {
     }
 
     pub fn has_positions(&self) -> bool {
-        self.has_points() || self.polyline.is_some()
+        self.has_points() || self.polyline.is_some() || self.edges.is_some()
+    }
+
+    /// A row's `[lon, lat]`, exactly as written.
+    pub fn position(&self, row: &ByteRecord) -> Result<[f64; 2], &'static str> {
+        if self.lat.and(self.lon).is_none() {
+            return position::of_point(cell(row, self.shape));
+        }
+        let lon = LONGITUDE.degrees(cell(row, self.lon), cell(row, self.east_west))?;
+        Ok([lon, LATITUDE.degrees(cell(row, self.lat), cell(row, self.north_south))?])
     }
 }
 

@@ -21,6 +21,11 @@ pub struct GivenTrip {
 }
 
 impl GivenTrip {
+    /// The id of a vehicle's trip that states none.
+    pub fn id_by_start(start: i64) -> String {
+        format!("start {start}")
+    }
+
     pub fn check(&self) -> Result<(), &'static str> {
         self.vehicle.as_deref().map(check_vehicle).transpose()?;
         if self.id.is_empty() || self.id.len() > MAX_ID_BYTES {

@@ -25,6 +25,7 @@ mod trips;
 pub use account::{Account, TraceError};
 pub use fix::{Fix, MAX_ID_BYTES, check_vehicle};
 pub use foreign::Foreign;
+pub use formats::messages::{MAX_MESSAGE_BYTES, MessageReader, VehicleFix};
 pub use formats::{json_occupancy, occupancy};
 pub use given::{GivenTrip, MAX_TRIP_EDGES, check_edge};
 pub use position::is_in_degrees;
@@ -34,7 +35,7 @@ pub use sorter::{Sorted, Sorter};
 pub use source::Source;
 pub use table::{Table, cell};
 pub use ties::untie;
-pub use trips::{Activity, Trip, split, split_around};
+pub use trips::{Activity, Trip, split, split_around, trip_name};
 
 /// Raised whenever the same fixes could split into other drives, so that clusters learn their fixes again.
 pub const VERSION: u32 = 2;

@@ -75,6 +75,11 @@ impl Sorted {
         self.vehicles.len()
     }
 
+    /// The fixes of all vehicles, repeats included.
+    pub fn total(&self) -> u64 {
+        (0..self.vehicles()).map(|vehicle| self.count(vehicle) as u64).sum()
+    }
+
     pub fn name(&self, vehicle: usize) -> &str {
         &self.vehicles[vehicle].name
     }

@@ -12,7 +12,7 @@ use crate::position::{self, Axis, LATITUDE, LONGITUDE};
 use crate::{Source, TraceError};
 
 /// The comma comes late, since it may be a decimal one.
-const SEPARATORS: [u8; 5] = *b"\t;|, ";
+pub(crate) const SEPARATORS: [u8; 5] = *b"\t;|, ";
 const PARQUET_SAMPLE_ROWS: usize = 5000;
 /// How many rows may stand above the header.
 const TITLE_ROWS: usize = 30;
@@ -204,12 +204,7 @@ impl Table {
         if row.iter().skip(self.header.len()).any(|extra| !extra.trim_ascii().is_empty()) {
             return Err("more cells than the header has");
         }
-        let Columns { lat, lon, north_south, east_west, shape, .. } = self.columns;
-        if lat.and(lon).is_none() {
-            return position::of_point(cell(row, shape));
-        }
-        let lon = LONGITUDE.degrees(cell(row, lon), cell(row, east_west))?;
-        Ok([lon, LATITUDE.degrees(cell(row, lat), cell(row, north_south))?])
+        self.columns.position(row)
     }
 
     /// Whether each row is one point, and not a whole trip.

@@ -52,6 +52,11 @@ impl Trip {
     }
 }
 
+/// What every output calls the trip that a vehicle began at a time.
+pub fn trip_name(vehicle: &str, start: i64) -> String {
+    format!("{vehicle}@{}", crate::time::format(start).unwrap_or_else(|| format!("untimed{start}")))
+}
+
 /// Every one of the sorted `fixes` ends up in exactly one trip. Trips are in order of their start.
 /// Fixes that share one time are first [untied](untie).
 pub fn split(fixes: &[Fix]) -> Vec<Trip> {

@@ -95,7 +95,7 @@ fn experiment(args: &Args, scenario: Scenario) -> Result<()> {
     let mut wanted =
         WantedSettings { replicas: scenario.replicas.or(Some(1)), order: scenario.order, model: scenario.model };
     wanted.check().map_err(anyhow::Error::msg)?;
-    let lab = args.remote.node.as_ref().map(|_| args.remote.client());
+    let lab = args.remote.node.as_ref().map(|_| args.remote.client()).transpose()?;
     if let Some(status) = lab.as_ref().map(|lab| lab.status()).transpose()? {
         let is_empty = status.nodes.iter().all(|node| node.fixes == 0 && node.entries == 0 && node.state == "up");
         ensure!(

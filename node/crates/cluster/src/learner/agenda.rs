@@ -178,6 +178,11 @@ impl Agenda {
         self.by_due.iter().take_while(move |(due, _)| *due <= uptime).map(|(_, vehicle)| vehicle)
     }
 
+    /// The uptime since which the oldest change has waited.
+    pub fn waiting_since(&self) -> Option<Duration> {
+        self.awaited(AT_ONCE).filter_map(|vehicle| self.jobs[vehicle].waiting_since).min()
+    }
+
     /// The vehicles with changes, or with an open trip whose last fix is over five minutes old.
     pub fn awaited(&self, uptime: Duration) -> impl Iterator<Item = &VehicleId> {
         self.by_awaited.iter().take_while(move |(from, _)| *from <= uptime).map(|(_, vehicle)| vehicle)

@@ -14,7 +14,7 @@ use super::seal;
 use crate::batch::{Batch, Line};
 use crate::files::Maps;
 use crate::path::{self, Edge, Piece};
-use crate::rows::{Content, digest_of_fixes, digest_of_trip, start_of};
+use crate::rows::{Content, digest_of_fixes, digest_of_trip, standing_trips, start_of};
 use crate::store::{Catalog, Reader};
 use crate::world::Fallible;
 
@@ -188,13 +188,10 @@ impl Study<'_> {
     fn check_given(&mut self, bucket: i32) -> Fallible<()> {
         let key = RowKey { vehicle: self.lesson.vehicle.clone(), kind: Kind::GivenBatch, bucket };
         let roads = self.sources.maps.roads.as_deref();
-        let mut given: Vec<GivenTrip> = match self.sources.reader.row(&key.with_kind(Kind::GivenTrips))? {
-            Some(Content::Trips(trips)) => trips.into_iter().collect(),
+        let given = match self.sources.reader.row(&key.with_kind(Kind::GivenTrips))? {
+            Some(Content::Trips(trips)) => standing_trips(trips),
             _ => Vec::new(),
         };
-        // Of two trips with one id, value and not arrival decides: the longer stands.
-        given.sort_by(|a, b| (&a.id, b.edges.len(), b).cmp(&(&b.id, a.edges.len(), a)));
-        given.dedup_by(|a, b| a.id == b.id);
         let given: BTreeMap<Digest, GivenTrip> = given.into_iter().map(|trip| (digest_of_trip(&trip), trip)).collect();
         let batch = &mut self.draft_whole(&key)?.batch;
         let untrue: Vec<Digest> =
@@ -246,6 +243,8 @@ fn line_of_drive(roads: &Roads, fixes: &[Fix]) -> Line {
         edges: piece.edges().map(Edge::OnRoads).collect(),
         tenths: piece.tenths(),
         delay: fixes[piece.fixes.start].time - fixes[0].time,
+        milliseconds: fixes[piece.fixes.end - 1].time - fixes[piece.fixes.start].time,
+        metres: piece.metres().round() as u32,
         occupied: piece.occupied(fixes),
     };
     let pieces: Vec<Piece> = matched.iter().map(piece).collect();
@@ -260,6 +259,6 @@ fn line_of_given(roads: Option<&Roads>, trip: &GivenTrip) -> Line {
     Line::new(
         start_of(trip),
         1,
-        path::encode(&[Piece { edges, tenths: trip.tenths.clone(), delay: 0, occupied: trip.occupied }]),
+        path::encode(&[Piece { edges, tenths: trip.tenths.clone(), occupied: trip.occupied, ..Piece::default() }]),
     )
 }

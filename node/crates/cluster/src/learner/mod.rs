@@ -77,6 +77,7 @@ impl Learner {
                 job.note_change(times, uptime);
                 self.agenda.insert(vehicle, job);
                 self.learning.vehicles_to_learn = self.learning.vehicles_to_learn.max(1);
+                self.learning.waiting_since.get_or_insert(uptime);
             }
         }
         self.replica.learning.store(self.learning.clone().into());
@@ -343,6 +344,7 @@ impl Owner for Learner {
         let is_behind = self.agenda.next_due() <= start;
         self.rest_until = if is_behind { AT_ONCE } else { uptime + REST };
         self.learning.vehicles_to_learn = self.agenda.awaited(uptime).count();
+        self.learning.waiting_since = self.agenda.waiting_since();
         self.replica.learning.store(self.learning.clone().into());
         let is_served = |waiter: &mut Waiter| waiter.vehicles.as_ref().is_some_and(BTreeSet::is_empty);
         for waiter in self.waiters.extract_if(.., is_served) {

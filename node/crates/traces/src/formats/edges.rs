@@ -1,11 +1,14 @@
-//! Trips given as edges: `.trips`, and the JSON Lines that `match` writes.
+//! Trips given as edges: `.trips`, the JSON Lines that `match` writes, and all that `export trips` does.
 
+use csv::ByteRecord;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Feed, Outcome, Parsed, text};
+use super::{Feed, Outcome, Parsed, occupancy, text, unguarded};
 use crate::time::Clock;
-use crate::{GivenTrip, Source};
+use crate::{GivenTrip, Source, Table, cell};
+
+const NO_EDGES: &str = "not a JSON object with a list of edges";
 
 #[derive(Deserialize)]
 struct Line {
@@ -47,13 +50,50 @@ pub fn read_plain(source: Source, feed: &mut Feed) -> Outcome {
 pub fn read_json(source: Source, feed: &mut Feed) -> Outcome {
     let mut clock = feed.clock(None);
     feed.each_line(source.lines(), |feed, number, line| {
-        let trip = json_trip(line, number, &mut clock, feed);
+        let line = serde_json::from_slice(line).map_err(|_| NO_EDGES);
+        let trip = line.and_then(|line| trip(line, number, &mut clock, feed));
         feed.trip(number, trip)
     })
 }
 
-fn json_trip(line: &[u8], number: u64, clock: &mut Clock, feed: &Feed) -> Parsed<GivenTrip> {
-    let line: Line = serde_json::from_slice(line).map_err(|_| "not a JSON object with a list of edges")?;
+/// The properties of a GeoJSON feature.
+pub fn read_object(object: &Value, number: u64, clock: &mut Clock, feed: &mut Feed) -> Outcome {
+    let trip = Line::deserialize(object).map_err(|_| NO_EDGES).and_then(|line| trip(line, number, clock, feed));
+    feed.trip(number, trip)
+}
+
+pub fn read_table(mut table: Table, feed: &mut Feed) -> Outcome {
+    let mut clock = feed.clock(None);
+    let mut row = ByteRecord::new();
+    while let Some(number) = table.next_row(&mut row)? {
+        let trip = line_of_row(&table, &row).and_then(|line| trip(line, number, &mut clock, feed));
+        feed.trip(number, trip)?;
+    }
+    Ok(())
+}
+
+fn line_of_row(table: &Table, row: &ByteRecord) -> Parsed<Line> {
+    let named = |name: &str| table.header.iter().position(|column| column.eq_ignore_ascii_case(name));
+    let read = |column| text(cell(row, column)).map(unguarded);
+    let value = |column| read(column).map(|text| if text.is_empty() { Value::Null } else { text.into() });
+    let items = |column| {
+        let list = read(column)?;
+        let bare = list.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(list);
+        Parsed::Ok(bare.split([' ', ',']).map(|item| item.trim_matches(['"', '\''])).filter(|item| !item.is_empty()))
+    };
+    let seconds: Result<Vec<f64>, _> = items(named("edge_seconds"))?.map(str::parse).collect();
+    Ok(Line {
+        edges: items(table.columns.edges)?.map(Value::from).collect(),
+        id: value(table.columns.id)?,
+        vehicle: value(table.columns.vehicle)?,
+        start: value(named("start"))?,
+        end: value(named("end"))?,
+        edge_seconds: Some(seconds.map_err(|_| "edge_seconds that are not numbers")?),
+        occupied: occupancy(cell(row, table.columns.occupied))?,
+    })
+}
+
+fn trip(line: Line, number: u64, clock: &mut Clock, feed: &Feed) -> Parsed<GivenTrip> {
     let name = |value| match value {
         Value::String(text) => Some(text),
         Value::Number(number) => Some(number.to_string()),
@@ -63,7 +103,7 @@ fn json_trip(line: &[u8], number: u64, clock: &mut Clock, feed: &Feed) -> Parsed
     let (start, end) = (time(&line.start)?, time(&line.end)?);
     let edges: Vec<_> = line.edges.into_iter().map(name).collect::<Option<_>>().ok_or("an edge id that is not text")?;
     let vehicle = name(line.vehicle).or_else(|| feed.options.vehicle.clone());
-    let by_start = start.filter(|_| vehicle.is_some()).map(|start| format!("start {start}"));
+    let by_start = start.filter(|_| vehicle.is_some()).map(GivenTrip::id_by_start);
     let id = name(line.id).or(by_start).unwrap_or_else(|| id_by_place(feed, number, &edges));
     let mut trip = GivenTrip { id, vehicle, start, edges, tenths: Vec::new(), occupied: line.occupied };
     trip.set_times(&line.edge_seconds.unwrap_or_default(), end);

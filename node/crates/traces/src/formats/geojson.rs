@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::objects::{Fields, SAMPLE, id_text, repeats};
-use super::{Feed, Outcome, Parsed};
+use super::{Feed, Outcome, Parsed, edges};
 use crate::position::is_in_degrees;
 use crate::time::Clock;
 use crate::{Fix, Source};
@@ -83,6 +83,11 @@ impl<'a> Feature<'a> {
     }
 
     fn read(&self, number: u64, id_is_vehicle: bool, clock: &mut Clock, feed: &mut Feed) -> Outcome {
+        let properties = &self.whole["properties"];
+        // What `match` draws has edges too, but no id.
+        if properties["edges"].is_array() && !properties["id"].is_null() {
+            return edges::read_object(properties, number, clock, feed);
+        }
         let vehicle =
             id_text(self.fields.get(self.fields.columns.vehicle)).or_else(|| self.id().filter(|_| id_is_vehicle));
         let vehicle = vehicle.as_deref();

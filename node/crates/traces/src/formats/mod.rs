@@ -5,6 +5,7 @@ pub mod geojson;
 pub mod gpx;
 pub mod labels;
 pub mod lines;
+pub mod messages;
 pub mod objects;
 pub mod rows;
 
@@ -152,6 +153,11 @@ pub fn text(bytes: &[u8]) -> Parsed<&str> {
 pub fn vehicle_id(cell: &str) -> Cow<'_, str> {
     const NO_BREAK: [char; 2] = ['\u{a0}', '\u{202f}'];
     if cell.is_ascii() || !cell.contains(NO_BREAK) { cell.into() } else { cell.trim().replace(NO_BREAK, " ").into() }
+}
+
+/// Without the apostrophe that keeps a spreadsheet from running a cell as a formula.
+pub fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| rest.trim_start().starts_with(['=', '+', '-', '@'])).unwrap_or(cell)
 }
 
 pub fn occupancy(cell: &[u8]) -> Parsed<Option<bool>> {

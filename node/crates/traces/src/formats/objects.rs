@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{Feed, Outcome, Parsed, json_occupancy, vehicle_id};
 use crate::columns::Columns;
-use crate::position::{LATITUDE, LONGITUDE};
+use crate::position::{Axis, LATITUDE, LONGITUDE};
 use crate::time::Clock;
 use crate::{Fix, Source};
 
@@ -36,6 +36,15 @@ impl<'a> Fields<'a> {
             (Some(date), Some(time)) => clock.parse_apart(date, time),
             _ => clock.parse_json(self.time()),
         }
+    }
+
+    pub fn fix(&self, time: i64) -> Parsed<Fix> {
+        let degrees = |column, axis: Axis| match self.get(column) {
+            Value::String(text) => axis.degrees(text.as_bytes(), b""),
+            other => other.as_f64().ok_or("no position"),
+        };
+        let at = Fix::position(degrees(self.columns.lat, LATITUDE)?, degrees(self.columns.lon, LONGITUDE)?)?;
+        Ok(Fix { time, at, occupied: self.occupied()? })
     }
 
     pub fn occupied(&self) -> Parsed<Option<bool>> {
@@ -80,15 +89,6 @@ pub fn read_lines(source: Source, feed: &mut Feed) -> Outcome {
         let vehicle = id_text(fields.get(fields.columns.vehicle.or(fields.columns.id.filter(|_| id_is_vehicle))));
         let time = fields.read_time(&mut clock);
         let time = time.map(|time| feed.place_in_order(&mut clock, vehicle.as_deref(), time));
-        feed.fix(number, vehicle.as_deref(), time.and_then(|time| fix(&fields, time)))
+        feed.fix(number, vehicle.as_deref(), time.and_then(|time| fields.fix(time)))
     })
-}
-
-fn fix(fields: &Fields, time: i64) -> Parsed<Fix> {
-    let degrees = |column, axis: crate::position::Axis| match fields.get(column) {
-        Value::String(text) => axis.degrees(text.as_bytes(), b""),
-        other => other.as_f64().ok_or("no position"),
-    };
-    let at = Fix::position(degrees(fields.columns.lat, LATITUDE)?, degrees(fields.columns.lon, LONGITUDE)?)?;
-    Ok(Fix { time, at, occupied: fields.occupied()? })
 }

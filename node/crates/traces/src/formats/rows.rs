@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use csv::ByteRecord;
 
-use super::{Feed, Outcome, Parsed, occupancy, text, vehicle_id};
+use super::{Feed, Outcome, Parsed, edges, occupancy, text, unguarded, vehicle_id};
 use crate::columns::Columns;
 use crate::time::{Clock, DateOrder};
 use crate::{Fix, Table, TraceError, cell};
@@ -18,6 +18,9 @@ pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
         return pass_on(table, feed);
     }
     let columns = table.columns.clone();
+    if columns.edges.is_some() && columns.lat.is_none() {
+        return edges::read_table(table, feed);
+    }
     let Some(first_time) = columns.date.or(columns.time) else {
         let names = table.header.join(", ");
         return Err(
@@ -31,7 +34,7 @@ pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
     let vehicle_column = vehicle_column(&table, feed)?;
     let mut row = ByteRecord::new();
     while let Some(line) = table.next_row(&mut row)? {
-        let vehicle = text(cell(&row, vehicle_column)).map(|name| vehicle_column.map(|_| vehicle_id(name)));
+        let vehicle = text(cell(&row, vehicle_column)).map(|name| vehicle_column.map(|_| vehicle_id(unguarded(name))));
         let time = time(&row, &columns, &mut clock);
         match (vehicle, time) {
             (_, Err(cause)) if cause.contains("ambiguous") => return Err(feed.broken(format!("line {line}: {cause}"))),
@@ -83,7 +86,7 @@ fn vehicle_column(table: &Table, feed: &Feed) -> Result<Option<usize>, TraceErro
         .broken(format!("no id repeats in the first {} rows, so it may or may not be the vehicle; {cure}", rows.len())))
 }
 
-fn time(row: &ByteRecord, columns: &Columns, clock: &mut Clock) -> Parsed<i64> {
+pub(super) fn time(row: &ByteRecord, columns: &Columns, clock: &mut Clock) -> Parsed<i64> {
     let (date, time) = (text(cell(row, columns.date))?, text(cell(row, columns.time))?);
     if columns.time.is_none() { clock.parse(date) } else { clock.parse_apart(date, time) }
 }

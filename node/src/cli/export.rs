@@ -1,0 +1,65 @@
+//! `wayahead export`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use super::client::{Client, Remote};
+use crate::export::FileFormat;
+use crate::http::ExportParameters;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// The all-vehicle counts, as JSON Lines
+    Counts(Remote),
+    /// The stored fixes, by vehicle and time
+    Fixes(Args),
+    /// The learned trips, with their edges and times
+    Trips(Args),
+    /// Every edge, with its geometry, count and learned times
+    Edges(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    parameters: ExportParameters,
+    /// The file appears only once it is whole [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        let (kind, Args { mut parameters, output, remote }) = match self {
+            Self::Counts(remote) => return remote.client()?.patient().print("/v1/counts"),
+            Self::Fixes(args) => ("fixes", args),
+            Self::Trips(args) => ("trips", args),
+            Self::Edges(args) => ("edges", args),
+        };
+        let by_extension = |path: &Path| FileFormat::from_str(path.extension()?.to_str()?, true).ok();
+        parameters.format = parameters.format.or(output.as_deref().and_then(by_extension));
+        let route = format!("/v1/export/{kind}?{}", serde_urlencoded::to_string(parameters)?);
+        let client = remote.client()?.patient();
+        match output {
+            Some(path) if path != Path::new("-") => save(&client, &route, &path),
+            _ => client.print(&route),
+        }
+    }
+}
+
+fn save(client: &Client, route: &str, path: &Path) -> Result<()> {
+    let cannot = || format!("cannot write {}", path.display());
+    // A device or a pipe must not be replaced by a file.
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return client.download(route, std::fs::File::create(path).with_context(cannot)?);
+    }
+    let absolute = std::path::absolute(path).with_context(cannot)?;
+    let file = tempfile::NamedTempFile::new_in(absolute.parent().with_context(cannot)?).with_context(cannot)?;
+    client.download(route, file.as_file())?;
+    file.persist(path).with_context(cannot)?;
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! Fixes, trips and edges going out, and one vehicle's track.
+
+use std::sync::Arc;
+
+use actix_web::get;
+use actix_web::web::{Path, Query};
+use protocol::{Span, Time};
+use serde::{Deserialize, Serialize};
+use utoipa::IntoParams;
+
+use super::access::{Can, READ};
+use super::download::download;
+use super::reply::{Response, Shared};
+use super::vehicles::Which;
+use crate::export::{self, FileFormat, Selection, Subject};
+use crate::node::Node;
+use crate::problem::Outcome;
+use crate::query::{parse_period, time_zone};
+
+/// These are also the flags of `wayahead export`.
+#[derive(Serialize, Deserialize, IntoParams, clap::Args)]
+pub struct ExportParameters {
+    /// Only this vehicle
+    #[arg(id = "only", long, value_name = "VEHICLE")]
+    vehicle: Option<String>,
+    /// The first day (2008-05-17) or instant
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+    /// The last day, which is included, or the instant at which to stop
+    #[arg(long, value_name = "TIME")]
+    to: Option<String>,
+    /// The time zone of those two, such as America/Los_Angeles; UTC by default
+    #[arg(long, value_name = "ZONE")]
+    timezone: Option<String>,
+    /// By default that of the output's name; else csv for fixes, jsonl for trips and geojson for edges
+    #[arg(long)]
+    pub format: Option<FileFormat>,
+}
+
+#[derive(Deserialize, IntoParams)]
+struct When {
+    /// The first day (2008-05-17) or instant.
+    from: Option<String>,
+    /// The last day, which is included, or the instant at which to stop.
+    to: Option<String>,
+    /// The time zone of those two; UTC by default.
+    timezone: Option<String>,
+}
+
+impl When {
+    /// With neither bound, what has no time is included.
+    fn span(&self) -> Outcome<Span> {
+        let zone = time_zone(self.timezone.as_deref().unwrap_or("UTC"))?;
+        if self.from.is_none() && self.to.is_none() {
+            return Ok(Span::ALWAYS);
+        }
+        let period = parse_period(self.from.as_deref(), self.to.as_deref(), &zone)?;
+        Ok(Span { first: Time(period.start.max(0)), last: Time(period.end - 1) })
+    }
+}
+
+/// The stored fixes, the learned trips, or every edge with its count and times
+///
+/// If a replica fails part-way and none can stand in, the connection is broken off.
+#[utoipa::path(
+    params(("subject" = Subject, Path), ExportParameters),
+    responses((status = 200, content(
+        (String = "text/csv"), (String = "application/jsonl"), (Object = "application/geo+json"),
+        (String = "application/vnd.apache.parquet")
+    )))
+)]
+#[get("/v1/export/{subject}")]
+pub async fn table(
+    _: Can<READ>,
+    node: Shared,
+    subject: Path<Subject>,
+    parameters: Query<ExportParameters>,
+) -> Response {
+    let ExportParameters { vehicle, from, to, timezone, format } = parameters.0;
+    let selection = Selection { vehicle, times: When { from, to, timezone }.span()? };
+    let subject = *subject;
+    let format = format.unwrap_or(subject.usual_format());
+    download(&node, format.content_type(), move |node, out| export::write(node, subject, &selection, format, out)).await
+}
+
+/// A vehicle's fixes, and its learned trips with their geometry
+#[utoipa::path(params(When), responses((status = 200, body = Object)))]
+#[get("/v1/vehicles/{id}/track")]
+pub async fn track(_: Can<READ>, node: Shared, id: Path<String>, when: Query<When>) -> Response {
+    track_of(&node, id.into_inner(), &when).await
+}
+
+/// The track of a vehicle of any id
+#[utoipa::path(params(Which, When), responses((status = 200, body = Object)))]
+#[get("/v1/vehicle/track")]
+pub async fn any_track(_: Can<READ>, node: Shared, which: Query<Which>, when: Query<When>) -> Response {
+    track_of(&node, which.0.id, &when).await
+}
+
+async fn track_of(node: &Arc<Node>, vehicle: String, when: &When) -> Response {
+    let selection = Selection { vehicle: Some(vehicle), times: when.span()? };
+    download(node, "application/json", move |node, out| export::write_track(node, &selection, out)).await
+}
