@@ -1,39 +1,16 @@
 """Other people's programs against a real node: an OSRM client library, and schemathesis on the OpenAPI file."""
 
 import json
-import os
 import subprocess
 import sys
-import tempfile
-import time
 import unittest
 from pathlib import Path
 
 import osrm
+from city_node import CityNode
 
-BINARY = os.environ.get("BINARY", Path(__file__).resolve().parents[1] / "target/release/wayahead")
 
-
-class Clients(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        log = self.enterContext((self.folder / "log").open("w"))
-        words = "node --with-parent --data-dir data --http 127.0.0.1:0 --listen 127.0.0.1:0".split()
-        self.node = self.enterContext(
-            subprocess.Popen([BINARY, *words], cwd=self.folder, stdin=subprocess.PIPE, stderr=log)
-        )
-        while not (self.folder / "data/node.json").exists():
-            self.assertIsNone(self.node.poll())
-            time.sleep(0.02)
-        self.url = "http://" + json.loads((self.folder / "data/node.json").read_text())["http"]
-        for words in (
-            "city . --side 10 --drives 4",
-            "roads load roads.osm",
-            "zones load 0 districts.geojson",
-            "ingest traces.csv",
-        ):
-            subprocess.run([BINARY, *words.split()], cwd=self.folder, env={"WAYAHEAD_NODE": self.url}, check=True)
-
+class Clients(CityNode):
     def test_an_osrm_client_needs_only_a_new_url(self):
         rows = [row.split(",") for row in (self.folder / "traces.csv").read_text().splitlines()[1:5]]
         points, client = [[float(row[3]), float(row[2])] for row in rows], osrm.Client(host=self.url)

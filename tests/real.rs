@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::lab::{Lab, ROOT, brute_force, json_lines, skip};
 
 /// With the data linked as `data`, and the cab traces unpacked as `cabs`.
-fn with_data(lab: Lab) -> Option<Lab> {
+pub fn with_data(lab: Lab) -> Option<Lab> {
     static CABS: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
     let Ok(data) =
         std::env::var_os("REAL_DATA").map_or(Path::new(ROOT).join("../shared/data"), PathBuf::from).canonicalize()

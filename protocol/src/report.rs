@@ -75,6 +75,8 @@ pub struct Survey {
     pub ring: RingId,
     pub rows: Digests,
     pub trips: Digests,
+    /// The sum of the digests of the batches that it has counted.
+    pub counted: Digest,
     /// Whether it has compared itself with everyone who is up, and answers for all that it holds under this ring.
     pub caught_up: bool,
     /// The members that it has seen down for longer than the grace period.
@@ -105,8 +107,6 @@ pub struct Report {
     pub served: PartitionSet,
     /// How long the oldest change has waited to be learned.
     pub learning_lag: Duration,
-    /// The sum of the digests of the batches that this node has counted.
-    pub counted: Digest,
     /// Whether it answers with the cluster's weights, and those are not due to be fitted again.
     pub fitted: bool,
     pub vehicles: u64,

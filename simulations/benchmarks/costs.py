@@ -49,7 +49,8 @@ def ingest_history(nodes: Cluster, vehicles: int, seconds: NDArray[np.int64]) ->
         places = [f"{lat:.6f},{lon:.6f}" for lat, lon in path()]
         for v in range(vehicles):
             file.writelines(
-                f"v{v},{s},{places[(v * 7919 + s) % len(places)]},{(s + 20 * v) // FARE % 2}\n" for s in seconds.tolist()
+                f"v{v},{s},{places[(v * 7919 + s) % len(places)]},{(s + 20 * v) // FARE % 2}\n"
+                for s in seconds.tolist()
             )
     nodes.ask("ingest", CITY / "history.csv")
 
@@ -130,7 +131,9 @@ def late_feed() -> None:
             feed(nodes, 5, late=late)
             before = nodes.status()["nodes"][0]["stored_bytes"]
             feed(nodes, 60, late=late)
-            print(f"{name}: the store grows by {(nodes.status()['nodes'][0]['stored_bytes'] - before) >> 10} KiB a minute")
+            print(
+                f"{name}: the store grows by {(nodes.status()['nodes'][0]['stored_bytes'] - before) >> 10} KiB a minute"
+            )
 
 
 def leave() -> None:

@@ -36,7 +36,12 @@ OF_ROUTES = [
     "geometries=svg",
 ]
 OF_MATCHES = ["timestamps=1;40;80&radiuses=20;20;20&tidy=true&gaps=ignore", "timestamps=3;2;1", "timestamps=1;2"]
-OF_TABLES = ["sources=0&destinations=1;2&annotations=duration,distance", "sources=9", "fallback_speed=5", "scale_factor=0"]
+OF_TABLES = [
+    "sources=0&destinations=1;2&annotations=duration,distance",
+    "sources=9",
+    "fallback_speed=5",
+    "scale_factor=0",
+]
 REQUESTS = [
     *(f"{service}/v1/driving/{request}" for service in SERVICES for request in OF_ANY_SERVICE),
     *(f"{service}/v1/driving/{TRACE}?{options}" for service in SERVICES[:2] for options in OF_ROUTES),

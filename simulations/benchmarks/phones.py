@@ -78,7 +78,9 @@ def main() -> None:
             if number % 100 == 0:
                 phones.receive(0)
         print(f"{RATE} a second for {time.time() - start:.0f} s: {phones.finish()}")
-        print(f"{1000 * (nodes.cpu() - before) / phones.statuses['200']:.3f} ms of cluster CPU for each that was stored")
+        print(
+            f"{1000 * (nodes.cpu() - before) / phones.statuses['200']:.3f} ms of cluster CPU for each that was stored"
+        )
         for node in nodes.status()["nodes"]:
             print(node["name"], node["fixes"], "fixes,", node["peak_memory_bytes"] >> 20, "MB,", node["cpu_seconds"])
 

@@ -126,7 +126,10 @@ def osrm_accuracy() -> None:
         for fare, route in found:
             driven = route["legs"][0]["annotation"]["nodes"]
             edges = [f"{a}_{b}" for a, b in zip(driven[1:], driven[2:], strict=False)]
-            print(json.dumps({"id": fare["id"], "given": 1, "edges": edges, "seconds": scale * route["duration"]}), file=file)
+            print(
+                json.dumps({"id": fare["id"], "given": 1, "edges": edges, "seconds": scale * route["duration"]}),
+                file=file,
+            )
     print(f"OSRM, with its times scaled by {scale:.2f}; unscaled they are off by {np.abs(given - took).mean():.0f} s")
     print(printed(*evaluate(SPLIT / "training.jsonl", SPLIT / "test.jsonl", "--predictions", WORK / "osrm.jsonl")))
 
@@ -140,7 +143,9 @@ def speed() -> None:
         own.await_quiet()
         ours = Server("127.0.77.1", own.processes[0].pid)
         for name, server in (("OSRM", theirs), ("wayahead", ours)) * 2:
-            print(f"{name}: a route {server.milliseconds(routes)}; a table {server.milliseconds([f'/table/v1/car/{places}'])}")
+            print(
+                f"{name}: a route {server.milliseconds(routes)}; a table {server.milliseconds([f'/table/v1/car/{places}'])}"
+            )
         print(f"the model has {own.status()['nodes'][0]['model_bytes'] >> 20} MB")
 
 

@@ -134,7 +134,7 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
             .into(),
             partitions: view.ring.share(id).len(),
             pending: report
-                .map(|report| pending(report, counted.is_none_or(|all| all == report.counted)))
+                .map(|report| pending(report, counted.is_none_or(|all| all == report.survey.counted)))
                 .unwrap_or_default(),
             stepped_down: report.is_some_and(|report| report.survey.stepped_down.is_some()),
             trouble: node.peers.mismatch(id).or_else(|| report?.trouble.clone()),

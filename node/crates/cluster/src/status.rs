@@ -29,6 +29,7 @@ pub(crate) fn survey(replica: &Replica) -> Survey {
         ring: stored.ring,
         rows: stored.catalog.digests(Scope::Rows).clone(),
         trips: stored.catalog.digests(Scope::Trips).clone(),
+        counted: replica.served.load().counted,
         caught_up: is_caught_up(replica, stored.ring),
         overdue: replica.presence.load().overdue.clone(),
         clock: replica.world.now(),
@@ -83,7 +84,6 @@ pub fn report(replica: &Replica) -> Report {
         backlog,
         served: replica.synced().and(&replica.ready()),
         learning_lag: waiting_since.map_or(Duration::ZERO, |since| replica.world.uptime().saturating_sub(since)),
-        counted: served.counted,
         fitted: served.table == view.digest && !fitter::is_due(replica, &view, &served),
         vehicles: stored.catalog.real_vehicles,
         fixes: stored.catalog.fixes,
@@ -126,7 +126,7 @@ impl Status {
             rows.next().is_none_or(|first| rows.all(|other| other == first))
         };
         // Where a partition has no holder up, the nodes can only agree with each other.
-        let mut counted = self.reports.values().flatten().map(|report| report.counted).peekable();
+        let mut counted = self.reports.values().flatten().map(|report| report.survey.counted).peekable();
         let expected = self.batches().or(counted.peek().copied());
         let is_all_counted = counted.all(|counted| Some(counted) == expected);
         let has_majority = 2 * self.reports.len() > view.present().count();

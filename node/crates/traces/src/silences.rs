@@ -1,7 +1,7 @@
 //! Whether a trip goes on through a silence, by how the vehicle reports and how it moved on either side.
 
 use crate::Fix;
-use crate::rules::{SILENCE, is_silence, metres};
+use crate::rules::{SILENCE, STAY_RADIUS, is_silence, metres};
 
 /// How often a vehicle reports is judged from so many seconds on either side, and from at least so many steps.
 const AROUND_SECONDS: f32 = 3600.0;
@@ -35,16 +35,15 @@ fn drives_through(fixes: &[Fix], after: usize) -> bool {
     let last = &earlier[after - 1];
     let seconds = later[0].seconds_since(last);
     let speed = metres(last, &later[0]) / seconds;
+    // Such a step is left whole, to be found as a stay.
+    if metres(last, &later[0]) <= STAY_RADIUS {
+        return true;
+    }
     if usual_step(fixes, after).is_some_and(|usual| seconds <= MISSED_STEPS * usual) {
-        return speed >= UNDER_WAY || is_parked(last, &later[0]);
+        return speed >= UNDER_WAY;
     }
     let around = speed_from(earlier.iter().rev()).min(speed_from(later.iter()));
     around >= DRIVING && speed >= DRIVING.max(KEPT_SPEED * around)
-}
-
-/// Such a step is left whole, to be found as a stay.
-fn is_parked(a: &Fix, b: &Fix) -> bool {
-    metres(a, b) <= crate::rules::STAY_RADIUS
 }
 
 /// The median seconds of the other steps around.

@@ -41,6 +41,7 @@ pub struct Login {
     /// This feed's own certificate, where the broker asks for one
     #[arg(long, value_name = "FILE", requires = "broker_key")]
     broker_cert: Option<PathBuf>,
+    /// The private key of that certificate
     #[arg(long, value_name = "FILE", requires = "broker_cert")]
     broker_key: Option<PathBuf>,
     /// Names the session in which an MQTT broker keeps unread messages [default: from the topic]
