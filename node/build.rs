@@ -1,10 +1,11 @@
-//! Embeds the web page, with the map and chart libraries that npm fetches at the versions of web/package-lock.json.
+//! Embeds the web page, with the libraries that npm fetches at the versions of web/package-lock.json.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-const LIBRARIES: [&str; 3] = ["leaflet/dist/leaflet.js", "leaflet/dist/leaflet.css", "chart.js/dist/chart.umd.min.js"];
+const LIBRARIES: [&str; 4] =
+    ["lit-html/lit-html.js", "leaflet/dist/leaflet.js", "leaflet/dist/leaflet.css", "chart.js/dist/chart.umd.min.js"];
 
 fn install(web: &Path, out: &Path) -> io::Result<bool> {
     let current = fs::read(out.join("package-lock.json")).ok() == Some(fs::read(web.join("package-lock.json"))?);
@@ -29,7 +30,7 @@ fn main() -> io::Result<()> {
         files.extend(LIBRARIES.map(|file| out.join("node_modules").join(file)));
     } else {
         println!(
-            "cargo::warning=npm is missing or failed, so the web page will have no map and no charts. Install Node.js with npm, and build again."
+            "cargo::warning=npm is missing or failed, so the web page will not work. Install Node.js with npm, and build again."
         );
         // A file that does not exist makes the next build try again.
         println!("cargo::rerun-if-changed={}", out.join("never").display());

@@ -1,87 +1,112 @@
-// Requests to the node, the token, and what the page says when either fails.
+// Every request to the node. Each has a deadline, and fails as a Problem.
 
-import { byId } from "./dom.js";
+const USUAL_SECONDS = 6;
+
+/** @type {Record<number, string>} */
+const TROUBLES = { 429: "The node is busy", 502: "The node cannot be reached", 504: "The node does not answer" };
 
 export class Problem extends Error {
-  /** @param {{code: string, detail: string}} problem */
-  constructor({ code, detail }) {
+  /**
+   * @param {number} status Zero where no answer came.
+   * @param {string} code
+   * @param {string} detail
+   */
+  constructor(status, code, detail) {
     super(detail);
     this.code = code;
+    this.needsToken = code === "unauthorized" || code === "forbidden";
+    /** Whether the node is in trouble, and the request was not at fault. */
+    this.isTrouble = status === 0 || status === 408 || status === 429 || status >= 500;
   }
 }
 
-const LOST = "The connection to the node is lost. Trying again…";
-
-/** @param {string} text */
-export function notify(text) {
-  Object.assign(byId("notice"), { textContent: text, hidden: !text });
-}
-
-/** @type {Promise<void> | null} */
-let asking = null;
-
-/** @param {string} reason */
-function askForToken(reason) {
-  const dialog = /** @type {HTMLDialogElement} */ (byId("token"));
-  asking ??= new Promise((resolve) => {
-    byId("token-reason").textContent = sessionStorage.token ? `The last one was refused: ${reason}.` : "Use the read token from its config.";
-    dialog.onclose = () => {
-      sessionStorage.token = /** @type {HTMLInputElement} */ (byId("token-text")).value.replace(/[^!-~]/g, "");
-      asking = null;
-      resolve();
-    };
-    dialog.showModal();
-  });
-  return asking;
-}
-
-/** @type {(seconds: number) => Promise<void>} */
-export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+export const token = {
+  get: () => sessionStorage.getItem("token") ?? "",
+  /** @param {string} text */
+  set: (text) => sessionStorage.setItem("token", text.replace(/[^!-~]/g, "")),
+};
 
 /**
- * Waits out a lost connection, and asks for a token where one is needed.
+ * @typedef {object} Asked
+ * @property {AbortSignal} signal
+ * @property {Record<string, string | number | boolean | undefined>} [query]
+ * @property {object} [body] Makes it a POST.
+ * @property {number} [seconds] How long the node may be silent.
+ */
+
+/** @param {Response} response */
+async function problemOf(response) {
+  // A proxy's error is no problem document.
+  const { code = "", detail = `The node answered ${response.status}` } = await response.json().catch(() => ({}));
+  return new Problem(response.status, code, TROUBLES[response.status] ?? detail);
+}
+
+/**
+ * @template T
  * @param {string} path
- * @param {Record<string, string | number | boolean>} query
- * @param {AbortSignal} [signal]
- * @returns {Promise<Response>}
+ * @param {Asked} asked
+ * @param {(response: Response, onProgress: () => void) => Promise<T>} read
  */
-export async function request(path, query = {}, signal) {
-  const search = new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]));
-  for (;;) {
-    const headers = new Headers(sessionStorage.token ? { Authorization: `Bearer ${sessionStorage.token}` } : {});
-    const response = await fetch(`v1/${path}?${search}`, { headers, signal }).catch(() => null);
-    signal?.throwIfAborted();
-    if (!response || response.status === 502) {
-      notify(LOST);
-      await pause(1);
-      continue;
-    }
-    if (byId("notice").textContent === LOST) notify("");
-    if (response.ok) return response;
-    const problem = new Problem(await response.json());
-    if (problem.code !== "unauthorized" && problem.code !== "forbidden") throw problem;
-    await askForToken(problem.message);
+async function request(path, { signal, query = {}, body, seconds = USUAL_SECONDS }, read) {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+  const headers = new Headers(token.get() ? { Authorization: `Bearer ${token.get()}` } : {});
+  const silence = new AbortController();
+  let timer = 0;
+  const onProgress = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => silence.abort(), 1000 * seconds);
+  };
+  onProgress();
+  try {
+    const how = { headers, method: body ? "POST" : "GET", body: JSON.stringify(body), signal: AbortSignal.any([signal, silence.signal]) };
+    const response = await fetch(`v1/${path}?${search}`, how);
+    if (!response.ok) throw await problemOf(response);
+    return await read(response, onProgress);
+  } catch (error) {
+    if (error instanceof Problem) throw error;
+    throw new Problem(0, "", silence.signal.aborted ? "The node does not answer" : "The connection to the node is lost");
+  } finally {
+    clearTimeout(timer);
   }
 }
 
-/** @type {(...given: Parameters<typeof request>) => Promise<any>} */
-export const get = async (...given) => (await request(...given)).json();
+/** @type {(path: string, asked: Asked) => Promise<any>} */
+export const ask = (path, asked) => request(path, asked, (response) => response.json());
 
 /**
- * Calls `take` with each server-sent event until the stream ends. EventSource cannot send a token in a header.
- * @param {Response} response
- * @param {(name: string, data: any) => void} take
+ * Gives null where the node has no answer to this, as for a place that no road leads to.
+ * @type {(path: string, asked: Asked) => Promise<any>}
  */
-export async function readEvents(response, take) {
-  const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ""; ; ) {
-    const { value } = await reader.read().catch(() => ({ value: undefined }));
-    if (value === undefined) return;
-    const events = (rest + value).split("\n\n");
-    rest = events.pop() ?? "";
-    for (const event of events) {
-      const [, name, data] = /^(?:event: (\w+)\n)?data: (.*)$/s.exec(event) ?? [];
-      if (data) take(name ?? "message", JSON.parse(data));
+export const askIfPossible = (path, asked) =>
+  ask(path, asked).catch((/** @type {Problem} */ problem) => {
+    if (problem.isTrouble || problem.needsToken) throw problem;
+    return null;
+  });
+
+/**
+ * Hands over server-sent events as they come, and fails when they end. EventSource cannot send a token in a header.
+ * @param {string} path
+ * @param {AbortSignal} signal
+ * @param {(events: {name: string, data: any}[]) => void} take
+ * @returns {Promise<never>}
+ */
+export function listen(path, signal, take) {
+  return request(path, { signal }, async (response, onProgress) => {
+    const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
+    let unfinished = "";
+    for (;;) {
+      const { value, done } = await reader.read();
+      if (done) throw new Error("the stream ended");
+      onProgress();
+      const blocks = (unfinished + value).split("\n\n");
+      unfinished = blocks.pop() ?? "";
+      const events = [];
+      for (const block of blocks) {
+        const [, name = "message", data] = /^(?:event: (\w+)\n)?data: (.*)$/s.exec(block) ?? [];
+        if (data) events.push({ name, data: JSON.parse(data) });
+      }
+      take(events);
     }
-  }
+  });
 }

@@ -1,88 +1,138 @@
-// Vehicles as they move. Click a place for the nearest free ones, or a vehicle for its route.
+// Vehicles as they move. Pick a place for the nearest free ones, or a vehicle for its trip.
 
-import { get, pause, readEvents, request } from "./api.js";
-import { COLOURS, duration, hint, key, link, make, table } from "./dom.js";
-import { line } from "./map.js";
+import { isOld, need } from "./answers.js";
+import { ask, listen } from "./api.js";
+import { forecast } from "./forecast.js";
+import { html, nothing } from "./lit-html.js";
+import { COLOURS, field, hint, key, link, shown, table, timeZoneField, toggle } from "./parts.js";
+import { line, ring } from "./shapes.js";
+import { choose, spotFromText, spotToText } from "./state.js";
+import { streetSearch } from "./street-search.js";
+import { oneVehicle, stateOf } from "./vehicle.js";
+import { distance, whole } from "./words.js";
 
-/** @typedef {{vehicle: string, lat: number, lon: number, occupied: boolean | null, stale: boolean}} Vehicle */
+/** @typedef {Map<string, Vehicle>} Board */
+/** @typedef {import("./main.js").Stage} Stage */
 
-const STATES = { free: COLOURS.green, occupied: COLOURS.orange, silent: COLOURS.grey };
+/** In the order in which they are drawn. */
+const STATES = { silent: COLOURS.grey, occupied: COLOURS.orange, free: COLOURS.green };
+const LISTED = 15;
+const CLICK_PIXELS = 7;
+const VEHICLE_ZOOM = 14;
+/** The map opens on all but this share of the vehicles at each side. */
+const STRAY_SHARE = 0.05;
 
-/** @type {(vehicle: Vehicle) => keyof STATES} */
-const stateOf = ({ stale, occupied }) => (stale ? "silent" : occupied ? "occupied" : "free");
-
-/** @param {import("./map.js").Stage} stage */
-export async function fleet({ map, layer, panel, hasRoads, signal, onClick }) {
-  /** @type {Map<string, {marker: L.CircleMarker, state: keyof STATES}>} */
-  const shown = new Map();
-  const overlay = L.layerGroup().addTo(layer);
-  const [totals, details] = [make("p", { id: "totals" }), make("div")];
-  panel.append(totals, hint("Click a place for the nearest free vehicles, or a vehicle for where it is going."), details);
-  /** Shows the selection again as things move. @type {(() => Promise<void>) | null} */
-  let selection = null;
-
-  /** @type {(path: string, query: Record<string, number>, draw: (answer: any) => Node[]) => Promise<void>} */
-  function select(path, query, draw) {
-    const refresh = async () => {
-      const answer = await get(path, query, signal);
-      if (selection !== refresh) return;
-      overlay.clearLayers();
-      details.replaceChildren(...draw(answer));
-    };
-    selection = refresh;
-    return refresh();
-  }
-
-  /** @param {string} id */
-  const selectVehicle = (id) =>
-    select("vehicle", { id }, (one) => {
-      if (one.route?.geometry) line(one.route.geometry, COLOURS.blue, 5, { opacity: 0.8 }).addTo(overlay);
-      L.circleMarker([one.lat, one.lon], { radius: 11, color: COLOURS.blue, fill: false, interactive: false }).addTo(overlay);
-      const going = one.route ? `Probably going: ${one.route.names.join(" → ")} (${duration(one.route.seconds)})` : "No route is predicted.";
-      return [make("h2", {}, one.vehicle), hint(`${stateOf(one)}${one.name ? `, on ${one.name}` : ""}, at ${new Date(one.time).toLocaleString()}`), make("p", {}, going)];
-    });
-
-  onClick(({ latlng }) =>
-    select("vehicles/nearest", { lat: latlng.lat, lon: latlng.wrap().lng }, ({ vehicles }) => {
-      const rows = vehicles.map((/** @type {any} */ one) => {
-        L.polyline([latlng, [one.lat, one.lon]], { color: COLOURS.green, weight: 2, dashArray: "4 5", interactive: false }).addTo(overlay);
-        return [link(one.vehicle, () => selectVehicle(one.vehicle)), one.name ?? "", `${Math.round(one.distance)} m`];
-      });
-      return [make("h2", {}, "Nearest free vehicles"), rows.length ? table(["Vehicle", "On", "Away"], rows) : hint("None is free.")];
-    }),
-  );
-
-  /** @type {(name: string, vehicle: Vehicle) => void} */
-  function update(name, vehicle) {
-    let marker = shown.get(vehicle.vehicle)?.marker;
-    if (name === "gone") {
-      if (marker) layer.removeLayer(marker);
-      shown.delete(vehicle.vehicle);
-      return;
+/**
+ * Each connection begins with an empty board, so a vehicle that was forgotten meanwhile is gone.
+ * @type {import("./answers.js").Load<Board>}
+ */
+function followFleet(signal, publish) {
+  /** @type {Board} */
+  const board = new Map();
+  return listen("vehicles/stream", signal, (events) => {
+    for (const { name, data } of events) {
+      if (name === "gone") board.delete(data.vehicle);
+      if (name === "message") board.set(data.vehicle, data);
     }
-    if (!marker) {
-      marker = L.circleMarker([vehicle.lat, vehicle.lon], { radius: 6, color: "white", weight: 1.5, fillOpacity: 1, bubblingMouseEvents: false });
-      marker.bindTooltip(() => make("span", {}, vehicle.vehicle)).on("click", () => selectVehicle(vehicle.vehicle)).addTo(layer);
-      if (!hasRoads && shown.size === 0) map.setView(marker.getLatLng(), 12);
-    }
-    shown.set(vehicle.vehicle, { marker: marker.setLatLng([vehicle.lat, vehicle.lon]).setStyle({ fillColor: STATES[stateOf(vehicle)] }), state: stateOf(vehicle) });
-  }
+    publish(board);
+  });
+}
 
-  async function follow() {
-    for (;;) {
-      await readEvents(await request("vehicles/stream", {}, signal), update);
-      await pause(1);
-    }
-  }
+/** @param {Vehicle[]} vehicles */
+function cornersOfMost(vehicles) {
+  const lats = Float64Array.from(vehicles, ({ lat }) => lat).sort();
+  const lons = Float64Array.from(vehicles, ({ lon }) => lon).sort();
+  const strays = Math.floor(STRAY_SHARE * vehicles.length);
+  return [strays, vehicles.length - 1 - strays].map((at) => L.latLng(lats[at], lons[at]));
+}
 
-  async function summarise() {
-    for (let tick = 0; !signal.aborted; tick++) {
-      const count = (/** @type {string} */ state) => [...shown.values()].filter((one) => one.state === state).length;
-      const keys = Object.entries(STATES).map(([state, colour]) => key(colour, `${count(state)} ${state}`));
-      totals.replaceChildren(...(shown.size ? keys : ["No vehicle has reported yet."]));
-      await Promise.all([pause(0.5), tick % 4 === 3 && selection?.().catch(() => (selection = null))]);
-    }
-  }
+/** @type {(stage: Stage, one: Vehicle) => unknown} */
+const vehicleLink = ({ atlas }, one) =>
+  link(one.vehicle, () => {
+    choose({ vehicle: one.vehicle, near: "" });
+    atlas.showClosely(one, VEHICLE_ZOOM);
+    setTimeout(() => document.getElementById("selected")?.focus());
+  });
 
-  await Promise.all([follow(), summarise()]);
+/**
+ * @param {Stage} stage
+ * @param {Spot} place
+ * @returns {import("./map.js").Scene}
+ */
+function nearest(stage, place) {
+  /** @type {import("./answers.js").Answer<{vehicles: NearVehicle[]}>} */
+  const found = need("nearest", place, 1, (signal) => ask("vehicles/nearest", { signal, query: place }));
+  const row = (/** @type {NearVehicle} */ one) => [vehicleLink(stage, one), one.name ?? "", distance(one.distance)];
+  // Those that were free a while ago are not offered as free.
+  const vehicles = isOld(found) ? [] : (found.value?.vehicles ?? []);
+  const list = () => {
+    if (isOld(found)) return hint("It is not known which are free now.");
+    return vehicles.length ? table(["Vehicle", "On", "Away"], vehicles.map(row)) : hint("None is free.");
+  };
+  const dashes = (/** @type {Vehicle} */ one) => line([[place.lon, place.lat], [one.lon, one.lat]], COLOURS.green, 2, { dashArray: "4 5" });
+  return {
+    panel: html`<h2>Nearest free vehicles</h2><div id="nearest">${shown(found, list)}</div>`,
+    drawings: { nearest: { of: [found.value, isOld(found)], make: () => [ring(place, COLOURS.ink, 6), ...vehicles.map(dashes)] } },
+  };
+}
+
+/**
+ * A search also finds the vehicles that are hidden.
+ * @param {Stage} stage
+ * @param {Vehicle[]} all
+ * @param {Vehicle[]} visible
+ */
+function vehicleList(stage, all, visible) {
+  const text = stage.choices.find?.trim().toLowerCase();
+  const found = text ? all.filter((one) => one.vehicle.toLowerCase().includes(text)) : visible;
+  // The shortest names that fit come first, so that cab-1 can be found among cab-10 and cab-100.
+  const inOrder = (/** @type {Vehicle} */ a, /** @type {Vehicle} */ b) => (text && a.vehicle.length - b.vehicle.length) || (a.vehicle < b.vehicle ? -1 : 1);
+  const rows = found.toSorted(inOrder).slice(0, LISTED).map((one) => [vehicleLink(stage, one), key(STATES[stateOf(one)], stateOf(one)), one.name ?? ""]);
+  if (rows.length === 0) return hint(text ? "No vehicle has that in its name." : "");
+  return html`${table(["Vehicle", "State", "On"], rows)}${found.length > LISTED ? hint(`And ${whole(found.length - LISTED)} more.`) : nothing}`;
+}
+
+/** @type {(stage: Stage, visible: Vehicle[], spot: Spot) => void} */
+function click({ atlas }, visible, spot) {
+  const pixel = atlas.overlay.pixel(spot);
+  const away = (/** @type {Vehicle} */ one) => atlas.overlay.pixel(one).distanceTo(pixel);
+  const [hit] = visible.filter((one) => away(one) <= CLICK_PIXELS).toSorted((a, b) => away(a) - away(b));
+  choose(hit ? { vehicle: hit.vehicle, near: "" } : { vehicle: "", near: spotToText(spot) });
+}
+
+/**
+ * @param {Stage} stage
+ * @returns {import("./map.js").Scene}
+ */
+export function fleet(stage) {
+  const { choices, roads } = stage;
+  const board = need("fleet", null, 0, followFleet);
+  const all = [...(board.value?.values() ?? [])];
+  const showsSilent = choices.silent ? choices.silent === "yes" : all.every((one) => one.stale);
+  const visible = showsSilent ? all : all.filter((one) => !one.stale);
+  const groups = Object.entries(STATES).map(([state, colour]) => ({ state, colour, spots: all.filter((one) => stateOf(one) === state) }));
+  const totals = () => (all.length ? groups.toReversed().map(({ state, colour, spots }) => key(colour, `${whole(spots.length)} ${state}`)) : "No vehicle has reported yet.");
+
+  const place = spotFromText(choices.near);
+  const selected = choices.vehicle ? oneVehicle(stage, choices.vehicle) : place && nearest(stage, place);
+  const ahead = choices.forecast === "yes" ? forecast() : null;
+  const close = html`<button class="close" @click=${() => choose({ vehicle: "", near: "", day: "" })}>Close</button>`;
+  const search = roads.value && streetSearch(stage, { "Nearest free": (spot) => choose({ vehicle: "", near: spotToText(spot) }) });
+  const panel = html`
+    ${shown(board, () => html`<p id="totals">${totals()}</p>`)}
+    <div class="controls">${toggle("Show silent", "silent", showsSilent)}${toggle("Forecast by zone", "forecast", ahead !== null)}</div>
+    ${selected ? html`<div class="card">${close}${selected.panel}</div>` : hint("Click a place for the nearest free vehicles, or a vehicle for where it is going.")}
+    ${ahead?.panel}
+    <div class="controls">${field("Find a vehicle", "find", { type: "search" })}</div>
+    <div id="vehicles">${board.value && shown(board, () => vehicleList(stage, all, visible))}</div>
+    ${search}
+    <div class="controls">${timeZoneField()}</div>`;
+  const opensOnVehicles = !choices.map && visible.length > 0;
+  return {
+    panel,
+    opensOn: board.value ? (opensOnVehicles ? cornersOfMost(visible) : undefined) : "later",
+    dots: [...(selected?.dots ?? []), ...groups.filter(({ state }) => showsSilent || state !== "silent")],
+    drawings: { ...ahead?.drawings, ...selected?.drawings },
+    onClick: (spot) => click(stage, visible, spot),
+  };
 }

@@ -1,41 +1,59 @@
-// Shows the view that the address names.
+// Draws the view that the address names, whenever a choice or an answer has changed.
 
-import { notify } from "./api.js";
+import { dropUnneeded, need, problems } from "./answers.js";
+import { ask, askIfPossible } from "./api.js";
 import { cluster } from "./cluster.js";
-import { byId, make } from "./dom.js";
 import { fleet } from "./fleet.js";
-import { createMap } from "./map.js";
+import { html, nothing, render } from "./lit-html.js";
+import { Atlas } from "./map.js";
 import { predict } from "./predict.js";
+import { askIfRefused, signInButton, signInDialog } from "./sign-in.js";
+import { VIEWS, addressOf, current, drawWith, rememberView } from "./state.js";
 import { trends } from "./trends.js";
 
-/** @type {Record<string, (stage: import("./map.js").Stage) => Promise<void>>} */
-const VIEWS = { predict, fleet, trends, cluster };
-const atlas = "L" in window && "Chart" in window ? createMap() : null;
-let current = new AbortController();
+/**
+ * @typedef {object} Stage
+ * @property {Record<string, string | undefined>} choices
+ * @property {Atlas} atlas
+ * @property {import("./answers.js").Answer<import("./map.js").Roads | null>} roads
+ */
 
-async function show() {
-  current.abort();
-  current = new AbortController();
-  const { signal } = current;
-  const name = !atlas ? "cluster" : Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "predict";
-  const panel = make("div");
-  byId("panel").replaceChildren(panel);
-  document.querySelectorAll("nav a").forEach((tab) => (tab.ariaCurrent = String(tab.getAttribute("href") === `#${name}`)));
-  document.querySelectorAll("main").forEach((main) => (main.className = name));
-  notify(atlas ? "" : "This build has no map or chart library. Install Node.js with npm, and build wayahead again.");
-  if (!atlas || name === "cluster") return cluster({ panel, signal });
-  const { map, findRoads } = atlas;
-  map.invalidateSize();
-  const hasRoads = await findRoads();
-  signal.throwIfAborted();
-  const layer = L.layerGroup().addTo(map);
-  signal.addEventListener("abort", () => map.off("click").removeLayer(layer));
-  await VIEWS[name]({ map, layer, panel, hasRoads, signal, onClick: (handler) => void map.on("click", handler) });
+/** @type {Record<string, (stage: Stage) => import("./map.js").Scene>} */
+const SCENES = { predict, fleet, trends, cluster };
+/** The simplest question is asked this often, so that a node that hangs is noticed in any view. */
+const PULSE_SECONDS = 2;
+
+const element = (/** @type {string} */ selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+const atlas = new Atlas();
+
+/** @type {(view: string, trouble: Error | undefined) => unknown} */
+function header(view, trouble) {
+  const tab = (/** @type {string} */ name) =>
+    html`<a href=${addressOf(name)} aria-current=${name === view ? "page" : nothing}>${name[0].toUpperCase() + name.slice(1)}</a>`;
+  const notice = trouble && `${trouble.message[0].toUpperCase()}${trouble.message.slice(1)}. Trying again…`;
+  return html`
+    <header><h1>wayahead</h1><nav>${VIEWS.map(tab)}</nav>${signInButton()}</header>
+    <p id="notice" role="alert" ?hidden=${!notice}>${notice}</p>
+    ${signInDialog()}`;
 }
 
-addEventListener("unhandledrejection", (event) => {
-  event.preventDefault();
-  if (event.reason.name !== "AbortError") notify(event.reason.message);
-});
-addEventListener("hashchange", show);
-void show();
+function draw() {
+  const { view, choices } = current();
+  const settings = need("settings", null, PULSE_SECONDS, (signal) => ask("page", { signal }));
+  const main = element("main");
+  main.dataset.view = view;
+  const hasMap = view !== "cluster";
+  const roads = need("roads", hasMap, hasMap ? 5 : Infinity, async (signal) => (hasMap ? askIfPossible("roads", { signal }) : null));
+  const scene = SCENES[view]({ choices, atlas, roads });
+  if (hasMap) atlas.show(scene, roads.value, settings.value?.tile_url);
+  dropUnneeded();
+  rememberView();
+  const trouble = problems().find((problem) => problem.isTrouble);
+  main.classList.toggle("in-trouble", Boolean(trouble));
+  render(header(view, trouble), element("#top"));
+  render(scene.panel, element("#panel"));
+  askIfRefused();
+}
+
+element("#no-libraries").remove();
+drawWith(draw);

@@ -1,69 +1,102 @@
-// Hour and weekday profiles, for the fleet or for one vehicle, and zones shaded by pickups.
+// Hour and weekday profiles, for the fleet or for one vehicle, and zones shaded by the same measure.
 
-import { get } from "./api.js";
-import { COLOURS, hint, make, table } from "./dom.js";
+import { need } from "./answers.js";
+import { ask } from "./api.js";
+import "./bar-chart.js";
+import { html } from "./lit-html.js";
+import { COLOURS, field, hint, menu, picked, shown, table, timeZoneField, zoneSet } from "./parts.js";
+import { shadeLegend, shadedZones } from "./shapes.js";
+import { counted, percent, timeZone, whole } from "./words.js";
 
-const MEASURES = { pickups_per_day: "Pickups a day", dropoffs_per_day: "Dropoffs a day", distance_km_per_day: "Kilometres a day", occupancy: "Occupancy" };
+/** @type {Record<string, string>} */
+const MEASURES = { pickups: "Pickups", dropoffs: "Dropoffs", distance: "Distance", occupancy: "Occupancy" };
+const SUMS = { total: "Totals", day: "Mean of days with fixes" };
+const UNITS = { km: "Kilometres", miles: "Miles" };
 const WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+const HOURS = Array.from({ length: 24 }, (_, hour) => hour);
+const RANKED_ZONES = 10;
+const FRESH_SECONDS = 60;
+const PATIENCE_SECONDS = 30;
 
-/** @type {(label: string, options: string[][]) => HTMLSelectElement} */
-const choice = (label, options) => make("select", { ariaLabel: label }, ...options.map(([value, text]) => make("option", { value }, text ?? value)));
+/** @typedef {{total: ReportRow, hours: ReportRow[], weekdays: ReportRow[], zones: ReportRow[]}} Reports */
 
-/** @param {import("./map.js").Stage} stage */
-export async function trends({ layer, panel, signal }) {
-  const [vehicles, { sets }] = await Promise.all([get("fleet/report", { by: "vehicle" }, signal), get("zones", {}, signal)]);
-  if (vehicles.length === 0) return panel.append(hint("No fixes are stored. Run: wayahead ingest PATH"));
-  const timezones = new Set([Intl.DateTimeFormat().resolvedOptions().timeZone, "UTC", ...Intl.supportedValuesOf("timeZone")]);
-  const controls = {
-    vehicle: choice("Vehicle", [["", "All vehicles"], ...vehicles.map((/** @type {any} */ row) => [row.vehicle])]),
-    measure: choice("Measure", Object.entries(MEASURES)),
-    timezone: choice("Time zone", [...timezones].map((name) => [name])),
-    zones: choice("Zones", sets.map((/** @type {any} */ set) => [set.name])),
-  };
-  controls.zones.hidden = sets.length < 2;
-  const [summary, ranking] = [hint(""), make("div")];
-  panel.append(make("div", { className: "controls", onchange: show }, ...Object.values(controls)), summary);
-  const byHour = chart("By hour", Array.from({ length: 24 }, (_, hour) => String(hour)));
-  const byWeekday = chart("By weekday", WEEKDAYS.map((day) => day.slice(0, 3)));
-  panel.append(ranking);
+/**
+ * @param {Record<string, string | undefined>} query
+ * @param {string | undefined} zones
+ * @param {AbortSignal} signal
+ * @returns {Promise<Reports>}
+ */
+async function reports(query, zones, signal) {
+  const report = (/** @type {Record<string, string>} */ more) => ask("fleet/report", { signal, query: { ...query, ...more }, seconds: PATIENCE_SECONDS });
+  const asked = [report({ by: "total" }), report({ by: "hour" }), report({ by: "weekday" }), zones ? report({ by: "zone", zones }) : []];
+  const [[total], hours, weekdays, byZone] = await Promise.all(asked);
+  return { total, hours, weekdays, zones: byZone };
+}
 
-  /** @type {(title: string, labels: string[]) => (data: number[]) => void} */
-  function chart(title, labels) {
-    const canvas = make("canvas", { ariaLabel: title, role: "img" });
-    panel.append(make("h2", {}, title), make("div", { className: "chart" }, canvas));
-    const drawn = new Chart(canvas, {
-      type: "bar",
-      data: { labels, datasets: [{ data: /** @type {number[]} */ ([]), backgroundColor: COLOURS.blue }] },
-      options: { animation: false, maintainAspectRatio: false, plugins: { legend: { display: false } }, scales: { x: { grid: { display: false }, ticks: { maxRotation: 0 } } } },
-    });
-    signal.addEventListener("abort", () => drawn.destroy());
-    return (data) => {
-      drawn.data.datasets[0].data = data;
-      drawn.update();
-    };
+/**
+ * The chosen measure: its name with its unit, and how to read it from a row.
+ * @param {string} unit
+ */
+function chosenMeasure(unit) {
+  const measure = picked("measure", Object.keys(MEASURES));
+  if (measure === "occupancy") return { name: "Occupied, % of the time", of: (/** @type {ReportRow | undefined} */ row) => 100 * (row?.occupancy ?? 0) };
+  const isMean = picked("sum", Object.keys(SUMS)) === "day";
+  const column = (measure === "distance" ? `distance_${unit}` : measure) + (isMean ? "_per_day" : "");
+  const name = MEASURES[measure] + (measure === "distance" ? `, ${unit}` : "") + (isMean ? " a day" : "");
+  return { name, of: (/** @type {ReportRow | undefined} */ row) => row?.[column] ?? 0 };
+}
+
+/** @type {(figure: number) => string} */
+const rounded = (figure) => (figure > 0 && figure < 10 && !Number.isInteger(figure) ? figure.toFixed(1) : whole(figure));
+
+/**
+ * @param {import("./main.js").Stage} stage
+ * @returns {import("./map.js").Scene}
+ */
+export function trends({ choices }) {
+  const { vehicle, from, to } = choices;
+  const unit = picked("unit", Object.keys(UNITS));
+  const measure = chosenMeasure(unit);
+  const { set, chooser, isKnown } = zoneSet();
+  /** @type {import("./answers.js").Answer<ReportRow[]>} */
+  const vehicles = need("vehicle names", null, FRESH_SECONDS, (signal) => ask("fleet/report", { signal, query: { by: "vehicle" }, seconds: PATIENCE_SECONDS }));
+  const query = { vehicle, from, to, unit, timezone: timeZone() };
+  const found = need("reports", [query, set], FRESH_SECONDS, (signal) => reports(query, set?.name, signal));
+  const shapes = set && need("zone shapes", set, Infinity, (signal) => ask(`zones/${encodeURIComponent(set.name)}`, { signal, seconds: PATIENCE_SECONDS })).value;
+  const figures = new Map(found.value?.zones.filter((row) => row.zone).map((row) => [row.zone, measure.of(row)]));
+
+  function byZone() {
+    if (!set) return hint(isKnown ? "For figures by zone, run: wayahead zones load NAME FILE" : "");
+    const highest = [...figures].toSorted((a, b) => b[1] - a[1]).slice(0, RANKED_ZONES);
+    const rows = highest.map(([zone, figure]) => [zone, rounded(figure)]);
+    return html`<h2>By zone</h2>${shadeLegend(figures, COLOURS.blue, rounded)}${table(["Zone", measure.name], rows)}`;
   }
 
-  async function show() {
-    const [measure, vehicle, zones] = [controls.measure.value, controls.vehicle.value, controls.zones.value];
-    const report = (/** @type {Record<string, string>} */ more) => get("fleet/report", { timezone: controls.timezone.value, ...(vehicle && { vehicle }), ...more }, signal);
-    const [[total], hours, weekdays] = await Promise.all(["total", "hour", "weekday"].map((by) => report({ by })));
-    const value = (/** @type {any[]} */ rows, /** @type {string} */ column, /** @type {unknown} */ group) => rows.find((row) => row[column] === group)?.[measure] ?? 0;
-    summary.textContent = `${total.pickups.toLocaleString()} pickups and ${Math.round(total.distance_km).toLocaleString()} km in ${total.days} days; occupied ${Math.round(100 * total.occupancy)}% of the time.`;
-    byHour(Array.from({ length: 24 }, (_, hour) => value(hours, "hour", hour)));
-    byWeekday(WEEKDAYS.map((day) => value(weekdays, "weekday", day)));
-    if (!zones) return ranking.replaceChildren(hint("For pickups by zone, run: wayahead zones load NAME FILE"));
-    const [shapes, rows] = await Promise.all([get(`zones/${encodeURIComponent(zones)}`, {}, signal), report({ by: "zone", zones })]);
-    /** @type {Map<string, number>} */
-    const pickups = new Map(rows.filter((/** @type {any} */ row) => row.zone).map((/** @type {any} */ row) => [row.zone, row.pickups]));
-    const [most, of] = [Math.max(1, ...pickups.values()), (/** @type {any} */ feature) => pickups.get(feature.id) ?? 0];
-    layer.clearLayers();
-    L.geoJSON(shapes, {
-      style: (feature) => ({ color: "white", weight: 1.5, fillColor: COLOURS.blue, fillOpacity: 0.03 + (0.6 * of(feature)) / most }),
-      onEachFeature: (feature, shape) => shape.bindTooltip(make("span", {}, `${feature.id}: ${of(feature)} pickups`), { sticky: true }),
-    }).addTo(layer);
-    const busiest = [...pickups].sort((a, b) => b[1] - a[1]).slice(0, 10);
-    ranking.replaceChildren(make("h2", {}, "Busiest zones"), table(["Zone", "Pickups"], busiest.map(([zone, count]) => [zone, count.toLocaleString()])));
+  /** @param {Reports} reports */
+  function results({ total, hours, weekdays }) {
+    if (total.fixes === 0) return hint(vehicle || from || to ? "No fixes are stored for these choices." : "No fixes are stored. Run: wayahead ingest PATH");
+    const driven = `${whole(total[`distance_${unit}`])} ${unit}`;
+    const hourly = HOURS.map((hour) => measure.of(hours.find((row) => row.hour === hour)));
+    const daily = WEEKDAYS.map((day) => measure.of(weekdays.find((row) => row.weekday === day)));
+    return html`
+      <p id="summary">
+        <b>${vehicle ?? "All vehicles"}</b>: ${counted(total.pickups, "pickup")} and ${driven} in ${counted(total.days, "day")};
+        occupied ${percent(total.occupancy)} of the time.
+      </p>
+      <h2>By hour</h2>
+      <bar-chart .bars=${{ labels: HOURS.map(String), values: hourly, measure: measure.name, axis: `hour in ${query.timezone}` }}></bar-chart>
+      <h2>By weekday</h2>
+      <bar-chart .bars=${{ labels: WEEKDAYS.map((day) => day.slice(0, 3)), values: daily, measure: measure.name, axis: `weekday in ${query.timezone}` }}></bar-chart>
+      ${byZone()}`;
   }
 
-  await show();
+  const panel = html`
+    <div class="controls">
+      ${field("Vehicle", "vehicle", { placeholder: "All vehicles", suggestions: vehicles.value?.map((row) => row.vehicle) ?? [] })}
+      ${field("From", "from", { type: "date" })} ${field("To", "to", { type: "date" })}
+      ${menu("Measure", "measure", MEASURES)} ${menu("Shown as", "sum", SUMS)} ${menu("Unit", "unit", UNITS)} ${timeZoneField()} ${chooser}
+    </div>
+    ${shown(found, results)}`;
+  const make = () => (shapes && found.value ? [shadedZones(shapes, figures, COLOURS.blue, rounded)] : []);
+  return { panel, drawings: { zones: { of: [shapes, found.value, measure.name], make } } };
 }

@@ -1,125 +1,267 @@
-// Drives the page in headless Chromium against a real node. SCREENSHOTS names a folder to save pictures in.
+// Drives the page in headless Chromium, on three nodes with San Francisco's roads and real cabs.
+// SCREENSHOTS names a folder to save pictures in.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
-import { after, before, test } from "node:test";
+import { after, before, describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { chromium } from "playwright-core";
+import { DATA, Nodes, Proxy, TOKEN, openBrowser, runProgram } from "./lab.js";
 
-const BINARY = process.env.BINARY ?? path.resolve(import.meta.dirname, "../../../target/release/wayahead");
-const TOKEN = "a-token-for-the-page-test";
 const MARKUP = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1>";
-const folder = fs.mkdtempSync(path.join(os.tmpdir(), "wayahead-page-"));
-let node, address, browser, page;
-const errors = [];
+const CABS = ["abboip", "abcoij", "abdremlu", "abgibo", "abjoolaw", "abmuyawm"];
+/** Up Market Street from 8th Street, and then round the corner into 5th. */
+const CLICKS = [[37.77925, -122.41405], [37.7812, -122.41155], [37.7832, -122.40905], [37.78213, -122.40578]];
+const CENTRE = [37.7812, -122.4105];
+const ZOOM = 16;
+const MAP = `map=${CENTRE},${ZOOM}`;
 
-async function start(http) {
-  const running = path.join(folder, "data/node.json");
-  fs.rmSync(running, { force: true });
-  const flags = ["node", "--with-parent", "--name", "first", "--data-dir", "data", "--http", http, "--listen", "127.0.0.1:0"];
-  node = spawn(BINARY, flags, { cwd: folder, env: { WAYAHEAD_TOKENS__ADMIN: TOKEN }, stdio: ["pipe", "ignore", "ignore"] });
-  while (!fs.existsSync(running) && node.exitCode === null) await sleep(20);
-  address = JSON.parse(fs.readFileSync(running)).http;
+const nodes = new Nodes();
+const proxy = new Proxy();
+const errors = [];
+let browser, page;
+
+const go = (address) => page.evaluate((hash) => (location.hash = hash), address);
+const open = (view) => page.getByRole("link", { name: view, exact: true }).click();
+const press = (name) => page.getByRole("button", { name, exact: true }).first().click();
+const see = (text, within = "body") => page.locator(within).getByText(text).filter({ visible: true }).first().waitFor();
+const seeNo = (text, within = "body") => page.locator(within).getByText(text).first().waitFor({ state: "detached" });
+const picture = (name) => process.env.SCREENSHOTS && page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${name}.png`) });
+const clicks = () => new URLSearchParams(page.url().split("?")[1]).get("trip")?.split(";") ?? [];
+
+async function clickMap(spot, how = {}) {
+  const position = await page.evaluate(([lat, lon]) => {
+    const [centreLat, centreLon, zoom] = new URLSearchParams(location.hash.split("?")[1]).get("map").split(",").map(Number);
+    const pixel = (...at) => window.L.CRS.EPSG3857.latLngToPoint(window.L.latLng(at), zoom);
+    const { clientWidth, clientHeight } = document.querySelector("#map");
+    const { x, y } = pixel(lat, lon).subtract(pixel(centreLat, centreLon));
+    return { x: x + clientWidth / 2, y: y + clientHeight / 2 };
+  }, spot);
+  await page.locator("#map").click({ position, ...how });
 }
 
-const run = (...words) => execFileSync(BINARY, words, { cwd: folder, env: { WAYAHEAD_NODE: address, WAYAHEAD_TOKEN: TOKEN }, stdio: "pipe" });
-const open = (view) => page.getByRole("link", { name: view }).click();
-const see = (text) => page.getByText(text).first().waitFor();
-const picture = (name) => process.env.SCREENSHOTS && page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${name}.png`) });
+/** Fixes up Market Street that end now. */
+function drive(vehicle, occupied) {
+  const fixes = CLICKS.slice(0, 3).map(([lat, lon], at) => ({ vehicle, time: Date.now() - 40_000 * (2 - at), lat, lon, occupied }));
+  return nodes.post("/v1/fixes", { fixes });
+}
 
-before(async () => {
-  await start("127.0.0.1:0");
-  const args = ["--disable-background-networking", "--disable-quic"];
-  browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium", args, chromiumSandbox: process.getuid() !== 0 });
-  page = await browser.newPage({ viewport: { width: 1280, height: 760 } });
-  page.on("pageerror", (error) => errors.push(error));
-  page.on("request", (request) => request.url().startsWith(`http://${address}/`) || errors.push(request.url()));
-  await page.goto(`http://${address}/`);
-});
+const hasData = fs.existsSync(DATA);
+assert(hasData || !process.env.RUN_EVERY_TEST, "these tests must run, but there is no real data");
 
-after(async () => {
-  await browser?.close();
-  node.kill("SIGKILL");
-  await once(node, "exit");
-  fs.rmSync(folder, { recursive: true });
-});
+describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_DATA names its folder" }, () => {
+  before(async () => {
+    await nodes.start(0);
+    await proxy.start(nodes.addresses[0].http);
+    ({ browser, page } = await openBrowser());
+    page.on("pageerror", (error) => errors.push(error));
+    page.on("request", (request) => request.url().startsWith(proxy.url) || errors.push(request.url()));
+    await page.goto(`${proxy.url}#cluster`);
+  });
 
-test("a wrong token is asked for again", async () => {
-  for (const [token, outcome] of [["wrong", "The last one was refused"], [TOKEN, "No roads are loaded"]]) {
-    await page.getByLabel("Token").fill(token);
-    await page.getByRole("button", { name: "Continue" }).click();
-    await see(outcome);
+  after(async () => {
+    await browser?.close();
+    proxy.close();
+    await nodes.close();
+  });
+
+  test("the token dialog can be left, starts empty after a refusal, and signs out", async () => {
+    const signIn = async (token) => {
+      await page.getByLabel("Token").pressSequentially(token);
+      await page.keyboard.press("Enter");
+    };
+    await press("Not now");
+    await press("Sign in");
+    await signIn("wrong");
+    await see("The last one was refused");
+    await signIn(TOKEN);
+    await see("Waiting for 2 more of 3 nodes");
+    await press("Sign out");
+    await seeNo("n0", "#panel");
+    await press("Sign in");
+    await signIn(TOKEN);
+    await see("n0", "#panel");
+  });
+
+  test("an empty cluster says what to do", async () => {
+    await nodes.start(1);
+    await nodes.start(2);
+    await see("Settled: 3 of 3 nodes up");
+    for (const [view, text] of [["Fleet", "No vehicle has reported"], ["Trends", "No fixes are stored"], ["Predict", "No roads are loaded"]]) {
+      await open(view);
+      await see(text);
+    }
+    await nodes.run("roads", "load", path.join(DATA, "roads/san-francisco.osm.pbf"));
+    await see("Click a street");
+    await runProgram(path.join(DATA, "unpack"), [nodes.folder]);
+    await nodes.run("ingest", ...CABS.map((cab) => `cabspotting/new_${cab}.txt`));
+    const zones = JSON.parse(fs.readFileSync(path.join(DATA, "zones/sf-neighborhoods.geojson")));
+    zones.features.find((zone) => zone.properties.name === "South of Market").properties.name = MARKUP;
+    fs.writeFileSync(path.join(nodes.folder, "zones.geojson"), JSON.stringify(zones));
+    await nodes.run("zones", "load", "neighbourhoods", "zones.geojson");
+  });
+
+  test("clicks along a street and round a corner are joined, and Back undoes each", async () => {
+    await go(`predict?${MAP}`);
+    await clickMap(CLICKS[0]);
+    await see("Market Street", "#trip");
+    await clickMap(CLICKS[1], { clickCount: 2 });
+    await clickMap(CLICKS[2]);
+    await clickMap(CLICKS[2]);
+    await see("on that stretch already");
+    await clickMap(CLICKS[3]);
+    await see(/^Market Street → .*5th Street$/, "#trip");
+    assert.equal(clicks().length, 5);
+    await see(/learned trips? (that )?drove this stretch/);
+    assert.doesNotMatch(await page.locator("#panel").innerText(), /\d+_\d+|order \d/);
+    await picture("predict");
+    await press("Back");
+    await see(/^Market Street$/, "#trip");
+  });
+
+  test("a destination and an hour give an arrival, which a reload and another view keep", async () => {
+    await press("Set destination");
+    await clickMap([37.7785, -122.4056]);
+    await page.getByLabel("Time (any").fill("2008-06-02T08:00");
+    await see(/It arrives in about .* at 08:\d\d PDT/, "#arrival");
+    const before = [page.url(), await page.locator("#route").innerText()];
+    await picture("destination");
+    await open("Cluster");
+    await open("Predict");
+    await page.reload();
+    await see("It arrives");
+    assert.deepEqual([page.url(), await page.locator("#route").innerText()], before);
+    await press("Back");
+    await see("Likely destinations");
+  });
+
+  test("a trip can be made by keyboard alone, and no chance is claimed where nothing was learned", async () => {
+    await press("Clear");
+    await page.getByLabel("Find a street").fill("la grande");
+    await page.getByRole("button", { name: /^Drive here: La Grande/ }).press("Enter");
+    await see("No learned trip has driven");
+    assert.doesNotMatch(await page.locator("#panel table").innerText(), /%/);
+    await page.locator("#panel table button").first().press("Enter");
+    await page.locator("#map").press("ArrowLeft");
+    await page.locator("#map").press("Enter");
+    assert.equal(clicks().length, 3);
+  });
+
+  test("a vehicle is found by name, with its trip and its track, and its name stays text", async () => {
+    await open("Fleet");
+    await see(`${CABS.length} silent`);
+    await drive(MARKUP, true);
+    await see("1 occupied");
+    await seeNo(CABS[0], "#vehicles");
+    await press(MARKUP);
+    await see("The trip should end in about");
+    await see("The chance that it keeps to exactly this way");
+    assert.equal(await page.locator("#selected").innerText(), MARKUP);
+    await picture("vehicle");
+    await page.getByLabel("Find a vehicle").fill("BBOI");
+    await press("abboip");
+    await page.getByLabel("Its track on").fill("2008-05-20");
+    await see(/\d+ trips, from [\d,]+ fixes/);
+    await see("PDT", ".card table");
+    await picture("track");
+    await page.getByLabel("Find a vehicle").fill("");
+  });
+
+  test("a place gives the nearest free vehicles, and zones their forecast", async () => {
+    await go(`fleet?${MAP}`);
+    await drive("free-cab", false);
+    await clickMap(CLICKS[3]);
+    await see("free-cab", "#nearest");
+    await page.getByLabel("Forecast by zone").check();
+    await see("Expected then");
+    await picture("forecast");
+  });
+
+  test("trends never show one choice's figures under another's name", async () => {
+    await open("Trends");
+    await page.getByRole("cell", { name: MARKUP }).waitFor();
+    await picture("trends");
+    proxy.slow = "vehicle=abboip";
+    for (const cab of CABS.slice(0, 2)) {
+      await page.getByLabel("Vehicle").fill(cab);
+      await page.keyboard.press("Enter");
+    }
+    await see(CABS[1], "#summary");
+    await sleep(1500);
+    proxy.slow = null;
+    const [{ pickups }] = JSON.parse(await nodes.run("fleet", "report", "--only", CABS[1], "--format", "json"));
+    await see(`${CABS[1]}: ${pickups.toLocaleString("en-US")} pickups`);
+    await page.getByLabel("From").fill("2008-05-20");
+    await page.getByLabel("To", { exact: true }).fill("2008-05-21");
+    await page.getByLabel("Unit").selectOption("miles");
+    await see("miles in 2 days");
+    await page.getByLabel("Time zone").fill("Asia/Tokyo");
+    await page.keyboard.press("Enter");
+    await page.getByRole("img", { name: "hour in Asia/Tokyo" }).waitFor();
+  });
+
+  const VIEWS = {
+    [`predict?${MAP}&trip=${CLICKS[0]};${CLICKS[1]}`]: "Likely route",
+    [`fleet?${MAP}&near=${CLICKS[3]}`]: "Away",
+    trends: "By weekday",
+    cluster: "3 of 3 nodes up",
+  };
+
+  for (const [address, text] of Object.entries(VIEWS)) {
+    const view = address.split("?")[0];
+
+    test(`${view} marks what is old under each fault, and recovers by itself`, async () => {
+      await drive("free-cab", false);
+      await go(address);
+      for (const [fault, notice] of [[429, "busy"], [503, "catching up"], [504, "does not answer"], ["hang", "does not answer"], ["lost", "is lost"]]) {
+        await see(text);
+        if (fault === "lost") await nodes.kill(0);
+        else proxy.fail(fault);
+        await see(notice, "#notice");
+        await see("Old: as of");
+        await seeNo(/^Settled|^Away$/);
+        if (fault === 503) await picture(`trouble-${view}`);
+        if (fault === "lost") await nodes.start(0);
+        else proxy.fault = null;
+        await page.locator("#notice").waitFor({ state: "hidden" });
+        await seeNo("Old: as of");
+      }
+    });
+
+    test(`${view} fits 320 pixels`, async () => {
+      await drive("free-cab", false);
+      await page.setViewportSize({ width: 320, height: 700 });
+      await see(text);
+      await picture(`narrow-${view}`);
+      const widths = await page.evaluate(() => [document.documentElement, document.querySelector("#panel")].map((part) => part.scrollWidth));
+      await page.setViewportSize({ width: 1280, height: 800 });
+      assert.deepEqual(widths, [320, 320]);
+    });
   }
-});
 
-test("an empty cluster says what to do", async () => {
-  for (const [view, text] of [["Fleet", "No vehicle has reported"], ["Trends", "No fixes are stored"], ["Cluster", "1 of 1 nodes up"]]) {
-    await open(view);
-    await see(text);
-  }
-});
+  test("a table keeps a selection while its figures change, and a lost member is told", async () => {
+    await page.getByRole("cell", { name: "n1" }).selectText();
+    await nodes.kill(2);
+    await see(/partitions are not served/);
+    await see("Partly served: 2 of 3");
+    assert.equal(await page.evaluate(() => getSelection().toString()), "n1");
+    await picture("cluster");
+    await nodes.start(2);
+    await see("Settled: 3 of 3");
+  });
 
-test("clicking a street predicts, and following a prediction goes on", async () => {
-  run("city", ".", "--drives", "200");
-  const zones = JSON.parse(fs.readFileSync(path.join(folder, "districts.geojson")));
-  zones.features[0].properties.name = MARKUP;
-  fs.writeFileSync(path.join(folder, "districts.geojson"), JSON.stringify(zones));
-  run("roads", "load", "roads.osm");
-  run("zones", "load", "districts", "districts.geojson");
-  run("ingest", "traces.csv");
-  await open("Predict");
-  await see("Click a street");
-  await page.locator("#map").click({ position: { x: 440, y: 250 } });
-  await see("Destinations");
-  const before = await page.locator("#panel").innerText();
-  await page.locator("table button").first().click();
-  await page.waitForFunction((text) => document.querySelector("#panel").innerText !== text, before);
-  await picture("predict");
-});
+  test("a vehicle that is forgotten during an outage is gone after it", async () => {
+    await drive("free-cab", false);
+    await go("fleet");
+    await see("free-cab", "#vehicles");
+    proxy.fail(503);
+    await see("Old: as of");
+    await nodes.run("forget", "free-cab");
+    proxy.fault = null;
+    await seeNo("free-cab", "#vehicles");
+  });
 
-test("the fleet moves, and a name with markup stays text", async () => {
-  await open("Fleet");
-  await see("60 silent");
-  const rows = fs.readFileSync(path.join(folder, "traces.csv"), "utf8").split("\n").slice(1, 7);
-  const fixes = rows.map((row, at) => ({ vehicle: MARKUP, time: Date.now() - 15_000 * (6 - at), lat: +row.split(",")[2], lon: +row.split(",")[3], occupied: false }));
-  await fetch(`http://${address}/v1/fixes?token=${TOKEN}`, { method: "POST", body: JSON.stringify({ fixes }) });
-  await see("1 free");
-  await page.locator("#map").click({ position: { x: 60, y: 300 } });
-  await page.getByRole("button", { name: MARKUP }).click();
-  await see("Probably going");
-  assert.equal(await page.locator("#panel h2").innerText(), MARKUP);
-  await picture("fleet");
-});
-
-test("trends show the fleet, one vehicle and the zones", async () => {
-  await open("Trends");
-  await page.getByRole("cell", { name: MARKUP }).waitFor();
-  await picture("trends");
-  await page.getByLabel("Vehicle").selectOption("taxi-1");
-  await see(/^100 pickups/);
-});
-
-test("nothing is wider than a phone", async () => {
-  await page.setViewportSize({ width: 375, height: 720 });
-  for (const [view, text] of [["Fleet", "1 free"], ["Trends", "Busiest zones"], ["Cluster", "first"]]) {
-    await open(view);
-    await see(text);
-    await picture(`phone-${view}`);
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
-  }
-});
-
-test("a lost connection is shown until the node is back", async () => {
-  node.kill("SIGKILL");
-  await see("The connection to the node is lost");
-  await start(address);
-  await page.locator("#notice").waitFor({ state: "hidden" });
-});
-
-test("no script failed or ran from a name, and nothing came from elsewhere", async () => {
-  assert.deepEqual([errors, await page.evaluate(() => window.hacked)], [[], undefined]);
+  test("no script failed or ran from a name, and nothing came from elsewhere", async () => {
+    assert.deepEqual([errors, await page.evaluate(() => window.hacked)], [[], undefined]);
+  });
 });
