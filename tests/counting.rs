@@ -113,3 +113,16 @@ fn ingest_names_the_cure() {
     assert!(said.contains("look swapped") && said.contains("skipped 1: unreadable time"), "{said}");
     assert!(lab.said(&lab.at(0, "ingest swapped.csv --strict"), false).contains("swapped.csv:"));
 }
+
+#[test]
+fn one_vehicle_with_most_fixes_is_matched_by_every_node() {
+    let lab = Lab::of(3, "--replicas 1 --order 2");
+    lab.run("city . --side 14 --taxis 1 --commuters 0 --drives 3000");
+    lab.ask(0, "roads load roads.osm");
+    let matching = || (0..3).map(|node| lab.metric(node, "wayahead_cpu_seconds_total{stage=\"learn\"}"));
+    let before: Vec<f64> = matching().collect();
+    lab.ask(0, "ingest traces.csv");
+    lab.assert_exact(1, "traces.csv", 2);
+    let used: Vec<f64> = matching().zip(before).map(|(after, before)| after - before).collect();
+    assert!(used.iter().all(|seconds| 20.0 * seconds > used.iter().sum()), "{used:?}");
+}

@@ -21,6 +21,8 @@ use crate::{http, query};
 const DISCOVERY: Duration = Duration::from_millis(2500);
 /// About a second of counting.
 const SNAPSHOT_BYTES: u64 = 8 << 20;
+/// Some hundredths of a second of matching.
+const SHARED_FIXES: usize = 5000;
 /// Where the system sets no limit on open files.
 const MOST_OPEN_FILES: u64 = 1 << 20;
 
@@ -89,6 +91,7 @@ fn options(settings: &Settings, network: &Network, folder: &Folder) -> Result<Op
         listen_until: if settings.uses_mdns() { uptime() + DISCOVERY } else { Duration::ZERO },
         grace: Duration::from_secs(settings.grace_seconds.into()),
         snapshot_bytes: SNAPSHOT_BYTES,
+        shared_fixes: SHARED_FIXES,
         without: None,
     })
 }

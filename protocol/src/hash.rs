@@ -57,6 +57,7 @@ impl Sum for Digest {
 }
 
 /// The splitmix64 finisher: every input bit reaches every output bit.
+#[inline]
 pub fn mix(mut x: u64) -> u64 {
     x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);

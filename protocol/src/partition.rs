@@ -17,6 +17,7 @@ impl Partition {
     }
 
     /// From the key's [`key_hash`].
+    #[inline]
     pub fn of_hash(hash: u64) -> Self {
         Self((hash >> 54) as u16)
     }
@@ -49,6 +50,7 @@ impl PartitionSet {
         Partition::all().filter(|&p| keep(p)).collect()
     }
 
+    #[inline]
     pub fn contains(&self, partition: Partition) -> bool {
         self.0[partition.index() / 64] >> (partition.index() % 64) & 1 == 1
     }

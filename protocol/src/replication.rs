@@ -42,6 +42,11 @@ pub enum Request {
     Count {
         rows: Vec<Row>,
     },
+    /// Asks for some drives to be matched, each packed, if the receiver has the same map and rules.
+    Match {
+        context: Digest,
+        drives: Vec<ByteBuf>,
+    },
     /// Asks for one piece of a road map or a zone set.
     File {
         id: String,

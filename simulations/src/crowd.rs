@@ -12,6 +12,8 @@ use crate::lab::Lab;
 
 /// Longer than any owner rests in a cluster of a hundred.
 const ROUND: Duration = Duration::from_secs(31);
+/// After a change, an owner asks everyone until a whole round of its own has found nothing.
+const ROUNDS_TO_REST: usize = 4;
 
 pub fn run(nodes: usize) -> Result<Value> {
     let lab = Lab::new(0, Time(city::FIRST_MORNING), Box::new(|_| {}));
@@ -35,6 +37,7 @@ pub fn run(nodes: usize) -> Result<Value> {
     let learning = converge(&lab)?;
     join(0)?;
     let joining = converge(&lab)?;
+    (0..ROUNDS_TO_REST).for_each(|_| lab.round(ROUND));
     let idle = converge(&lab)?;
     let shares: Vec<usize> = lab.replicas().iter().map(|replica| replica.view().share.len()).collect();
     let mean = shares.iter().sum::<usize>() as f64 / nodes as f64;
@@ -56,4 +59,15 @@ fn converge(lab: &Lab) -> Result<Value> {
         }
     }
     bail!("the cluster does not settle")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_node_at_rest_sends_as_much_in_a_larger_cluster() {
+        let at_rest = |nodes| super::run(nodes).unwrap()["idle"]["requests_per_node"].as_u64().unwrap();
+        let few = at_rest(8);
+        assert!(few > 0);
+        assert_eq!(at_rest(24), few);
+    }
 }

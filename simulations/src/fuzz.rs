@@ -35,6 +35,7 @@ fn requests(lab: &std::sync::Arc<Lab>) -> Vec<Request> {
         Request::ListRows { ring, vehicles: vec!["cab".into()], scope: Scope::Trips },
         Request::Fetch { keys },
         Request::Evidence { sample, partitions },
+        Request::Match { context: replica.maps().context(), drives: vec![traces::chunk::encode(&fixes).into()] },
         Request::File { id, piece: 0 },
         Request::Finish(Stage::Count(Settlement::default().next())),
         Request::Account { vehicles: vec!["cab".into()] },

@@ -25,6 +25,7 @@ pub fn run(seed: u64, without: Option<Safeguard>) -> Result<u64> {
     let options = Options {
         wanted: WantedSettings { replicas: Some(replicas), order: Some(rng.usize(1..=4)), model: Some(model) },
         expect_nodes: rng.usize(1..=4),
+        shared_fixes: [10, 1000][seed as usize % 2],
         grace: if rng.u8(..4) == 0 { Duration::from_secs(20) } else { Duration::MAX },
         without,
         ..Options::default()
@@ -155,7 +156,7 @@ pub(crate) fn settle(lab: &Lab, gone: Option<usize>) -> Result<()> {
         let view = replica.view();
         let members: Vec<_> = view.members.iter().map(|(id, member)| (&**id, member.state)).collect();
         let report = report(replica);
-        let figures = (report.backlog, report.counted, report.fitted, report.survey.caught_up, report.trouble);
+        let figures = (report.backlog, report.survey.counted, report.fitted, report.survey.caught_up, report.trouble);
         format!("\n  {}: {members:?} {figures:?}", replica.id())
     };
     let batches = Status::gather(&lab.replicas()[0]).batches();

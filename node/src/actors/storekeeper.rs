@@ -1,4 +1,4 @@
-//! Takes other nodes' replication requests. Those that read the disk or the whole catalog go to a Storekeeper, off the
+//! Takes other nodes' replication requests. Those that read the disk or the whole catalog, or that match, go to a Storekeeper, off the
 //! network thread; the others only pass through to an owner's mailbox.
 
 use std::sync::Arc;
@@ -18,6 +18,7 @@ const MAILBOX: usize = 256;
 struct Storekeeper {
     replica: Arc<Replica>,
     meter: Arc<Meter>,
+    priority: Priority,
 }
 
 #[derive(Message)]
@@ -33,7 +34,7 @@ impl Actor for Storekeeper {
     type Context = SyncContext<Self>;
 
     fn started(&mut self, _: &mut Self::Context) {
-        Priority::Bulk.adopt();
+        self.priority.adopt();
     }
 }
 
@@ -59,17 +60,23 @@ pub struct Storekeepers {
     /// Apart, so that `status` never waits behind bulk reads.
     reports: Pool,
     reads: Pool,
+    matches: Pool,
 }
 
 impl Storekeepers {
     pub fn start(replica: &Arc<Replica>, meter: &Arc<Meter>, threads: usize) -> Self {
-        let pool = |threads| {
+        let pool = |threads, priority| {
             let replica = replica.clone();
             let meter = meter.clone();
-            let new = move || Storekeeper { replica: replica.clone(), meter: meter.clone() };
+            let new = move || Storekeeper { replica: replica.clone(), meter: meter.clone(), priority };
             Pool { address: SyncArbiter::start(threads, new), room: Semaphore::new(MAILBOX) }
         };
-        Self { replica: replica.clone(), reports: pool(1), reads: pool(threads.max(2)) }
+        Self {
+            replica: replica.clone(),
+            reports: pool(1, Priority::Bulk),
+            reads: pool(threads.max(2), Priority::Bulk),
+            matches: pool(threads, Priority::Background),
+        }
     }
 
     pub async fn serve(&self, request: Vec<u8>) -> Vec<u8> {
@@ -97,6 +104,7 @@ impl Storekeepers {
                 None
             }
             Request::Report => Some((&self.reports, "repair")),
+            Request::Match { .. } => Some((&self.matches, "learn")),
             Request::Evidence { .. } => Some((&self.reads, "fit")),
             Request::ListVehicles { scope: Scope::Trips, .. } | Request::ListRows { scope: Scope::Trips, .. } => {
                 Some((&self.reads, "shuffle"))

@@ -48,7 +48,7 @@ impl Maps {
     }
 
     /// Stands for all that a batch depends on besides its input: the map, its numbering, and the rules.
-    pub(crate) fn context(&self) -> Digest {
+    pub fn context(&self) -> Digest {
         let map = Digest(key_hash(self.roads_version.as_deref().unwrap_or_default().as_bytes()));
         map.then(roads::VERSION.into()).then(traces::VERSION.into()).then(matching::VERSION.into())
     }

@@ -22,6 +22,7 @@ mod dispatcher;
 pub mod erase;
 mod files;
 mod fitter;
+mod glance;
 mod history;
 mod learner;
 mod mail;

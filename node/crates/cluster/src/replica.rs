@@ -55,6 +55,8 @@ pub struct Options {
     pub grace: Duration,
     /// Fewer bytes of batches than this are counted again at a restart, and not kept in a snapshot.
     pub snapshot_bytes: u64,
+    /// A large round of matching is shared with other nodes in parts of about so many fixes.
+    pub shared_fixes: usize,
     pub without: Option<Safeguard>,
 }
 

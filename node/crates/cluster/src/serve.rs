@@ -11,7 +11,7 @@ use crate::mail::{Finish, Mail, ToCounter, ToLearner, ToMembership, ToWriter};
 use crate::replica::Replica;
 use crate::store::Catalog;
 use crate::world::{Fallible, Pending, Responder};
-use crate::{fitter, measure, status};
+use crate::{fitter, learner, measure, status};
 
 /// A reply takes no more rows once it has this many bytes.
 const REPLY_BYTES: usize = 4 << 20;
@@ -60,6 +60,9 @@ fn route(replica: &Replica, request: Request, reply: Responder<Reply>) {
             return reply.answer(catalog_under(replica, ring).map(list));
         }
         Request::Fetch { keys } => return reply.answer(values(replica, &keys).map(Reply::Values)),
+        Request::Match { context, drives } => {
+            return reply.answer(learner::match_for_peer(replica, context, &drives).map(Reply::Bytes));
+        }
         Request::File { id, piece } => return reply.answer(file_piece(replica, id, piece).map(Reply::Bytes)),
         Request::Evidence { sample, partitions } => {
             return reply.answer(fitter::evidence(replica, &sample, partitions).map(Reply::Bytes));
@@ -144,6 +147,16 @@ fn end<T: TryFrom<Reply, Error = Refusal>>(replica: &Replica, to: &NodeId, pendi
 
 pub fn call<T: TryFrom<Reply, Error = Refusal>>(replica: &Replica, to: &NodeId, request: Request) -> Fallible<T> {
     end(replica, to, start(replica, to, request))
+}
+
+/// Gives a wait for the reply.
+pub(crate) fn begin_call<'a, T: TryFrom<Reply, Error = Refusal>>(
+    replica: &'a Replica,
+    to: &'a NodeId,
+    request: Request,
+) -> impl FnOnce() -> Fallible<T> + 'a {
+    let pending = start(replica, to, request);
+    move || end(replica, to, pending)
 }
 
 /// All are in flight at once.

@@ -30,6 +30,7 @@ impl Fix {
         self.time >= 0
     }
 
+    #[inline]
     pub fn seconds_since(&self, earlier: &Self) -> f32 {
         (self.time - earlier.time) as f32 / 1000.0
     }

@@ -9,7 +9,7 @@ mod tally;
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::{Digest, Done, Partition, PartitionSet, Refusal, Row, Settlement};
+use protocol::{Digest, Done, Partition, PartitionSet, Refusal, Row, Scope, Settlement};
 
 use self::ledger::{Ledger, Taking};
 use crate::census::Census;
@@ -44,6 +44,8 @@ pub(crate) struct Counter {
     ledger: Option<Ledger>,
     /// Whether the ledger has been whole. Until then, an older model goes on answering.
     is_ledger_served: bool,
+    /// Whether the last round changed it.
+    has_just_counted: bool,
     recoveries_seen: u64,
     arrived: Vec<Row>,
     arrived_bytes: usize,
@@ -61,6 +63,7 @@ impl Counter {
             replica,
             ledger: None,
             is_ledger_served: false,
+            has_just_counted: false,
             recoveries_seen: 0,
             arrived: Vec::new(),
             arrived_bytes: 0,
@@ -149,11 +152,22 @@ impl Counter {
         self.served.shuffled_bytes += std::mem::take(&mut ledger.fetched_bytes);
         self.publish();
         // In the middle of a long ingest, a snapshot would be stale at once.
-        if self.is_ledger_served && (is_awaited || ledger.counted() == counted_before) {
+        self.has_just_counted = ledger.counted() != counted_before;
+        if self.is_ledger_served && (is_awaited || !self.has_just_counted) {
             snapshot::save_if_due(&self.replica, &mut ledger.copies, &ledger.tally)?;
         }
         self.ledger = Some(ledger);
         outcome
+    }
+
+    /// Whether nothing has arrived, and the model has all that this node stores, and is saved if it needs to be.
+    fn is_still(&self) -> bool {
+        let Some(ledger) = self.ledger.as_ref().filter(|_| self.arrived.is_empty() && !self.has_just_counted) else {
+            return false;
+        };
+        let stored = self.replica.stored.load();
+        let differing = stored.catalog.digests(Scope::Trips).differing(ledger.copies.catalog.digests(Scope::Trips));
+        stored.recoveries == self.recoveries_seen && differing.and(&self.replica.view.load().share).is_empty()
     }
 
     fn publish(&self) {
@@ -195,6 +209,9 @@ impl Owner for Counter {
         if is_cued {
             self.pace.start_over();
             self.last_cue = cue;
+        }
+        if waiting.is_empty() && self.is_still() && self.pace.passes_with_a_glance(&self.replica) {
+            return;
         }
         let compares = is_cued || !waiting.is_empty() || start >= self.pace.next;
         let census = compares.then(|| Census::take(&self.replica));

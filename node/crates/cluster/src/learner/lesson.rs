@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use protocol::{Day, Digest, Kind, Row, RowKey, Span, Time, VehicleId, encode};
-use rayon::prelude::*;
 use roads::Roads;
 use traces::{Activity, Fix, GivenTrip, Trip};
 
@@ -59,15 +58,19 @@ struct Draft {
     is_checked_whole: bool,
 }
 
-struct Study<'a> {
+pub(super) struct Study<'a> {
     sources: &'a Sources<'a>,
     lesson: &'a Lesson,
     drafts: BTreeMap<RowKey, Draft>,
+    /// The drives that are to be added, by batch and source.
+    unmatched: BTreeMap<(RowKey, Digest), Vec<Fix>>,
     findings: Findings,
 }
 
-pub(super) fn study(sources: &Sources, lesson: &Lesson) -> Fallible<Findings> {
-    let mut study = Study { sources, lesson, drafts: BTreeMap::new(), findings: Findings::default() };
+/// Does all but the matching.
+pub(super) fn study<'a>(sources: &'a Sources, lesson: &'a Lesson) -> Fallible<Study<'a>> {
+    let mut study =
+        Study { sources, lesson, drafts: BTreeMap::new(), unmatched: BTreeMap::new(), findings: Findings::default() };
     for &changed in &lesson.changed {
         study.check_drives(changed)?;
     }
@@ -77,7 +80,7 @@ pub(super) fn study(sources: &Sources, lesson: &Lesson) -> Fallible<Findings> {
     for key in &lesson.unsent {
         study.draft(key)?;
     }
-    Ok(study.finish())
+    Ok(study)
 }
 
 impl Study<'_> {
@@ -161,26 +164,26 @@ impl Study<'_> {
             let drives = drives.remove(&day).unwrap_or_default();
             let key = self.day_key(day);
             if !drives.is_empty() || self.sources.catalog.get(&key).is_some() {
-                self.reconcile_day(&key, span, &drives)?;
+                self.reconcile_day(&key, span, drives)?;
             }
         }
         Ok(())
     }
 
-    fn reconcile_day(&mut self, key: &RowKey, span: Span, drives: &BTreeMap<Digest, Option<Vec<Fix>>>) -> Fallible<()> {
+    fn reconcile_day(&mut self, key: &RowKey, span: Span, drives: BTreeMap<Digest, Option<Vec<Fix>>>) -> Fallible<()> {
         let maps = self.sources.maps;
         let batch = &mut self.draft(key)?.batch;
         // One of another map waits for its own check.
-        let Some(roads) = maps.roads.as_deref().filter(|_| batch.context() == maps.context()) else { return Ok(()) };
+        if maps.roads.is_none() || batch.context() != maps.context() {
+            return Ok(());
+        }
         let untrue = batch.counted().filter(|(source, line)| span.contains(line.start) && !drives.contains_key(source));
         let untrue: Vec<Digest> = untrue.map(|(source, _)| source).collect();
-        let closed = drives.iter().filter_map(|(source, fixes)| Some((*source, fixes.as_deref()?)));
+        let closed = drives.into_iter().filter_map(|(source, fixes)| Some((source, fixes?)));
         let missing: Vec<_> = closed.filter(|(source, _)| !batch.counts(*source)).collect();
-        let match_drive = |&(source, fixes): &(Digest, &[Fix])| (source, line_of_drive(roads, fixes));
-        let lines: Vec<_> = missing.par_iter().with_min_len(4).map(match_drive).collect();
         let takes_back = !untrue.is_empty();
         untrue.into_iter().for_each(|source| batch.take_back(source));
-        lines.into_iter().for_each(|(source, line)| batch.add(source, line));
+        self.unmatched.extend(missing.into_iter().map(|(source, fixes)| ((key.clone(), source), fixes)));
         self.findings.takes_back |= takes_back;
         Ok(())
     }
@@ -207,7 +210,15 @@ impl Study<'_> {
         Ok(())
     }
 
-    fn finish(mut self) -> Findings {
+    pub fn unmatched(&self) -> impl Iterator<Item = &[Fix]> {
+        self.unmatched.values().map(Vec::as_slice)
+    }
+
+    /// Takes one of the `lines` for each of its unmatched drives.
+    pub fn finish(mut self, lines: &mut impl Iterator<Item = Line>) -> Findings {
+        for ((key, source), line) in self.unmatched.into_keys().zip(lines) {
+            self.drafts.get_mut(&key).expect("a drive is noted only for a draft").batch.add(source, line);
+        }
         let catalog = self.sources.catalog;
         for (key, Draft { stored, mut batch, is_checked_whole }) in self.drafts {
             let input = catalog.get(&key.with_kind(key.kind.input()));
@@ -235,23 +246,6 @@ impl Study<'_> {
         }
         self.findings
     }
-}
-
-fn line_of_drive(roads: &Roads, fixes: &[Fix]) -> Line {
-    let matched = matching::driven_pieces(roads, fixes);
-    let piece = |piece: &matching::Piece| Piece {
-        edges: piece.edges().map(Edge::OnRoads).collect(),
-        tenths: piece.tenths(),
-        delay: fixes[piece.fixes.start].time - fixes[0].time,
-        milliseconds: fixes[piece.fixes.end - 1].time - fixes[piece.fixes.start].time,
-        metres: piece.metres().round() as u32,
-        occupied: piece.occupied(fixes),
-    };
-    let pieces: Vec<Piece> = matched.iter().map(piece).collect();
-    let mut line = Line::new(Time(fixes[0].time), pieces.len(), path::encode(&pieces));
-    line.fixes = fixes.len() as u32;
-    line.matched = matched.iter().map(|piece| piece.matched(roads, fixes) as u32).sum();
-    line
 }
 
 fn line_of_given(roads: Option<&Roads>, trip: &GivenTrip) -> Line {

@@ -2,6 +2,7 @@
 //! It turns changed input into batches, has them written, and sends them to every Counter.
 
 mod agenda;
+mod drives;
 mod lesson;
 mod seal;
 
@@ -13,7 +14,8 @@ use protocol::{Done, Kind, Origin, Partition, PartitionSet, Refusal, Request, Ro
 use rayon::prelude::*;
 
 use self::agenda::{Agenda, Job, OpenTrip};
-use self::lesson::{Findings, Lesson, Sources};
+pub(crate) use self::drives::match_for_peer;
+use self::lesson::{Findings, Lesson, Sources, Study};
 use crate::census::reachable;
 use crate::compare::{self, Comparison};
 use crate::files::Maps;
@@ -56,12 +58,13 @@ pub(crate) struct Learner {
     agenda: Agenda,
     waiters: Vec<Waiter>,
     rest_until: Duration,
+    rounds: usize,
 }
 
 impl Learner {
     pub fn new(replica: Arc<Replica>) -> Self {
         let learning = Learning::default();
-        Self { replica, learning, agenda: Agenda::default(), waiters: Vec::new(), rest_until: AT_ONCE }
+        Self { replica, learning, agenda: Agenda::default(), waiters: Vec::new(), rest_until: AT_ONCE, rounds: 0 }
     }
 
     fn note_changes(&mut self, number: u64, changes: Vec<Changed>) {
@@ -161,13 +164,21 @@ impl Learner {
         let catalog = replica.catalog();
         let writable = replica.presence.load().writable;
         let sources = Sources { reader: replica.reader(), catalog: &catalog, maps };
-        looks.par_iter_mut().for_each(|look| {
+        let studies = looks.par_iter().map(|look| {
             let partition = Partition::of(&look.lesson.vehicle);
-            look.findings = match writable.contains(partition) {
-                true => lesson::study(&sources, &look.lesson),
-                false => Err(replica.unserved(partition)),
-            };
+            if writable.contains(partition) {
+                lesson::study(&sources, &look.lesson)
+            } else {
+                Err(replica.unserved(partition))
+            }
         });
+        let studies: Vec<Fallible<Study>> = studies.collect();
+        let unmatched: Vec<_> = studies.iter().flatten().flat_map(Study::unmatched).collect();
+        let mut lines = drives::match_all(replica, maps, &unmatched, self.rounds).into_iter();
+        let findings: Vec<_> = studies.into_iter().map(|study| Ok(study?.finish(&mut lines))).collect();
+        for (look, findings) in looks.iter_mut().zip(findings) {
+            look.findings = findings;
+        }
     }
 
     /// A leader that has missed a write would take back trips that are true. So it first fetches what the other
@@ -334,6 +345,7 @@ impl Owner for Learner {
         }
         self.follow_leadership(&maps);
         self.admit_waiters(&maps);
+        self.rounds += 1;
         let mut looks = self.plan(&self.replica.catalog(), &maps);
         self.study(&mut looks.iter_mut().collect::<Vec<_>>(), &maps);
         self.make_sure_of_take_backs(&mut looks, &maps);

@@ -4,7 +4,7 @@ use protocol::{ClusterTable, Day, Refusal, Time};
 
 use crate::census::Census;
 use crate::replica::Replica;
-use crate::view::key;
+use crate::view::{View, key};
 use crate::world::Fallible;
 
 /// A node with no other member has no second clock. It moves the cut-off by itself by at most so many days.
@@ -17,6 +17,11 @@ pub(crate) fn first_kept_day(now: Time, keep_days: u32) -> Day {
 
 pub(crate) fn expire(table: &mut ClusterTable, first_kept: Day) {
     table.set_at(key::FIRST_KEPT_DAY, &first_kept, first_kept.0.max(0) as u64, Time(0));
+}
+
+/// By one node's clock alone.
+pub(crate) fn is_due(view: &View, now: Time) -> bool {
+    view.keep_days > 0 && first_kept_day(now, view.keep_days) > view.erasures.expired.before.day()
 }
 
 pub(super) fn advance(replica: &Replica, census: &Census) -> Fallible<()> {

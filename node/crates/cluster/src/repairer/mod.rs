@@ -11,14 +11,14 @@ use protocol::{Digest, Digests, Done, MemberState, PartitionSet, Scope};
 
 use crate::census::Census;
 use crate::compare::{self, Comparison};
-use crate::files;
 use crate::mail::{Finish, Mail, ToMembership, ToWriter};
 use crate::owners::{AT_ONCE, NEVER, Owner};
 use crate::published::Repairing;
 use crate::replica::Replica;
 use crate::world::{Fallible, Responder, answer_all};
+use crate::{files, glance};
 
-/// Every round asks every member, so a larger cluster compares less often.
+/// A round that finds anything asks every member, so a larger cluster compares less often.
 const SHORTEST_PERIOD: Duration = Duration::from_secs(2);
 const PERIOD_PER_MEMBER: Duration = Duration::from_millis(300);
 /// While something is unfinished, the pause after a round begins at this, and doubles up to the period.
@@ -30,19 +30,34 @@ const BUSY_ROUNDS: u64 = 32;
 pub(crate) struct Pace {
     pub next: Duration,
     pause: Duration,
+    /// Whether the last round left nothing to do, and nothing has called for another.
+    is_finished: bool,
+    glances: u64,
 }
 
 impl Pace {
     pub fn new() -> Self {
-        Self { next: AT_ONCE, pause: FIRST_PAUSE }
+        Self { next: AT_ONCE, pause: FIRST_PAUSE, is_finished: false, glances: 0 }
     }
 
     pub fn start_over(&mut self) {
         self.pause = FIRST_PAUSE;
+        self.is_finished = false;
+    }
+
+    /// Whether a glance at a few members can stand for this round. If so, it rests.
+    pub fn passes_with_a_glance(&mut self, replica: &Replica) -> bool {
+        self.glances += 1;
+        let passes = self.is_finished && glance::finds_all_at_rest(replica, self.glances);
+        if passes {
+            self.rest(replica, true);
+        }
+        passes
     }
 
     pub fn rest(&mut self, replica: &Replica, is_finished: bool) {
         let period = SHORTEST_PERIOD.max(PERIOD_PER_MEMBER * replica.presence.load().up.len() as u32);
+        self.is_finished = is_finished;
         self.next = replica.world.uptime() + if is_finished { period } else { self.pause };
         self.pause = if is_finished { FIRST_PAUSE } else { period.min(2 * self.pause) };
     }
@@ -64,12 +79,22 @@ pub(crate) struct Repairer {
     rounds: u64,
     /// This node's at the last round.
     last_digests: Digests,
+    /// Whether that round passed over partitions that were being written.
+    has_passed_over: bool,
 }
 
 impl Repairer {
     pub fn new(replica: Arc<Replica>) -> Self {
         let last_cue = Cue::default();
-        Self { replica, waiting: Vec::new(), last_cue, pace: Pace::new(), rounds: 0, last_digests: Digests::default() }
+        Self {
+            replica,
+            waiting: Vec::new(),
+            last_cue,
+            pace: Pace::new(),
+            rounds: 0,
+            last_digests: Digests::default(),
+            has_passed_over: false,
+        }
     }
 
     fn cue(&self) -> Cue {
@@ -89,6 +114,7 @@ impl Repairer {
         let digests = replica.catalog().digests(Scope::Rows).clone();
         let busy = if is_thorough { PartitionSet::NONE } else { digests.differing(&self.last_digests) };
         self.last_digests = digests;
+        self.has_passed_over = !busy.is_empty();
         let pulled = pull(replica, &census, census.view.share.without(&busy))?;
         if is_thorough {
             let epoch = census.presence.epoch;
@@ -155,6 +181,10 @@ impl Owner for Repairer {
         if cue != self.last_cue {
             self.pace.start_over();
             self.last_cue = cue;
+        }
+        let is_still = !self.has_passed_over && *self.replica.catalog().digests(Scope::Rows) == self.last_digests;
+        if self.waiting.is_empty() && is_still && self.pace.passes_with_a_glance(&self.replica) {
+            return;
         }
         let waiting = std::mem::take(&mut self.waiting);
         let outcome = self.repair(!waiting.is_empty());
