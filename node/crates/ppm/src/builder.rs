@@ -10,7 +10,7 @@ use crate::past::{Head, PastTrip, TripNumber};
 use crate::register::Register;
 use crate::sample::{Sampler, Trip};
 use crate::staged::{Staged, StagedTrip};
-use crate::summary::Summariser;
+use crate::summariser::Summariser;
 use crate::trie::Tag;
 use crate::uses::Uses;
 use crate::{BOUNDARY, Model, Shape, Symbol, Symbols, Weights, count};
@@ -53,7 +53,7 @@ impl ModelBuilder {
             vehicle_uses: Uses::default(),
             name_uses: Uses::starting_at(symbols.off_roads().len()),
             sampler: Sampler::default(),
-            summariser: Summariser::default(),
+            summariser: Summariser::new(&symbols),
             staged: Staged::default(),
             pending: Vec::new(),
             listed: Vec::new(),
@@ -156,7 +156,8 @@ impl ModelBuilder {
 
     /// Counts what is staged into the model.
     pub fn flush(&mut self) {
-        self.summariser.flush(&mut self.model.summaries, &self.model.past);
+        self.flush_summaries();
+        self.summariser.shrink();
         let staged = std::mem::take(&mut self.staged);
         for (edge, subtree) in count::changed_subtrees(&self.model, &staged) {
             *self.model.subtrees.get_mut(edge) = (!subtree.is_empty()).then(|| Arc::new(subtree));
@@ -170,6 +171,10 @@ impl ModelBuilder {
         self.model.sample = self.sampler.lowest.clone();
         self.model.builder_bytes = self.register.bytes();
         self.model.update_paces();
+    }
+
+    fn flush_summaries(&mut self) {
+        self.summariser.flush(&mut self.model.summaries, &self.model.past, &self.model.symbols);
     }
 
     fn release_numbers(&mut self) {
@@ -193,7 +198,7 @@ impl ModelBuilder {
         self.stage(number, trip.edges, weight.into(), &partitions, true);
         self.summariser.add(trip, number, weight, &self.model.symbols);
         if self.summariser.is_full() {
-            self.summariser.flush(&mut self.model.summaries, &self.model.past);
+            self.flush_summaries();
         }
         if let Some(tag) = self.model.past.head(number).vehicle() {
             self.vehicle_uses.add(tag, weight.into());
@@ -243,15 +248,18 @@ impl ModelBuilder {
     }
 
     /// With its hash.
+    #[inline]
     fn pending_mut(&mut self, symbol: Symbol) -> &mut Pending {
-        if self.pending.len() <= symbol as usize {
-            self.pending.resize(symbol as usize + 1, Pending::default());
+        if self.pending.get(symbol as usize).is_none_or(|pending| pending.hash == 0) {
+            self.note_hash(symbol);
         }
-        let pending = &mut self.pending[symbol as usize];
-        if pending.hash == 0 {
-            pending.hash = key_hash(self.model.symbols.name(symbol).as_bytes());
-        }
-        pending
+        &mut self.pending[symbol as usize]
+    }
+
+    #[cold]
+    fn note_hash(&mut self, symbol: Symbol) {
+        self.pending.resize(self.pending.len().max(symbol as usize + 1), Pending::default());
+        self.pending[symbol as usize].hash = key_hash(self.model.symbols.name(symbol).as_bytes());
     }
 
     /// Of all that a model keeps of it.

@@ -37,6 +37,7 @@ mod similar;
 mod spread;
 mod staged;
 mod subtree;
+mod summariser;
 mod summary;
 mod symbols;
 mod timer;

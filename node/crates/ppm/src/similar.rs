@@ -37,6 +37,7 @@ impl Likeness {
         Self(std::array::from_fn(|at| if NAMES[at].contains("own") { 0.0 } else { self.0[at] }))
     }
 
+    #[inline]
     pub fn weight(&self, weights: &[f64; 7]) -> f64 {
         let score: f64 = self.0.iter().zip(weights).map(|(&feature, weight)| f64::from(feature) * weight).sum();
         score.clamp(-60.0, 60.0).exp()

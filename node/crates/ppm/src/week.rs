@@ -10,6 +10,7 @@ const FIRST_HOUR: i64 = 3 * 24;
 const PULL_TRIPS: f64 = 3.0;
 
 /// From 0, for Monday's first.
+#[inline]
 pub(crate) fn hour_of_week(milliseconds: i64) -> u8 {
     (milliseconds.div_euclid(HOUR_MILLISECONDS) + FIRST_HOUR).rem_euclid(HOURS as i64) as u8
 }
@@ -71,7 +72,7 @@ impl Week {
             let sum = &mut self.hours[usize::from(spent.hour)];
             sum.spent.tenths += sign * spent.tenths;
             sum.spent.visits += sign * i64::from(spent.visits);
-            sum.usual_tenths += sign * (mean_tenths * f64::from(spent.visits)).round() as i64;
+            sum.usual_tenths += sign * (mean_tenths * f64::from(spent.visits) + 0.5) as i64;
         }
     }
 

@@ -29,9 +29,14 @@ pub(super) fn fit(cases: &[EndCase], mut weights: WeightSet, is_used: IsFree) ->
     weights = maximise(weights, &with_prefix("like_"), |weights| {
         let weights = Likeness::weights(weights);
         let score = |case: &EndCase| {
-            let agreements = case.outcomes.iter().map(|&(.., f1)| f64::from(f1.powi(SHARPNESS)));
-            let mean: f64 = shares(case, &weights).iter().zip(agreements).map(|(share, agrees)| share * agrees).sum();
-            (LEAST_AGREEMENT + mean).ln()
+            let mut all = f64::MIN_POSITIVE;
+            let mut agreeing = 0.0;
+            for (likeness, _, f1) in &case.outcomes {
+                let weight = likeness.weight(&weights);
+                all += weight;
+                agreeing += weight * f64::from(f1.powi(SHARPNESS));
+            }
+            (LEAST_AGREEMENT + agreeing / all).ln()
         };
         cases.iter().map(score).collect()
     });
