@@ -15,6 +15,7 @@ mod plots;
 mod priority;
 mod problem;
 mod query;
+mod report_page;
 mod rollups;
 mod run;
 mod settings;

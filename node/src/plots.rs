@@ -1,8 +1,9 @@
-//! Line charts as SVG, and a page that holds them.
+//! Line charts as SVG.
 
-use std::path::Path;
+use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use plotters::coord::Shift;
 use plotters::prelude::*;
 
 /// Okabe and Ito's colours, which the colour-blind can tell apart.
@@ -15,87 +16,162 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(86, 180, 233),
     RGBColor(0, 0, 0),
 ];
+const GUIDE: RGBColor = RGBColor(130, 130, 130);
+/// In pixels. The legend is below the chart, in two columns.
+const WIDTH: u32 = 600;
+const CHART_HEIGHT: u32 = 360;
+const LEGEND_ROW: u32 = 22;
+const FONT: (&str, u32) = ("sans-serif", 17);
+
+#[derive(Clone, Copy)]
+pub struct Dot {
+    pub x: f64,
+    pub y: f64,
+    /// The ends of y's spread.
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Dot {
+    pub fn exact(x: f64, y: f64) -> Self {
+        Self { x, y, low: y, high: y }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Pen {
+    /// One thing has one number in every plot of a page.
+    Colour(usize),
+    /// Grey and dashed: what would be perfect.
+    Guide,
+}
 
 pub struct Line {
     pub name: String,
-    /// x, y, and the low and the high end of y's spread.
-    pub points: Vec<[f64; 4]>,
+    pub pen: Pen,
+    pub dots: Vec<Dot>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scale {
+    /// Never beyond 0 and 100.
+    Percent,
+    FromZero,
+    /// With ticks only at whole numbers.
+    Count,
+}
+
+pub struct Axis {
+    pub name: &'static str,
+    pub scale: Scale,
 }
 
 pub struct Plot {
     /// Without the extension.
     pub file: String,
     pub title: String,
-    pub axes: [&'static str; 2],
-    pub from_zero: bool,
+    pub caption: String,
+    pub x: Axis,
+    pub y: Axis,
     pub lines: Vec<Line>,
 }
 
-impl Plot {
-    fn svg(&self) -> Result<String> {
-        let points = || self.lines.iter().flat_map(|line| &line.points);
-        let span = |values: &mut dyn Iterator<Item = f64>| {
-            values.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)))
-        };
-        let (x, y) = (
-            span(&mut points().map(|p| p[0])),
-            span(&mut points().flat_map(|p| [p[2], p[3]]).chain(self.from_zero.then_some(0.0))),
-        );
-        let room = |(low, high): (f64, f64)| (high - low).max(1e-3);
-        // The legend gets the top of the chart to itself.
-        let y = y.0 - if self.from_zero { 0.0 } else { room(y) * 0.05 }..y.1 + room(y) * 0.13 * self.lines.len() as f64;
-        let mut svg = String::new();
-        {
-            let area = SVGBackend::with_string(&mut svg, (600, 400)).into_drawing_area();
-            area.fill(&WHITE)?;
-            let mut builder = ChartBuilder::on(&area);
-            builder.caption(&self.title, ("sans-serif", 20)).margin(12).x_label_area_size(44).y_label_area_size(62);
-            let mut chart = builder.build_cartesian_2d(x.0 - room(x) * 0.03..x.1 + room(x) * 0.03, y)?;
-            let short = |value: &f64| ((value * 1e3).round() / 1e3).to_string();
-            let mut mesh = chart.configure_mesh();
-            mesh.x_desc(self.axes[0])
-                .y_desc(self.axes[1])
-                .x_labels(9)
-                .max_light_lines(0)
-                .bold_line_style(BLACK.mix(0.08));
-            mesh.x_label_formatter(&short).y_label_formatter(&short).label_style(("sans-serif", 15)).draw()?;
-            for (line, &colour) in self.lines.iter().zip(COLOURS.iter().cycle()) {
-                chart.draw_series(
-                    line.points.iter().map(|&[x, _, low, high]| PathElement::new([(x, low), (x, high)], colour)),
-                )?;
-                let drawn = chart.draw_series(
-                    LineSeries::new(line.points.iter().map(|p| (p[0], p[1])), colour.filled().stroke_width(2))
-                        .point_size(3),
-                )?;
-                drawn
-                    .label(&line.name)
-                    .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], colour.stroke_width(3)));
+impl Axis {
+    fn range(&self, values: impl Iterator<Item = f64> + Clone) -> Range<f64> {
+        let least = values.clone().fold(f64::MAX, f64::min);
+        let most = values.fold(f64::MIN, f64::max);
+        match self.scale {
+            Scale::Percent => {
+                let margin = (0.05 * (most - least)).max(0.1);
+                (least - margin).max(0.0)..(most + margin).min(100.0)
             }
-            chart
-                .configure_series_labels()
-                .position(SeriesLabelPosition::UpperRight)
-                .label_font(("sans-serif", 15))
-                .draw()?;
+            Scale::FromZero => 0.0..(1.05 * most).max(1e-3),
+            Scale::Count => least - 0.2..most + 0.2,
         }
-        Ok(svg)
+    }
+
+    fn ticks(&self, range: &Range<f64>) -> usize {
+        const MOST: usize = 12;
+        if self.scale == Scale::Count { MOST.min((range.end - range.start) as usize + 1) } else { 9 }
+    }
+
+    fn label(&self, value: f64) -> String {
+        let rounded = (value * 1e3).round() / 1e3;
+        if self.scale == Scale::Count && rounded.fract() != 0.0 { String::new() } else { rounded.to_string() }
     }
 }
 
-/// Writes `index.html`, which needs no other file, and each plot on its own.
-pub fn write_page(folder: &Path, title: &str, text: &str, plots: &[Plot]) -> Result<()> {
-    let write = |name: &str, content: &str| {
-        let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(folder.join(name), content));
-        written.with_context(|| format!("cannot write {}", folder.join(name).display()))
-    };
-    let mut page = format!(
-        "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content=\"width=device-width\"><title>{title}</title>\
-         <style>body{{font-family:sans-serif;margin:2em}}pre{{overflow:auto}}</style><h1>{title}</h1><pre>{}</pre>",
-        text.replace('&', "&amp;").replace('<', "&lt;")
-    );
-    for plot in plots.iter().filter(|plot| plot.lines.iter().any(|line| !line.points.is_empty())) {
-        let svg = plot.svg()?;
-        write(&format!("{}.svg", plot.file), &svg)?;
-        page += &svg;
+impl Line {
+    fn colour(&self) -> RGBColor {
+        match self.pen {
+            Pen::Colour(number) => COLOURS[number % COLOURS.len()],
+            Pen::Guide => GUIDE,
+        }
     }
-    write("index.html", &page)
+}
+
+impl Plot {
+    fn drawn_lines(&self) -> impl Iterator<Item = &Line> + Clone {
+        self.lines.iter().filter(|line| !line.dots.is_empty())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.drawn_lines().all(|line| matches!(line.pen, Pen::Guide))
+    }
+
+    pub fn svg(&self) -> Result<String> {
+        let mut svg = String::new();
+        let legend_height = LEGEND_ROW * self.drawn_lines().count().div_ceil(2) as u32;
+        let area = SVGBackend::with_string(&mut svg, (WIDTH, CHART_HEIGHT + legend_height + 8)).into_drawing_area();
+        area.fill(&WHITE)?;
+        let (chart, legend) = area.split_vertically(CHART_HEIGHT);
+        self.draw_chart(&chart)?;
+        self.draw_legend(&legend)?;
+        drop((area, chart, legend));
+        Ok(svg)
+    }
+
+    fn draw_chart(&self, area: &DrawingArea<SVGBackend, Shift>) -> Result<()> {
+        let dots = self.lines.iter().flat_map(|line| &line.dots);
+        let across = self.x.range(dots.clone().map(|dot| dot.x));
+        let up = self.y.range(dots.flat_map(|dot| [dot.low, dot.high]));
+        let mut builder = ChartBuilder::on(area);
+        builder.caption(&self.title, ("sans-serif", 21)).margin(14).x_label_area_size(44).y_label_area_size(62);
+        let mut chart = builder.build_cartesian_2d(across.clone(), up.clone())?;
+        chart
+            .configure_mesh()
+            .x_desc(self.x.name)
+            .y_desc(self.y.name)
+            .x_labels(self.x.ticks(&across))
+            .y_labels(self.y.ticks(&up))
+            .x_label_formatter(&|value| self.x.label(*value))
+            .y_label_formatter(&|value| self.y.label(*value))
+            .max_light_lines(0)
+            .bold_line_style(BLACK.mix(0.08))
+            .label_style(FONT)
+            .draw()?;
+        for line in self.drawn_lines() {
+            let colour = line.colour();
+            let points = line.dots.iter().map(|dot| (dot.x, dot.y));
+            if matches!(line.pen, Pen::Guide) {
+                chart.draw_series(DashedLineSeries::new(points, 6, 5, colour.stroke_width(2)))?;
+                continue;
+            }
+            chart.draw_series(
+                line.dots.iter().map(|dot| PathElement::new([(dot.x, dot.low), (dot.x, dot.high)], colour)),
+            )?;
+            chart.draw_series(LineSeries::new(points, colour.filled().stroke_width(2)).point_size(3))?;
+        }
+        Ok(())
+    }
+
+    fn draw_legend(&self, area: &DrawingArea<SVGBackend, Shift>) -> Result<()> {
+        for (place, line) in (0..).zip(self.drawn_lines()) {
+            let x = 40 + place % 2 * 280;
+            let y = 10 + place / 2 * LEGEND_ROW as i32;
+            area.draw(&PathElement::new([(x, y), (x + 18, y)], line.colour().stroke_width(3)))?;
+            area.draw(&Text::new(line.name.as_str(), (x + 24, y - 6), FONT))?;
+        }
+        Ok(())
+    }
 }

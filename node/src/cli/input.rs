@@ -1,7 +1,7 @@
 //! Trace files on the command line: reading them, and working through their vehicles.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -128,6 +128,20 @@ impl Reading {
     pub fn gather_fixes(&self, paths: &[PathBuf]) -> Result<Sorted> {
         self.gather(paths, |_| Err(anyhow!("it holds trips given as edges, and this command needs GPS fixes")))
     }
+}
+
+/// Traces and their roads in a few words, for a report.
+pub fn describe_files(traces: &[PathBuf], roads: Option<&Path>) -> String {
+    const NAMED: usize = 3;
+    let name = |path: &Path| path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
+    let mut words = Vec::from_iter(traces.iter().take(NAMED).map(|path| name(path))).join(", ");
+    if traces.len() > NAMED {
+        words += &format!(" and {} more", traces.len() - NAMED);
+    }
+    if let Some(roads) = roads {
+        words += &format!(", with the roads of {}", name(roads));
+    }
+    words
 }
 
 /// Does `work` on each vehicle's sorted fixes on all threads, and hands `take` the results in the vehicles' order.

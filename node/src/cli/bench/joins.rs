@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use serde::Serialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 
 use super::run::{Input, Run};
 use super::workload::Workload;
@@ -15,7 +15,7 @@ const SLOT: Duration = Duration::from_millis(500);
 const CALM: Duration = Duration::from_secs(1);
 
 /// What one client that asks one query at a time saw in half a second.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Slot {
     pub seconds: f64,
     pub nodes: usize,

@@ -3,70 +3,119 @@
 use std::path::Path;
 
 use anyhow::Result;
-use protocol::Settings;
+use indicatif::HumanCount;
 use serde_json::{Value, json};
 
-use super::joins::Slot;
-use super::run::{Input, Run};
+use super::charts::plots;
+use super::results::{Repeats, Results, Spread};
+use super::run::{Run, STAGES};
 use crate::cli::output::{print, table};
-use crate::plots::{Line, Plot, write_page};
+use crate::report_page::ReportPage;
 use crate::sheet::{Format, Sheet, number};
 
-const STAGES: [&str; 7] = ["total", "learn", "shuffle", "count", "fit", "store", "repair"];
+/// The stages that `runs.csv` has a column for.
+const COLUMN_STAGES: [&str; 7] = ["total", "learn", "shuffle", "count", "fit", "store", "repair"];
+/// A stage scales if it falls by this share of the ideal. One that takes less than the other share of the busiest
+/// node's time is not spoken of.
+const SCALING_SHARE: f64 = 0.7;
+const SLIGHT_SHARE: f64 = 0.03;
 
-/// The median, the least and the most.
-fn spread(repeats: &[Run], figure: impl Fn(&Run) -> f64) -> [f64; 3] {
-    let mut values: Vec<_> = repeats.iter().map(figure).collect();
-    values.sort_by(f64::total_cmp);
-    [(values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0, values[0], values[values.len() - 1]]
-}
+const TERMS: [(&str, &str); 7] = [
+    (
+        "Busiest node",
+        "The one that used the most CPU time. With a machine for each node, the cluster would take that long.",
+    ),
+    ("Raw fixes, matched edges", "What the nodes were sent: GPS readings, or trips that were put on the roads before."),
+    ("Matching", "Splitting fixes into trips, and putting those on the roads."),
+    ("Counting", "Adding trips to the model. Each node counts its own edges, and notes the times and turns of all."),
+    ("Fitting", "Choosing the model's weights on a sample of fixed size, on one node."),
+    ("Shuffled", "The bytes of trips that nodes took in to count."),
+    ("Replicas", "How many nodes hold each fix, and count each edge."),
+];
 
-pub fn write(folder: &Path, settings: Settings, runs: &[Run], joins: &[Slot]) -> Result<()> {
-    let mut points: Vec<_> =
-        runs.chunk_by(|a, b| (a.input, a.fixes, a.nodes.len()) == (b.input, b.fixes, b.nodes.len())).collect();
-    points.sort_by_key(|repeats| (repeats[0].input, repeats[0].fixes));
-    let shares_cores = runs.iter().any(|run| run.shares_cores);
-    let text = format!(
-        "Replicas {}, {} of order {}. Medians, with the least and the most in brackets. Every run's counts equal those of one process.\n{}\n\n{}",
-        settings.replicas,
-        settings.model,
-        settings.order,
-        if shares_cores {
+pub fn write(folder: &Path, results: &Results) -> Result<()> {
+    let settings = results.settings;
+    let measure = match results.shares_cores() {
+        true => {
             "The nodes share cores, so the measure is the busiest node's CPU time; wall time cannot show scale-out here."
-        } else {
-            "Each node has a host of its own."
-        },
-        summary(&points),
+        }
+        false => "Each node has a host of its own.",
+    };
+    let inputs = format!(
+        "Measured on {}, with replicas {}, and {} of order {}. Figures are medians, with the least and the most in \
+         brackets. Every run's counts equal those of one process.\n{measure}",
+        results.inputs, settings.replicas, settings.model, settings.order,
     );
-    write_page(folder, "wayahead bench scale-out", &text, &plots(&points, joins, shares_cores))?;
-    std::fs::write(
-        folder.join("runs.json"),
-        serde_json::to_vec_pretty(&json!({"settings": settings, "runs": runs, "joins": joins}))?,
-    )?;
-    std::fs::write(folder.join("runs.csv"), csv(runs))?;
+    let curves = results.curves();
+    let page = ReportPage {
+        title: "wayahead bench scale-out",
+        finding: finding(&curves),
+        inputs,
+        plots: plots(results),
+        tables: summary(&curves.concat()),
+        terms: &TERMS,
+    };
+    page.write(folder)?;
+    std::fs::write(folder.join("runs.json"), serde_json::to_vec_pretty(results)?)?;
+    std::fs::write(folder.join("runs.csv"), csv(&results.runs))?;
     eprintln!("wrote runs.csv, runs.json and index.html into {}", folder.display());
-    print(text)
+    print(format!("{}\n{}\n\n{}", page.finding, page.inputs, page.tables))
 }
 
-fn summary(points: &[&[Run]]) -> String {
-    let row = |repeats: &&[Run]| {
+/// Of the largest size of the first input.
+fn finding(curves: &[Vec<Repeats>]) -> String {
+    let curve = curves.iter().rfind(|curve| curve[0].input() == curves[0][0].input());
+    let Some(&[few, .., many]) = curve.map(Vec::as_slice) else {
+        return "Only one size of cluster has been measured. Run it with another number of nodes to see what scales."
+            .into();
+    };
+    let busiest = |repeats: Repeats, stage: &str| repeats.spread(|run| run.busiest(stage)).median;
+    let gain = |stage: &str| busiest(few, stage) / busiest(many, stage);
+    let ideal = many.nodes() as f64 / few.nodes() as f64;
+    let mut finding = format!(
+        "From {} fixes as {}, {} nodes build the model {:.1} times as fast as {}, by the busiest node's CPU time; \
+         {ideal:.1} would be ideal.",
+        HumanCount(few.fixes() as u64),
+        few.input().words(),
+        many.nodes(),
+        gain("total"),
+        few.nodes()
+    );
+    let mut scaling = Vec::new();
+    let mut lagging = Vec::new();
+    for (stage, words) in STAGES {
+        if busiest(many, stage) >= SLIGHT_SHARE * busiest(many, "total") {
+            let list = if gain(stage) >= SCALING_SHARE * ideal { &mut scaling } else { &mut lagging };
+            list.push(format!("{words} ({:.1} times)", gain(stage)));
+        }
+    }
+    for (lead, stages) in [("What scales", scaling), ("What does not", lagging)] {
+        if !stages.is_empty() {
+            finding += &format!(" {lead}: {}.", stages.join(", "));
+        }
+    }
+    finding
+}
+
+fn summary(points: &[Repeats]) -> String {
+    let row = |repeats: &Repeats| {
         let with_spread = |figure: &dyn Fn(&Run) -> f64| {
-            let [median, least, most] = spread(repeats, figure);
+            let Spread { median, least, most } = repeats.spread(figure);
             format!("{median:.2} ({least:.2}-{most:.2})")
         };
         let megabytes = |figure: &dyn Fn(&Run) -> Option<u64>| {
-            format!("{:.0}", spread(repeats, |run| figure(run).unwrap_or_default() as f64 / 1e6)[0])
+            format!("{:.0}", repeats.spread(|run| figure(run).unwrap_or_default() as f64 / 1e6).median)
         };
         let all = |run: &Run| run.cpu_seconds("total").sum::<f64>();
         vec![
-            format!("{:?}", repeats[0].input).to_lowercase(),
-            repeats[0].fixes.to_string(),
-            repeats[0].nodes.len().to_string(),
+            repeats.input().name().into(),
+            repeats.fixes().to_string(),
+            repeats.nodes().to_string(),
             with_spread(&|run| run.wall_seconds),
             with_spread(&|run| run.busiest("total")),
             with_spread(&|run| run.busiest("learn")),
             with_spread(&all),
-            format!("{:.2}", spread(repeats, |run| run.busiest("total") * run.nodes.len() as f64 / all(run))[0]),
+            format!("{:.2}", repeats.spread(|run| run.busiest("total") * run.nodes.len() as f64 / all(run)).median),
             megabytes(&|run| Some(run.nodes.iter().map(|node| node.shuffled_bytes).sum())),
             megabytes(&|run| run.nodes.iter().map(|node| node.usage.peak_memory_bytes).max()),
             megabytes(&|run| run.nodes.iter().map(|node| node.stored_bytes).max()),
@@ -78,7 +127,7 @@ fn summary(points: &[&[Run]]) -> String {
 
 /// One row for each node of each run.
 fn csv(runs: &[Run]) -> Vec<u8> {
-    let stages = STAGES.map(|stage| format!("{stage}_cpu_seconds")).join(",");
+    let stages = COLUMN_STAGES.map(|stage| format!("{stage}_cpu_seconds")).join(",");
     let sheet = Sheet::new(
         Format::Csv,
         &format!(
@@ -95,7 +144,9 @@ fn csv(runs: &[Run]) -> Vec<u8> {
                 json!(run.shares_cores),
             ];
             row.extend([number(run.wall_seconds, 3), json!(node.name)]);
-            row.extend(STAGES.map(|stage| number(node.usage.cpu_seconds.get(stage).copied().unwrap_or_default(), 3)));
+            row.extend(
+                COLUMN_STAGES.map(|stage| number(node.usage.cpu_seconds.get(stage).copied().unwrap_or_default(), 3)),
+            );
             row.extend(
                 [node.shuffled_bytes, node.usage.peak_memory_bytes, node.stored_bytes, node.fixes, node.entries]
                     .map(Value::from),
@@ -104,58 +155,4 @@ fn csv(runs: &[Run]) -> Vec<u8> {
         })
     });
     sheet.whole(vec![sheet.part(rows)])
-}
-
-fn plots(points: &[&[Run]], joins: &[Slot], shares_cores: bool) -> Vec<Plot> {
-    let plot = |file: &str, title: &str, axes, lines| Plot {
-        file: file.into(),
-        title: title.into(),
-        axes,
-        from_zero: true,
-        lines,
-    };
-    let lines = |input: Input, figure: fn(&Run) -> f64| {
-        let sizes = points
-            .chunk_by(|a, b| (a[0].input, a[0].fixes) == (b[0].input, b[0].fixes))
-            .filter(|size| size[0][0].input == input);
-        let point = |repeats: &&[Run]| {
-            let [median, least, most] = spread(repeats, figure);
-            [repeats[0].nodes.len() as f64, median, least, most]
-        };
-        sizes
-            .map(|size| Line {
-                name: format!("{:.1} M fixes", size[0][0].fixes as f64 / 1e6),
-                points: size.iter().map(point).collect(),
-            })
-            .collect()
-    };
-    let series = |name: &str, figure: fn(&Slot) -> f64| Line {
-        name: name.into(),
-        points: joins.iter().map(|slot| [slot.seconds, figure(slot), figure(slot), figure(slot)]).collect(),
-    };
-    let mut plots = Vec::new();
-    for (input, name, words) in [(Input::Fixes, "fixes", "raw fixes"), (Input::Edges, "edges", "matched edges")] {
-        let (title, wall) = (
-            format!("Construction from {words}"),
-            if shares_cores { "wall seconds, on shared cores" } else { "wall seconds" },
-        );
-        plots.push(plot(
-            &format!("cpu-{name}"),
-            &title,
-            ["nodes", "CPU-seconds of the busiest node"],
-            lines(input, |run| run.busiest("total")),
-        ));
-        plots.push(plot(&format!("wall-{name}"), &title, ["nodes", wall], lines(input, |run| run.wall_seconds)));
-    }
-    let rates = vec![
-        series("thousands of queries a second, from one client", |slot| slot.queries_per_second / 1e3),
-        series("nodes", |slot| slot.nodes as f64),
-    ];
-    plots.push(plot("joins-throughput", "Throughput while nodes join", ["seconds", ""], rates));
-    let latencies = vec![
-        series("median", |slot| slot.median_milliseconds),
-        series("99th percentile", |slot| slot.p99_milliseconds),
-    ];
-    plots.push(plot("joins-latency", "Query latency while nodes join", ["seconds", "milliseconds"], latencies));
-    plots
 }

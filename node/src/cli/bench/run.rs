@@ -24,7 +24,27 @@ pub enum Input {
     Edges,
 }
 
-#[derive(Serialize)]
+impl Input {
+    pub fn name(self) -> &'static str {
+        if self == Self::Fixes { "fixes" } else { "edges" }
+    }
+
+    pub fn words(self) -> &'static str {
+        if self == Self::Fixes { "raw fixes" } else { "matched edges" }
+    }
+}
+
+/// What a node's meter calls each stage, and what a report does.
+pub const STAGES: [(&str, &str); 6] = [
+    ("learn", "matching"),
+    ("count", "counting"),
+    ("fit", "fitting"),
+    ("store", "storing"),
+    ("shuffle", "shuffling"),
+    ("repair", "comparing replicas"),
+];
+
+#[derive(Serialize, Deserialize)]
 pub struct Run {
     pub input: Input,
     pub fixes: usize,

@@ -1,7 +1,7 @@
 //! `wayahead evaluate`
 
-mod charts;
 mod corpus;
+mod page;
 mod text;
 
 use std::fs::File;
@@ -16,9 +16,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use self::corpus::{Corpus, Unused, Wanted};
-use super::input::Reading;
+use super::input::{Reading, describe_files};
 use super::output::print;
-use crate::plots::write_page;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -113,7 +112,7 @@ pub fn run(args: Args) -> Result<()> {
         described += &format!("\n{}", text::describe_forecast(scores));
     }
     if let Some(folder) = &args.report {
-        write_page(folder, "wayahead evaluate", &described, &charts::plots(&evaluation))?;
+        page::page(&evaluation, &describe_files(&args.paths, args.roads.as_deref()), &described).write(folder)?;
     }
     print(if args.json {
         serde_json::to_string_pretty(&Findings { evaluation, unused, forecast })? + "\n"
