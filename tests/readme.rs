@@ -73,10 +73,16 @@ fn the_example_configs_and_the_experiment_run() {
     );
     assert_eq!(
         (lab.read("scale-out/runs.csv").lines().count(), lab.read("scale-out/index.html").matches("<svg").count()),
-        (13, 6)
+        (13, 8)
     );
+    assert!(lab.said(&lab.at(0, &format!("bench scale-out {small}")), false).contains("--nodes cannot apply"));
+    let small = "--roads roads.osm --traces traces.csv --fixes 500 --inputs fixes --repeats 1";
     let on_the_lab = lab.at(0, &format!("bench scale-out --config configs/scale-out.toml {small}"));
-    lab.run(&on_the_lab);
+    assert!(lab.run(&on_the_lab).contains("Only one size of cluster"));
+    assert_eq!(lab.read("scale-out/earlier-1/runs.csv").lines().count(), 13);
+    lab.start(2);
+    lab.settle(0, 3);
+    assert!(lab.run(&on_the_lab).contains("3 nodes build the model"));
     lab.ask(0, "ingest traces.csv");
     assert!(lab.said(&on_the_lab, false).contains("nothing of yours is erased"));
 }
