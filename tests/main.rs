@@ -14,7 +14,6 @@ mod journeys;
 mod lab;
 mod limits;
 mod namespaces;
-
 mod paper;
 mod phones;
 mod readme;

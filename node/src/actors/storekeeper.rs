@@ -1,5 +1,5 @@
-//! Takes other nodes' replication requests. Those that read the disk or the whole catalog, or that match, go to a Storekeeper, off the
-//! network thread; the others only pass through to an owner's mailbox.
+//! Takes other nodes' replication requests. Those that read the disk or the whole catalog, or that match, go to a
+//! Storekeeper, off the network thread; the others only pass through to an owner's mailbox.
 
 use std::sync::Arc;
 

@@ -191,7 +191,11 @@ mod tests {
             writer.join().unwrap()
         });
         let mut kept = 0;
-        engine.scan(Space::Pieces, &[], &mut |_, _| Ok(kept += 1)).unwrap();
+        let mut count = |_: &[u8], _: &[u8]| {
+            kept += 1;
+            Ok(())
+        };
+        engine.scan(Space::Pieces, &[], &mut count).unwrap();
         assert!(written > 0 && kept == written, "{kept} of {written}");
         let files =
             walkdir::WalkDir::new(folder.path()).into_iter().filter_map(|entry| std::fs::read(entry.ok()?.path()).ok());

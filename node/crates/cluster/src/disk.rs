@@ -74,6 +74,8 @@ impl Change {
 
 /// Takes a key and its value, and says whether to go on.
 pub type Visitor<'a> = dyn FnMut(&[u8], &[u8]) -> Fallible<ControlFlow<()>> + 'a;
+/// One that never stops early.
+type VisitorOfAll<'a> = dyn FnMut(&[u8], &[u8]) -> Fallible<()> + 'a;
 
 pub trait Disk: Send + Sync {
     fn get(&self, space: Space, key: &[u8]) -> Fallible<Option<Vec<u8>>>;
@@ -95,7 +97,7 @@ pub trait Disk: Send + Sync {
     fn bytes(&self) -> u64;
 
     /// Visits all keys that begin with `prefix`.
-    fn scan(&self, space: Space, prefix: &[u8], visit: &mut dyn FnMut(&[u8], &[u8]) -> Fallible<()>) -> Fallible<()> {
+    fn scan(&self, space: Space, prefix: &[u8], visit: &mut VisitorOfAll) -> Fallible<()> {
         self.scan_from(space, prefix, prefix, &mut |key, value| visit(key, value).map(ControlFlow::Continue))
     }
 }

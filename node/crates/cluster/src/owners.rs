@@ -29,16 +29,14 @@ pub trait Owner: Send {
 pub(crate) const AT_ONCE: Duration = Duration::ZERO;
 pub(crate) const NEVER: Duration = Duration::MAX;
 
-/// Gives one owner for each role, in the order of [`Role::ALL`].
-pub fn open(
-    options: Options,
-    disk: Arc<dyn Disk>,
-    world: Arc<dyn World>,
-) -> Fallible<(Arc<Replica>, Vec<Box<dyn Owner>>)> {
+/// One for each role, in the order of [`Role::ALL`].
+type Owners = Vec<Box<dyn Owner>>;
+
+pub fn open(options: Options, disk: Arc<dyn Disk>, world: Arc<dyn World>) -> Fallible<(Arc<Replica>, Owners)> {
     migrate::to_present_format(&*disk, world.now())?;
     let table = membership::stored_table(&options, &*disk, world.now())?;
     let replica = Arc::new(Replica::new(options, disk, world, table));
-    let mut owners: Vec<Box<dyn Owner>> = Vec::new();
+    let mut owners = Owners::new();
     for role in Role::ALL {
         let replica = replica.clone();
         owners.push(match role {

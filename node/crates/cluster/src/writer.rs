@@ -304,11 +304,11 @@ impl Owner for Writer {
     }
 
     fn due(&self) -> Duration {
-        let is_awaited = !(self.puts.is_empty() && self.drops.is_empty())
-            || !(self.awaiting_view.is_empty() && self.awaiting_erasure.is_empty());
+        let has_writes = !(self.puts.is_empty() && self.drops.is_empty());
+        let is_awaited = !(self.awaiting_view.is_empty() && self.awaiting_erasure.is_empty());
         let has_chores = !(self.to_erase.is_empty() && self.to_salvage.is_empty());
         let is_down = self.stored.stepped_down.is_some();
-        if is_awaited || !self.has_latest_view() || (has_chores && !is_down) {
+        if has_writes || is_awaited || !self.has_latest_view() || (has_chores && !is_down) {
             AT_ONCE
         } else if is_down || self.stored.has_untold_changes {
             self.retry_at

@@ -132,7 +132,10 @@ impl Material {
             Ok(Self { roads: Extract::read(roads)?, sorted: reading.gather_fixes(&[traces])?, words })
         };
         match (&scenario.roads, &scenario.traces) {
-            (Some(roads), Some(traces)) => read(roads, traces.clone(), describe_files(&[traces.clone()], Some(roads))),
+            (Some(roads), Some(traces)) => {
+                let words = describe_files(std::slice::from_ref(traces), Some(roads));
+                read(roads, traces.clone(), words)
+            }
             (None, None) => {
                 let folder = tempfile::tempdir()?;
                 // A drive has about 40 fixes.

@@ -269,7 +269,11 @@ mod tests {
         (0..40).for_each(|id| learn(&solo, &id.to_string(), "a b c"));
         learn(&solo, "0", "a b c d e");
         let mut changed = 0;
-        solo.disk.scan(Space::AtSnapshot, &[], &mut |_, _| Ok(changed += 1)).unwrap();
+        let mut count = |_: &[u8], _: &[u8]| {
+            changed += 1;
+            Ok(())
+        };
+        solo.disk.scan(Space::AtSnapshot, &[], &mut count).unwrap();
         assert!(changed > 0);
         let before = checksum(&solo);
         let snapshots = solo.disk.snapshots();
