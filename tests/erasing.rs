@@ -32,6 +32,9 @@ fn a_route_that_erases_refuses_what_it_does_not_know_and_a_query_names_it() {
         let (status, problem) = lab.call(0, method, path, &body);
         assert!(status == 422 && problem["detail"].as_str().unwrap().contains("only_if"), "{path}: {problem}");
     }
+    for before in [Value::Null, json!(""), json!({})] {
+        assert_eq!(lab.call(0, "POST", "/v1/forget", &json!({"vehicles": ["a"], "before": before})).0, 422, "{before}");
+    }
     assert_eq!(lab.figures(0, "fixes"), [1]);
     for path in ["/v1/predict", "/v1/predict/route", "/v1/predict/destination"] {
         assert_eq!(lab.get(0, &format!("{path}?edges=a&tpo=3"))["ignored"], json!(["tpo"]));

@@ -33,6 +33,8 @@ fn what_a_resend_cannot_cure_gets_200_and_is_counted_and_logged_once() {
     assert_eq!(lab.read("n0.log").matches("vehicle=\"7\"").count(), 1);
     assert_eq!(lab.get(0, "/v1/osmand?id=7&location=3.5,4.5")["accepted"], 1);
     assert_eq!(lab.get(0, "/v1/vehicles/7")["lon"], 4.5);
+    let location = json!({"coords": {"latitude": 3.5, "longitude": 4.5}, "extras": "a note"});
+    assert_eq!(lab.post(0, "/v1/osmand", json!({"device_id": "8", "location": location}))["accepted"], 1);
 }
 
 fn connect(lab: &Lab, node: usize) -> TcpStream {

@@ -7,6 +7,7 @@ mod clock;
 mod export;
 mod http;
 mod intake;
+mod lenient;
 mod live;
 mod net;
 mod node;

@@ -177,6 +177,9 @@ impl Forget {
         if unknown > 0 {
             let when = if self.before.is_some() { " before that time" } else { "" };
             eprintln!("warning: nothing was stored for {unknown} of the ids{when}; check their spelling");
+            if !self.dry_run {
+                eprintln!("the cut-off holds for them too, so whatever is as old is refused if it comes later");
+            }
         }
         Ok(())
     }

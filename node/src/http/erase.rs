@@ -3,14 +3,14 @@
 use actix_web::{HttpResponse, post};
 use cluster::erase::{self, Erased, Forget};
 use protocol::Time;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use traces::time::{self, Clock};
 use utoipa::ToSchema;
 
 use super::access::{ADMIN, Can};
 use super::body::Body;
-use super::lenient::{Capped, Id, Scalar};
 use super::reply::{Response, Shared};
+use crate::lenient::{Capped, Id, Scalar};
 use crate::problem::Problem;
 
 const MAX_VEHICLES: usize = 10_000;
@@ -22,12 +22,17 @@ struct Request {
     #[schema(value_type = Vec<String>)]
     vehicles: Capped<Id, MAX_VEHICLES>,
     /// Erases only what has an earlier time: RFC 3339, or seconds or milliseconds since 1970.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "even_if_null")]
     #[schema(value_type = Value)]
-    before: Scalar,
+    before: Option<Scalar>,
     /// Erases nothing, and says how much would go.
     #[serde(default)]
     dry_run: bool,
+}
+
+/// A null cut-off is more likely a script's mistake than a wish to erase everything, so it is kept and refused.
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Scalar>, D::Error> {
+    Scalar::deserialize(deserializer).map(Some)
 }
 
 /// What went, or with `dry_run` would go.
@@ -65,7 +70,7 @@ pub async fn forget(_: Can<ADMIN>, node: Shared, body: Body) -> Response {
     vehicles.sort();
     vehicles.dedup();
     vehicles.iter().try_for_each(|vehicle| traces::check_vehicle(vehicle)).map_err(Problem::invalid)?;
-    let before = if before.0.is_null() { None } else { Some(Clock::default().parse_json(&before.0)) };
+    let before = before.map(|before| Clock::default().parse_json(&before.0));
     let before = before.transpose().map_err(|cause| Problem::invalid(format!("before: {cause}")))?;
     let request = Forget { vehicles, before: before.map(Time), is_dry_run: dry_run };
     let erased = node.errand(move |node| Ok(erase::forget(&node.replica, &request)?)).await?;

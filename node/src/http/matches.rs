@@ -11,9 +11,9 @@ use utoipa::ToSchema;
 
 use super::access::{Can, PREDICT};
 use super::body::Body;
-use super::lenient::{Capped, Scalar};
 use super::reply::{Response, Shared, json_bytes};
 use super::unknown::Ignored;
+use crate::lenient::{Capped, Scalar};
 use crate::node::Node;
 use crate::problem::{Outcome, Problem};
 use crate::query::Geometry;

@@ -8,7 +8,6 @@ mod erase;
 mod export;
 mod fleet;
 mod health;
-mod lenient;
 mod matches;
 mod openapi;
 mod osrm;

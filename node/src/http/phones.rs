@@ -6,16 +6,17 @@
 use actix_web::{HttpRequest, HttpResponse, get, post};
 use serde::Deserialize;
 use serde_json::json;
+use serde_json::value::RawValue;
 use traces::Fix;
 use traces::time::Clock;
 
 use super::access::{Can, FEED, basic, header_text};
 use super::body::Body;
-use super::lenient::Scalar;
 use super::reply::{Response, Shared};
 use super::write::{Receipt, dispatch};
 use crate::clock::now;
 use crate::intake::{Gate, LiveFixes};
+use crate::lenient::Scalar;
 use crate::node::Node;
 use crate::problem::Outcome;
 
@@ -91,6 +92,7 @@ impl Message {
         self.lat = latitude.text();
         self.lon = longitude.text();
         self.time = timestamp.text();
+        let extras: Option<TraccarExtras> = extras.and_then(|extras| serde_json::from_str(extras.get()).ok());
         self.occupied = extras.and_then(|extras| extras.occupied.text());
     }
 }
@@ -107,7 +109,8 @@ struct TraccarMessage {
 struct TraccarLocation {
     coords: Option<TraccarCoords>,
     timestamp: Scalar,
-    extras: Option<TraccarExtras>,
+    /// The app's user may put anything here.
+    extras: Option<Box<RawValue>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -13,11 +13,11 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::access::{Can, PREDICT, READ};
 use super::body::Body;
-use super::lenient::{Capped, Id, Scalar};
 use super::matches::{GpsPoint, GpsPoints, history_of};
 use super::reply::{Response, Shared, json_bytes};
 use super::roads::Position;
 use super::unknown::Ignored;
+use crate::lenient::{Capped, Id, Scalar};
 use crate::node::Node;
 use crate::problem::{Outcome, Problem};
 use crate::query::{self, Destinations, MAX_STEPS, MethodName, Next, Routes};

@@ -12,9 +12,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::access::{Can, FEED, WRITE};
 use super::body::Body;
-use super::lenient::{Capped, Id, Scalar};
 use super::reply::{Response, Shared};
 use crate::intake::{self, Gate, LiveFixes};
+use crate::lenient::{Capped, Id, Scalar};
 use crate::node::Node;
 use crate::problem::Outcome;
 

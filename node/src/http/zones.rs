@@ -12,9 +12,9 @@ use zones::{Zone, ZoneSet};
 
 use super::access::{ADMIN, Can, PREDICT, header};
 use super::body::{Body, FILE};
-use super::lenient::Capped;
 use super::reply::{Response, Shared, json_bytes};
 use super::roads::Position;
+use crate::lenient::Capped;
 use crate::problem::{Outcome, Problem};
 use crate::query::ask;
 

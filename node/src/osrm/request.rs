@@ -6,6 +6,8 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::lenient::Capped;
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Service {
     Match,
@@ -86,8 +88,8 @@ fn as_in_url(value: &RawValue, separators: &str) -> serde_json::Result<String> {
         (Some(b'"'), _) => serde_json::from_str(text),
         (Some(b'n'), _) => Ok(String::new()),
         (Some(b'['), Some((separator, deeper))) => {
-            let items: Vec<&RawValue> = serde_json::from_str(text)?;
-            let items = items.into_iter().take(MOST_ITEMS).map(|item| as_in_url(item, deeper));
+            let items: Capped<&RawValue, MOST_ITEMS> = serde_json::from_str(text)?;
+            let items = items.first_items().into_iter().map(|item| as_in_url(item, deeper));
             Ok(items.collect::<Result<Vec<_>, _>>()?.join(separator))
         }
         _ => Ok(text.into()),

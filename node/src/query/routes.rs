@@ -52,7 +52,7 @@ impl Route {
         {
             route.names = edges.iter().filter_map(|&edge| roads.name(edge)).map(String::from).collect();
             route.names.dedup();
-            route.geometry = (is_drawn && !edges.is_empty()).then(|| Geometry::line(roads.line(edges)));
+            route.geometry = is_drawn.then(|| Geometry::line(roads.line(edges)));
         }
         route
     }

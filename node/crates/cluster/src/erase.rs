@@ -1,5 +1,6 @@
 //! An operator's erasures: of vehicles, and of all that is older than some days.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use protocol::{Amount, Day, Erasure, Refusal, Time, VehicleId};
@@ -44,8 +45,12 @@ pub fn forget(replica: &Replica, request: &Forget) -> Fallible<Erased> {
     };
     let mut amount = measure_patiently(replica, &erasure, Some(vehicles))?;
     let mut days_ahead = Vec::new();
+    let mut last_times = BTreeMap::new();
     if request.before.is_none() {
         let last = amount.latest.max(now);
+        if last > now {
+            last_times = last_fixes(replica, &erasure, vehicles)?;
+        }
         if !amount.days_left.is_empty() {
             days_ahead = far_days(replica, &erasure, vehicles)?;
             erasure.days_ahead = std::mem::take(&mut amount.days_left);
@@ -63,7 +68,8 @@ pub fn forget(replica: &Replica, request: &Forget) -> Fallible<Erased> {
     replica.amend(Vec::new(), move |_, table| {
         for vehicle in &vehicles {
             if erasure.untimed {
-                raise(table, &format!("{}{vehicle}", key::FORGOTTEN), Time(before.0 - 1));
+                let last = last_times.get(vehicle).map_or(now, |last| now.max(*last));
+                raise(table, &format!("{}{vehicle}", key::FORGOTTEN), last);
             } else {
                 raise(table, &format!("{}{vehicle}", key::FORGOTTEN_BEFORE), before);
             }
@@ -78,6 +84,16 @@ pub fn forget(replica: &Replica, request: &Forget) -> Fallible<Erased> {
         return barrier::run(replica, &[Step::Repair]).map(|()| Erased { before, amount, warning: None });
     }
     Ok(Erased { before, amount, warning: carry_out(replica)? })
+}
+
+/// The time of each vehicle's last fix that goes, so that one fast clock bans no other vehicle.
+fn last_fixes(replica: &Replica, erasure: &Erasure, vehicles: &[VehicleId]) -> Fallible<BTreeMap<VehicleId, Time>> {
+    let mut times = BTreeMap::new();
+    for vehicle in vehicles {
+        let amount = measure_patiently(replica, erasure, Some(std::slice::from_ref(vehicle)))?;
+        times.insert(vehicle.clone(), amount.latest);
+    }
+    Ok(times)
 }
 
 /// Each vehicle's days beyond an erasure. Only a store of format 1 can have brought such days.
@@ -159,6 +175,20 @@ mod tests {
         solo.write("cab", &fixes_at(&[1000, now.0 + 1000, YEAR_2099]), Origin::File).unwrap();
         assert_eq!(solo.replica.catalog().fixes, 1);
         assert!(forget_cab(&solo, Some(YEAR_2099), false).is_err());
+    }
+
+    #[test]
+    fn one_vehicles_fast_clock_does_not_ban_another() {
+        let solo = Solo::new();
+        let now = solo.replica.world.now().0;
+        solo.write("fast", &fixes_at(&[now + 3_000_000]), Origin::File).unwrap();
+        solo.write("right", &fixes_at(&[now - 1000]), Origin::File).unwrap();
+        let both = Forget { vehicles: vec!["fast".into(), "right".into()], before: None, is_dry_run: false };
+        assert_eq!(forget(&solo.replica, &both).unwrap().amount.fixes, 2);
+        for (vehicle, stored) in [("fast", 0), ("right", 1)] {
+            solo.write(vehicle, &fixes_at(&[now + 60_000]), Origin::File).unwrap();
+            assert_eq!(solo.replica.catalog().fixes, stored);
+        }
     }
 
     #[test]

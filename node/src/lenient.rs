@@ -111,6 +111,11 @@ impl<T, const LIMIT: usize> Capped<T, LIMIT> {
         Ok(self.items)
     }
 
+    /// For a caller that has a lower limit of its own.
+    pub fn first_items(self) -> Vec<T> {
+        self.items
+    }
+
     pub fn of<S: Into<T>>(mut items: impl Iterator<Item = S>) -> Self {
         let kept: Vec<T> = items.by_ref().take(LIMIT).map(Into::into).collect();
         Self { length: kept.len() + items.count(), items: kept }
