@@ -92,6 +92,7 @@ fn edges_have_the_models_counts_and_times() {
 #[test]
 fn an_export_that_cannot_be_whole_fails_and_leaves_no_file() {
     let lab = learned_city(2, "--replicas 1");
+    assert!(lab.said(&lab.at(0, "export fixes --output fixes.csv.gz"), false).contains("--format"));
     lab.kill(1);
     assert!(lab.said(&lab.at(0, "export fixes --output fixes.csv"), false).contains("n1"));
     assert!(!lab.path("fixes.csv").exists());

@@ -40,8 +40,9 @@ impl Command {
             Self::Trips(args) => ("trips", args),
             Self::Edges(args) => ("edges", args),
         };
-        let by_extension = |path: &Path| FileFormat::from_str(path.extension()?.to_str()?, true).ok();
-        parameters.format = parameters.format.or(output.as_deref().and_then(by_extension));
+        if let (None, Some(extension)) = (parameters.format, output.as_deref().and_then(Path::extension)) {
+            parameters.format = Some(format_of(&extension.to_string_lossy())?);
+        }
         let route = format!("/v1/export/{kind}?{}", serde_urlencoded::to_string(parameters)?);
         let client = remote.client()?.patient();
         match output {
@@ -49,6 +50,13 @@ impl Command {
             _ => client.print(&route),
         }
     }
+}
+
+fn format_of(extension: &str) -> Result<FileFormat> {
+    let format = FileFormat::from_str(extension, true).ok();
+    format.with_context(|| {
+        format!("cannot tell the format from .{extension}; use .csv, .jsonl, .geojson or .parquet, or pass --format")
+    })
 }
 
 fn save(client: &Client, route: &str, path: &Path) -> Result<()> {

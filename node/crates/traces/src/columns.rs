@@ -122,7 +122,7 @@ impl Columns {
 }
 
 /// Without case, punctuation or a unit in brackets: `Latitude (deg)` is `latitude`.
-fn plain(name: &str) -> String {
+pub(crate) fn plain(name: &str) -> String {
     let (name, bracketed) = name.split_once(['(', '[']).unwrap_or((name, ""));
     // `POINT (1 2)` is data, and no name.
     if bracketed.trim_start().starts_with(|first: char| first.is_ascii_digit() || "(-".contains(first)) {

@@ -123,6 +123,15 @@ fn other_files_are_passed_over_in_a_folder_and_refused_by_name() {
 }
 
 #[test]
+fn a_table_of_trips_keeps_its_times_and_edge_ids_however_it_is_spelt() {
+    let table = "ID,Edges,Edge Seconds\n1,a' b,1 2\n2,\"['a', 'b']\",\"[1, 2]\"\n";
+    let trips = read("x.csv", table).unwrap().0.trips;
+    assert_eq!(trips[0].edges, ["a'", "b"]);
+    assert_eq!(trips[1].edges, ["a", "b"]);
+    assert!(trips.iter().all(|trip| trip.tenths == [10, 20]));
+}
+
+#[test]
 fn equal_lines_are_two_trips_and_a_grown_file_keeps_its_ids() {
     let (short, long) = (
         read("x.trips", SAMPLES[8].1).unwrap().0.trips,

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Feed, Outcome, Parsed, occupancy, text, unguarded};
+use crate::columns::plain;
 use crate::time::Clock;
 use crate::{GivenTrip, Source, Table, cell};
 
@@ -72,14 +73,20 @@ pub fn read_table(mut table: Table, feed: &mut Feed) -> Outcome {
     Ok(())
 }
 
+/// An item of a list as Python or JSON writes it.
+fn unquoted(item: &str) -> &str {
+    let inside = |quote: char| item.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or(inside('\'')).unwrap_or(item)
+}
+
 fn line_of_row(table: &Table, row: &ByteRecord) -> Parsed<Line> {
-    let named = |name: &str| table.header.iter().position(|column| column.eq_ignore_ascii_case(name));
+    let named = |name: &str| table.header.iter().position(|column| plain(column) == plain(name));
     let read = |column| text(cell(row, column)).map(unguarded);
     let value = |column| read(column).map(|text| if text.is_empty() { Value::Null } else { text.into() });
     let items = |column| {
         let list = read(column)?;
         let bare = list.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(list);
-        Parsed::Ok(bare.split([' ', ',']).map(|item| item.trim_matches(['"', '\''])).filter(|item| !item.is_empty()))
+        Parsed::Ok(bare.split([' ', ',']).map(unquoted).filter(|item| !item.is_empty()))
     };
     let seconds: Result<Vec<f64>, _> = items(named("edge_seconds"))?.map(str::parse).collect();
     Ok(Line {

@@ -109,8 +109,10 @@ impl MessageReader {
             at: point(&message["lat"], &message["lon"])?,
             occupied: json_occupancy(&message["occupied"])?,
         };
-        let own_topic = message["topic"].as_str().map(|topic| topic.trim_start_matches("owntracks/"));
-        let device = own_topic.or(topic.strip_prefix("owntracks/")).map(String::from);
+        // The app publishes to BASE/USER/DEVICE. A shorter topic is one that many phones are forwarded to.
+        let is_one_phones = topic.split('/').count() >= 3;
+        let topic = message["topic"].as_str().or(is_one_phones.then_some(topic));
+        let device = topic.map(|topic| topic.trim_start_matches("owntracks/").to_owned());
         Ok((self.or_given(device.or(id_text(&message["tid"])))?, fix))
     }
 
@@ -227,6 +229,16 @@ mod tests {
         ];
         for (columns, messages, vehicle) in cases {
             assert_eq!(read(columns, messages), [Ok(vehicle.into())], "{messages:?}");
+        }
+    }
+
+    #[test]
+    fn a_phones_own_topic_names_it_whatever_its_base() {
+        let mut reader = MessageReader::new(ReadOptions::default(), true).unwrap();
+        let message = br#"{"_type": "location", "tid": "an", "tst": 1211036400, "lat": 1.5, "lon": 2.5}"#;
+        for (topic, vehicle) in [("fleet/ann/phone", "fleet/ann/phone"), ("positions", "an")] {
+            let fix = reader.read(message, topic).into_iter().next().unwrap();
+            assert_eq!(fix.unwrap().0, vehicle);
         }
     }
 
