@@ -34,9 +34,9 @@ impl World for Wire {
     fn send(&self, to: &NodeId, request: Request) -> Pending {
         let patience = match request {
             Request::Survey | Request::Report => Duration::from_secs(5),
-            Request::Put { .. } | Request::Meet(_) | Request::Count { .. } | Request::Match { .. } => {
-                Duration::from_secs(15)
-            }
+            Request::Put { .. } | Request::Meet(_) | Request::Count { .. } => Duration::from_secs(15),
+            // It waits behind other leaders' matching, and whatever is given up on is matched twice.
+            Request::Match { .. } => Duration::from_secs(60),
             Request::Finish(_) => LONGEST_WORK,
             _ => Duration::from_secs(120),
         };
