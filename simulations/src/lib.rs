@@ -1,6 +1,8 @@
 //! The real owners over a seeded network, clocks and disks that fail, and benchmarks of the pure crates.
 
 pub mod ageing;
+#[cfg(test)]
+mod changes;
 mod check;
 pub mod crowd;
 #[cfg(test)]

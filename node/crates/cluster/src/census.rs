@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use protocol::{Greeting, NodeId, PartitionSet, Refusal, Request, Settlement, Survey, Time};
+use protocol::{Greeting, MemberState, NodeId, PartitionSet, Refusal, Request, Settlement, Survey, Time};
 
 use crate::mail::{Mail, ToMembership};
 use crate::membership::greeting;
@@ -88,8 +88,15 @@ impl Census {
         self.gap.is_none() && self.surveys.values().all(|survey| survey.caught_up)
     }
 
+    /// Joiners have no vote while there are others: a member that has not heard of them counts its quorums without them.
     pub fn has_majority(&self) -> bool {
-        self.view.formed && 2 * self.surveys.len() > self.view.present().count()
+        let mut voters: Vec<&NodeId> = self.view.present().collect();
+        let has_joined = |id: &&NodeId| self.view.state(id) != Some(MemberState::Joining);
+        if voters.iter().any(has_joined) {
+            voters.retain(has_joined);
+        }
+        let answered = voters.iter().filter(|id| self.surveys.contains_key(**id)).count();
+        self.view.formed && 2 * answered > voters.len()
     }
 
     /// Whether most members gave no answer, whatever the failure detector says. They may be going on without it.

@@ -50,22 +50,28 @@ fn can_finish_resizing(census: &Census) -> bool {
 
 fn next_state(replica: &Replica, census: &Census, catalog: &Catalog) -> Fallible<Option<(NodeId, MemberState)>> {
     let own = replica.id().clone();
-    match census.view.state(&own) {
-        Some(MemberState::Joining) if is_caught_up(replica, census.view.ring.id()) => {
+    let view = &census.view;
+    let are_all_leaving = view.present().all(|id| view.state(id) == Some(MemberState::Leaving));
+    let has_heir = view.present().any(|id| view.state(id) == Some(MemberState::Active));
+    match view.state(&own) {
+        // Without a majority, a member that is down could return and answer by a ring that has since changed.
+        Some(MemberState::Joining) if census.has_majority() && is_caught_up(replica, view.ring.id()) => {
             Ok(Some((own, MemberState::Active)))
         }
-        Some(MemberState::Leaving) if census.is_calm() => {
+        // Each was given up by the others in turn. Someone must stay.
+        Some(MemberState::Leaving) if are_all_leaving => Ok(Some((own, MemberState::Active))),
+        Some(MemberState::Leaving) if has_heir && census.is_calm() => {
             let stored = catalog.digests(Scope::Rows).filled();
             let is_handed_off = confirmed(replica, census, catalog, stored)? == stored;
             Ok(is_handed_off.then_some((own, MemberState::Left)))
         }
-        _ => Ok(next_state_of_absent(census)),
+        _ => Ok(next_state_of_absent(census, has_heir)),
     }
 }
 
 /// A member that is down cannot hand off. It leaves once the others have all of its share between them, and it begins
 /// to when a majority have seen it down for the grace period. The only copy of a write is never given up.
-fn next_state_of_absent(census: &Census) -> Option<(NodeId, MemberState)> {
+fn next_state_of_absent(census: &Census, has_heir: bool) -> Option<(NodeId, MemberState)> {
     let view = &census.view;
     let mut absent = view.present().filter(|id| !census.presence.is_working(id)).peekable();
     absent.peek()?;
@@ -76,7 +82,7 @@ fn next_state_of_absent(census: &Census) -> Option<(NodeId, MemberState)> {
         let votes = census.surveys.values().filter(|survey| survey.overdue.contains(member)).count();
         let has_all = |id: &NodeId| census.is_caught_up(id) || view.state(id) == Some(MemberState::Leaving);
         if view.state(member) == Some(MemberState::Leaving) {
-            let is_replaced = census.is_calm() && view.ring.writable(has_all) == PartitionSet::ALL;
+            let is_replaced = has_heir && census.is_calm() && view.ring.writable(has_all) == PartitionSet::ALL;
             is_replaced.then(|| (member.clone(), MemberState::Left))
         } else {
             (2 * votes > view.present().count()).then(|| (member.clone(), MemberState::Leaving))

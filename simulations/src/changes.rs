@@ -1,0 +1,66 @@
+//! Changes of members that random seeds meet only rarely.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cluster::{Options, admin};
+use protocol::{MemberState, ModelKind, NodeId, Time, WantedSettings};
+
+use crate::lab::{LONGEST_TICK, Lab};
+use crate::scenario::settle;
+
+fn founded(members: usize) -> Arc<Lab> {
+    let lab = Lab::new(0, Time(city::FIRST_MORNING), Box::new(|_| {}));
+    let wanted = WantedSettings { model: Some(ModelKind::PpmC), ..WantedSettings::default() };
+    for _ in 0..members {
+        lab.add(Options { wanted, expect_nodes: members, grace: Duration::MAX, ..Options::default() });
+    }
+    settle(&lab, None).unwrap();
+    lab
+}
+
+fn id(lab: &Lab, machine: usize) -> NodeId {
+    lab.state.lock().machines[machine].options.id.clone()
+}
+
+/// Two members, of which the second is down, and a joiner that has had time to catch up.
+fn half_down_with_a_joiner() -> Arc<Lab> {
+    let lab = founded(2);
+    lab.crash(1);
+    lab.add(Options { joins: true, grace: Duration::MAX, ..Options::default() });
+    (0..10).for_each(|_| lab.round(LONGEST_TICK));
+    lab
+}
+
+fn state(lab: &Lab, machine: usize) -> Option<MemberState> {
+    lab.replicas()[0].view().state(&id(lab, machine))
+}
+
+#[test]
+fn a_join_waits_for_a_majority_of_those_that_were_members() {
+    let lab = half_down_with_a_joiner();
+    assert_eq!(state(&lab, 2), Some(MemberState::Joining));
+    assert!(admin::remove(&lab.replicas()[0], &id(&lab, 1), false).is_err());
+    admin::remove(&lab.replicas()[0], &id(&lab, 1), true).unwrap();
+    settle(&lab, None).unwrap();
+    assert_eq!(state(&lab, 2), Some(MemberState::Active));
+}
+
+#[test]
+fn a_joiner_that_is_removed_never_counts_as_a_replica() {
+    let lab = half_down_with_a_joiner();
+    admin::remove(&lab.replicas()[0], &id(&lab, 2), true).unwrap();
+    assert_eq!(state(&lab, 2), Some(MemberState::Left));
+}
+
+#[test]
+fn someone_stays_when_each_is_told_to_leave() {
+    let lab = founded(2);
+    lab.state.lock().cuts.extend([(0, 1), (1, 0)]);
+    for replica in lab.replicas() {
+        admin::remove(&replica, replica.id(), true).unwrap();
+    }
+    lab.state.lock().cuts.clear();
+    settle(&lab, None).unwrap();
+    assert_eq!(state(&lab, 0), Some(MemberState::Active));
+}
