@@ -134,6 +134,24 @@ def accuracy() -> None:
         print(" and ".join(group), *(f"{step} s: {share:.2%}" for step, share in zip(steps, shares, strict=True)))
 
 
+def confidence() -> None:
+    """The tracks are cut into stretches of six fixes, 30 s apart. A piece is wrong if a quarter of its segments are."""
+    right: list[float] = []
+    wrong: list[float] = []
+    for folder in TRACKS:
+        fixes = track(folder)[::30]
+        truth = {tuple(map(int, row.split(","))) for row in (folder / "truth.csv").read_text().splitlines()[1:]}
+        file = write_traces(WORK / "stretches.csv", [fixes[at : at + 6] for at in range(0, len(fixes) - 5, 6)])
+        lines = printed(BINARY, "match", "--no-split", "--roads", folder / "roads.osm.pbf", file).splitlines()
+        for piece in map(json.loads, lines):
+            segments = list(pairwise(piece["nodes"]))
+            is_wrong = sum(segment not in truth for segment in segments) >= len(segments) / 4
+            (wrong if is_wrong else right).append(piece["confidence"])
+    ranked_lower = sum((bad < good) + (bad == good) / 2 for bad in wrong for good in right)
+    print(f"{len(wrong)} wrong pieces and {len(right)} right ones")
+    print(f"a wrong one has the lower confidence in {ranked_lower / len(wrong) / len(right):.0%} of pairs")
+
+
 def scaling() -> None:
     files = sorted(cabs().glob("new_*"))[:60]
     match = (BINARY, "match", "--roads", SAN_FRANCISCO)
@@ -165,4 +183,4 @@ def large_map() -> None:
 
 
 if __name__ == "__main__":
-    main(accuracy, cab_fares, dense, scaling, large_map)
+    main(accuracy, confidence, cab_fares, dense, scaling, large_map)
