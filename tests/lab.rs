@@ -50,7 +50,7 @@ pub fn try_call(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) 
     let config = ureq::Agent::config_builder()
         .http_status_as_error(false)
         .proxy(None)
-        .timeout_global(Some(Duration::from_secs(60)));
+        .timeout_global(Some(Duration::from_secs(300)));
     let request =
         headers.iter().fold(ureq::http::Request::builder().method(method).uri(url), |request, (name, value)| {
             request.header(*name, *value)

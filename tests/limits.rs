@@ -101,16 +101,21 @@ fn four_bodies_of_nested_values_fit_in_400_megabytes() {
         ("/v1/trips", format!(r#"{{"trips": [{{"id": "1", "edges": ["a"], "start": {nested}}}]}}"#)),
         ("/v1/osmand", format!(r#"{{"device_id": "a", "location": {{"timestamp": {nested}}}}}"#)),
         ("/v1/owntracks", format!(r#"{{"_type": "location", "tst": {nested}}}"#)),
-        ("/match/v1/car", format!(r#"{{"coordinates": {many}}}"#)),
         ("/v1/zones/any/lookup", format!(r#"{{"points": [{{"lat": 1, "lon": 1, "time": {nested}}}]}}"#)),
     ];
-    for (path, body) in &requests {
+    let check = |path: &str, body: &str| {
         let post = || try_call("POST", &lab.url(0, path), &[], body.as_bytes()).unwrap().0;
         let statuses =
             std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(post)).map(|posting| posting.join().unwrap()));
         assert!(statuses.iter().all(|status| [200, 400, 404, 422].contains(status)), "{path}: {statuses:?}");
         assert!(lab.figures(0, "peak_memory_bytes")[0] < 400_000_000, "{path}");
+    };
+    for (path, body) in &requests {
+        check(path, body);
     }
+    lab.run("city . --side 8 --taxis 2 --commuters 0 --drives 6");
+    lab.ask(0, "roads load roads.osm");
+    check("/match/v1/car", &format!(r#"{{"coordinates": {many}}}"#));
 }
 
 #[test]

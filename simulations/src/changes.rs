@@ -54,13 +54,16 @@ fn a_joiner_that_is_removed_never_counts_as_a_replica() {
 }
 
 #[test]
-fn someone_stays_when_each_is_told_to_leave() {
+fn members_that_are_all_told_to_leave_stay_and_serve() {
     let lab = founded(2);
     lab.state.lock().cuts.extend([(0, 1), (1, 0)]);
     for replica in lab.replicas() {
         admin::remove(&replica, replica.id(), true).unwrap();
     }
     lab.state.lock().cuts.clear();
-    settle(&lab, None).unwrap();
-    assert_eq!(state(&lab, 0), Some(MemberState::Active));
+    (0..10).for_each(|_| lab.round(LONGEST_TICK));
+    for machine in 0..2 {
+        assert_eq!(state(&lab, machine), Some(MemberState::Leaving));
+        assert!(lab.replica(machine).unwrap().is_serving());
+    }
 }

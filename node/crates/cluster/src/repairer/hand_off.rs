@@ -51,15 +51,13 @@ fn can_finish_resizing(census: &Census) -> bool {
 fn next_state(replica: &Replica, census: &Census, catalog: &Catalog) -> Fallible<Option<(NodeId, MemberState)>> {
     let own = replica.id().clone();
     let view = &census.view;
-    let are_all_leaving = view.present().all(|id| view.state(id) == Some(MemberState::Leaving));
+    // Every member may have been given up by the others in turn. They then stay until a new one has joined.
     let has_heir = view.present().any(|id| view.state(id) == Some(MemberState::Active));
     match view.state(&own) {
         // Without a majority, a member that is down could return and answer by a ring that has since changed.
         Some(MemberState::Joining) if census.has_majority() && is_caught_up(replica, view.ring.id()) => {
             Ok(Some((own, MemberState::Active)))
         }
-        // Each was given up by the others in turn. Someone must stay.
-        Some(MemberState::Leaving) if are_all_leaving => Ok(Some((own, MemberState::Active))),
         Some(MemberState::Leaving) if has_heir && census.is_calm() => {
             let stored = catalog.digests(Scope::Rows).filled();
             let is_handed_off = confirmed(replica, census, catalog, stored)? == stored;
