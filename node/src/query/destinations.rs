@@ -42,8 +42,11 @@ pub struct Destination<'a> {
 
 #[derive(Serialize, ToSchema)]
 struct Place<'a> {
+    #[schema(required = false)]
     lat: f64,
+    #[schema(required = false)]
     lon: f64,
+    #[schema(required = false)]
     radius: f32,
     name: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -27,7 +27,9 @@ pub struct Outlook {
     /// The rest of its trip, whole. A vehicle that is parked or stale has none.
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     route: Option<Route>,
-    #[schema(value_type = Vec<Destination>)]
+    /// A list of vehicles leaves it out.
+    #[serde(default)]
+    #[schema(value_type = Vec<Destination>, required = false)]
     destinations: Vec<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Destination>)]

@@ -44,10 +44,12 @@ impl Seconds {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct EdgeTimes {
     /// How many learned trips were timed over all of it. With none, times are at the speed limit.
+    #[schema(required = false)]
     timed_trips: u64,
     /// The mean over all hours.
     seconds: Option<f64>,
     /// For each of the 168 hours of the week, from Monday's first in UTC.
+    #[schema(required = false)]
     seconds_by_hour: Vec<f64>,
 }
 
