@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cluster::{Options, admin};
-use protocol::{MemberState, ModelKind, NodeId, Time, WantedSettings};
+use cluster::{Options, Role, admin, barrier, report, trip_row};
+use protocol::{MemberState, ModelKind, NodeId, Origin, Refusal, Time, WantedSettings};
+use traces::GivenTrip;
 
 use crate::lab::{LONGEST_TICK, Lab};
 use crate::scenario::settle;
@@ -66,4 +67,35 @@ fn members_that_are_all_told_to_leave_stay_and_serve() {
         assert_eq!(state(&lab, machine), Some(MemberState::Leaving));
         assert!(lab.replica(machine).unwrap().is_serving());
     }
+}
+
+/// A node that has learned a trip on a map of its own, and starts again as a joiner.
+fn add_stranger(lab: &Arc<Lab>) -> usize {
+    let stranger = lab.add(Options { grace: Duration::MAX, ..Options::default() });
+    let replica = lab.replica(stranger).unwrap();
+    let trip = GivenTrip { id: "1".into(), edges: vec!["a".into()], ..GivenTrip::default() };
+    cluster::write(&replica, &[trip_row(&trip)], Origin::File).unwrap();
+    admin::load_roads(&replica, &city::streets(3), false).unwrap();
+    lab.crash(stranger);
+    lab.state.lock().machines[stranger].options.joins = true;
+    lab.start(stranger);
+    stranger
+}
+
+#[test]
+fn a_batch_of_another_map_whose_source_is_gone_keeps_no_node_from_serving() {
+    let lab = founded(3);
+    let stranger = add_stranger(&lab);
+    lab.machines().for_each(|machine| lab.detect(machine));
+    lab.run(stranger, Role::Counter);
+    lab.run(0, Role::Counter);
+    let trouble = report(&lab.replica(0).unwrap()).trouble;
+    assert_eq!(trouble, Some(Refusal::Relearning.to_string()));
+
+    lab.crash(stranger);
+    lab.crash(0);
+    lab.start(0);
+    settle(&lab, Some(stranger)).unwrap();
+    barrier::settle(&lab.replica(0).unwrap()).unwrap();
+    assert!(lab.replica(0).unwrap().is_serving());
 }

@@ -120,8 +120,15 @@ impl Story {
         self.plot.lock().waited_at = None;
     }
 
-    fn store(&self, replica: &Replica, rows: Vec<Row>, origin: Origin) -> Option<cluster::Written> {
-        self.record.lock().tried.extend(rows.clone());
+    /// A node that has not met the cluster may acknowledge a write alone.
+    fn note_try(&self, lab: &Lab, replica: &Replica, rows: &[Row]) {
+        let may_be_alone = replica.view().formed && !lab.is_member(replica);
+        self.plot.lock().is_fragile |= may_be_alone;
+        self.record.lock().tried.extend_from_slice(rows);
+    }
+
+    fn store(&self, lab: &Lab, replica: &Replica, rows: Vec<Row>, origin: Origin) -> Option<cluster::Written> {
+        self.note_try(lab, replica, &rows);
         let written = cluster::write(replica, &rows, origin).ok()?;
         self.record.lock().acknowledged.extend(rows);
         Some(written)
@@ -144,7 +151,7 @@ impl Story {
             let fixes = &TRACES[number][lab.below(TRACES[number].len())..];
             fix_rows(&vehicle(number), &fixes[..fixes.len().min(1 + lab.below(20))]).collect()
         };
-        self.store(&replica, rows, if lab.below(2) == 0 { Origin::Live } else { Origin::File });
+        self.store(lab, &replica, rows, if lab.below(2) == 0 { Origin::Live } else { Origin::File });
     }
 
     /// A vehicle's next few fixes go to a Dispatcher, as a phone's do.
@@ -156,7 +163,7 @@ impl Story {
         plot.fed[number] += fixes.len();
         drop(plot);
         let rows: Vec<Row> = fix_rows(&vehicle(number), fixes).collect();
-        self.record.lock().tried.extend(rows.clone());
+        lab.replica(machine).inspect(|replica| self.note_try(lab, replica, &rows));
         let record = self.record.clone();
         let sent = rows.clone();
         let stored = Responder::new(move |outcome| {
@@ -174,7 +181,7 @@ impl Story {
         let edges = [edge.as_str(), "e0", "e1", "e2", "e3"].map(Into::into).into();
         let trip = GivenTrip { id: edge.clone(), edges, ..GivenTrip::default() };
         let is_to_cluster = lab.is_member(replica);
-        let Some(written) = self.store(replica, vec![trip_row(&trip)], Origin::File) else { return };
+        let Some(written) = self.store(lab, replica, vec![trip_row(&trip)], Origin::File) else { return };
         let outcome =
             if lab.below(2) == 0 { barrier::settle(replica) } else { barrier::await_counts(replica, written) };
         if outcome.is_err() || !is_to_cluster {

@@ -85,7 +85,7 @@ pub(crate) fn set_state(replica: &Replica, id: NodeId, state: MemberState, ring:
             && member.state != state
             && ring.is_none_or(|ring| ring == view.ring.id())
         {
-            // One that is leaving vouches for old writes, which a joiner may lack. It has no write that others lack.
+            // One that is leaving vouches for old writes, which a joiner may lack. What it brought, it still hands off.
             let was_joining = member.state == MemberState::Joining;
             let state = if was_joining && state == MemberState::Leaving { MemberState::Left } else { state };
             tracing::info!(member = member.name, ?state, "a member changes state");

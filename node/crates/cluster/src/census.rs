@@ -100,6 +100,7 @@ impl Census {
     }
 
     /// Whether most members gave no answer, whatever the failure detector says. They may be going on without it.
+    /// Joiners count here, since nothing settles without a majority of the ring that includes them.
     pub fn is_cut_off(&self, replica: &Replica) -> bool {
         let is_minority = 2 * self.answers < self.view.present().count();
         is_minority && self.covered() != PartitionSet::ALL && replica.keeps(Safeguard::CatchingUp)

@@ -21,6 +21,9 @@ use crate::world::Fallible;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Taking {
     Merge,
+    /// All holders agree, though some have yet to catch up. A copy of another map that they lack is dropped first: its
+    /// source is gone, so nobody would learn it again. It adds nothing to the counts.
+    DropStale,
     /// All holders agree, so whatever else the copy has was never acknowledged, or went with a removed node.
     Replace,
 }
@@ -72,7 +75,7 @@ impl Ledger {
         }
         for (key, mut batch) in batches {
             self.change(key, |copy| {
-                if let (Some(copy), Taking::Merge) = (copy, taking) {
+                if let Some(copy) = copy.filter(|_| taking != Taking::Replace) {
                     batch.merge(copy);
                 }
                 Some(batch)
@@ -104,6 +107,9 @@ impl Ledger {
             let comparison = Comparison { replica: &replica, peer, ring: census.view.ring.id(), scope: Scope::Trips };
             for part in compare::parts(partitions) {
                 let difference = comparison.of_partitions(&self.copies.catalog, part)?;
+                if taking == Taking::DropStale {
+                    self.drop_stale(&difference.ours)?;
+                }
                 has_all &= compare::fetch(&replica, peer, &difference.theirs, |rows| {
                     if peer != replica.id() {
                         self.fetched_bytes += rows.iter().map(|row| row.value.len() as u64).sum::<u64>();
@@ -120,10 +126,29 @@ impl Ledger {
         Ok(has_all)
     }
 
+    fn drop_stale(&mut self, keys: &[RowKey]) -> Fallible<()> {
+        let context = self.tally.context;
+        for key in keys {
+            self.change(key, |copy| copy.filter(|batch| batch.context() == context))?;
+        }
+        self.copies.commit()
+    }
+
+    /// How to take a partition on which all holders agree.
+    fn taking_of_agreed(&self, census: &Census) -> Taking {
+        if census.is_calm() {
+            Taking::Replace
+        } else if self.tally.stale_batches > 0 && census.gap.is_none() {
+            Taking::DropStale
+        } else {
+            Taking::Merge
+        }
+    }
+
     /// Whom to compare with, and for which partitions: one node for each state that a partition is in.
     fn sources<'a>(&self, census: &'a Census, covered: PartitionSet) -> BTreeMap<(&'a NodeId, Taking), PartitionSet> {
         let ours = self.copies.catalog.digests(Scope::Trips);
-        let is_calm = census.is_calm();
+        let taking_of_agreed = self.taking_of_agreed(census);
         // Own rows are the cheapest to read.
         let mut surveys: Vec<_> = census.surveys.iter().collect();
         surveys.sort_by_key(|(node, _)| *node != self.replica.id());
@@ -143,10 +168,10 @@ impl Ledger {
                     states.push((node, digest));
                 }
             }
-            let is_agreed = is_calm && states.len() == 1 && covered.contains(partition);
-            let taking = if is_agreed { Taking::Replace } else { Taking::Merge };
+            let is_agreed = states.len() == 1 && covered.contains(partition);
+            let taking = if is_agreed { taking_of_agreed } else { Taking::Merge };
             for (node, digest) in states {
-                if differs(digest) && (is_agreed || digest != Digest::ZERO) {
+                if differs(digest) && (taking != Taking::Merge || digest != Digest::ZERO) {
                     sources.entry((node, taking)).or_default().insert(partition);
                 }
             }

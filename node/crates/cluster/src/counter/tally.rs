@@ -14,7 +14,8 @@ use crate::rows::real_vehicle;
 pub(super) struct Tally {
     pub builder: ModelBuilder,
     roads: Option<Arc<Roads>>,
-    context: Digest,
+    /// Of the map and the rules whose batches it counts.
+    pub context: Digest,
     /// Of its shape and its context.
     pub layout: Digest,
     /// How many batches it cannot count, since they were learned with another map or other rules.
