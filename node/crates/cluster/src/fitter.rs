@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ppm::{Cases, SampleTrip};
-use protocol::{Digest, Done, ModelKind, Partition, PartitionSet, Request};
+use protocol::{Digest, Done, ModelKind, Partition, PartitionSet, Request, Scope};
 use serde_bytes::ByteBuf;
 
 use crate::census::Census;
@@ -98,7 +98,14 @@ impl Fitter {
             return false;
         }
         let has_waited_long = uptime - *self.due_since.get_or_insert(uptime) > LONGEST_WAIT;
-        (is_quiet && self.replica.learning.load().vehicles_to_learn == 0) || has_waited_long
+        (is_quiet && !self.is_more_to_come(view, served)) || has_waited_long
+    }
+
+    /// A model also stands still while the Counter works on a large round. Weights fitted then would be stale at once.
+    fn is_more_to_come(&self, view: &View, served: &Served) -> bool {
+        let stored = self.replica.stored.load();
+        let uncounted = stored.catalog.digests(Scope::Trips).differing(&served.counted_by_partition);
+        self.replica.learning.load().vehicles_to_learn > 0 || !uncounted.and(&view.share).is_empty()
     }
 }
 
@@ -133,6 +140,7 @@ mod tests {
     use traces::GivenTrip;
 
     use super::*;
+    use crate::barrier::Step;
     use crate::testing::Solo;
     use crate::{barrier, trip_row, write};
 
@@ -154,5 +162,25 @@ mod tests {
         assert_eq!(fitted_trips(), 101);
         learn(101..120);
         assert_eq!(fitted_trips(), 120);
+    }
+
+    #[test]
+    fn it_waits_for_trips_that_are_learned_but_not_yet_counted() {
+        let solo = Solo::new();
+        let store = |id: &str| {
+            let trip = GivenTrip { id: id.into(), edges: vec!["a".into(), "b".into()], ..Default::default() };
+            write(&solo.replica, &[trip_row(&trip)], Origin::File).unwrap()
+        };
+        barrier::await_counts(&solo.replica, store("1")).unwrap();
+        store("2");
+        barrier::run(&solo.replica, &[Step::Learn]).unwrap();
+        let mut fitter = Fitter::new(solo.replica.clone());
+        let mut is_time = || {
+            let mut look = || fitter.is_time(&solo.replica.view(), &solo.replica.model().0, Duration::ZERO);
+            look() || look()
+        };
+        assert!(!is_time());
+        barrier::run(&solo.replica, &[Step::Count]).unwrap();
+        assert!(is_time());
     }
 }

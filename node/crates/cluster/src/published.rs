@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ppm::Model;
-use protocol::{Digest, PartitionSet, RingId, Settlement};
+use protocol::{Digest, Digests, PartitionSet, RingId, Settlement};
 
 use crate::store::Catalog;
 use crate::view::Erasures;
@@ -61,6 +61,8 @@ pub struct Served {
     /// The sum of the digests of the batches in the model, and the digest of its shape and map.
     pub(crate) counted: Digest,
     pub(crate) layout: Digest,
+    /// That sum for each partition.
+    pub(crate) counted_by_partition: Arc<Digests>,
     /// The digest of the table whose settings, weights and erasures are in the model.
     pub(crate) table: Digest,
     /// Those that its copies of batches are rid of.
@@ -79,6 +81,7 @@ impl Served {
             settlement: Settlement::default(),
             counted: Digest::ZERO,
             layout: Digest::ZERO,
+            counted_by_partition: Arc::default(),
             table: Digest::ZERO,
             erasures: Arc::default(),
             batches: 0,

@@ -145,6 +145,7 @@ impl Counter {
             self.served.model = ledger.tally.builder.model().clone();
             self.served.partitions = view.share;
             self.served.counted = ledger.counted();
+            self.served.counted_by_partition = ledger.copies.catalog.digests(Scope::Trips).clone().into();
             self.served.layout = ledger.tally.layout;
         }
         self.served.erasures = ledger.erasures.clone();
