@@ -10,6 +10,8 @@ use crate::weights::WeightSet;
 pub const PLACE_METRES: f32 = 300.0;
 /// The centre of a place is sought among so many of the heaviest ends.
 const CENTRES: usize = 100;
+/// How many ends a [`Block`] holds.
+const BLOCK: usize = 8;
 
 /// Where a trip ended: its last edge, and on the roads that edge's end.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -56,19 +58,43 @@ impl<'a> Scatter<'a> {
         ((x - to[0]).powi(2) + (y - to[1]).powi(2)).sqrt()
     }
 
-    /// The weight around an end, where what is nearer counts for more.
-    fn density(&self, centre: usize, among: &[usize]) -> f32 {
-        let [x, y] = self.flat[centre];
-        let nearness = |[east, north]: [f32; 2]| {
-            let squared = ((east - x).powi(2) + (north - y).powi(2)) / (PLACE_METRES * PLACE_METRES);
-            (1.0 - squared * squared).max(0.0)
+    fn blocks(&self, among: &[usize]) -> Vec<Block> {
+        let block = |ends: &[usize]| {
+            let mut block = Block::default();
+            for (place, &end) in ends.iter().enumerate() {
+                [block.east[place], block.north[place]] = self.flat[end];
+                block.weight[place] = self.weights[end] as f32;
+            }
+            block
         };
-        among.iter().map(|&end| self.weights[end] as f32 * nearness(self.flat[end])).sum()
+        among.chunks(BLOCK).map(block).collect()
     }
 
     fn group(&self, centre: usize, members: Vec<usize>) -> Group {
         Group { centre: self.ends[centre], weight: members.iter().map(|&end| self.weights[end]).sum(), members }
     }
+}
+
+/// A few ends, laid out so that the processor weighs them all in one step. A place that is not used has no weight.
+#[derive(Default)]
+struct Block {
+    east: [f32; BLOCK],
+    north: [f32; BLOCK],
+    weight: [f32; BLOCK],
+}
+
+/// The weight around a point, where what is nearer counts for more.
+fn density([x, y]: [f32; 2], blocks: &[Block]) -> f32 {
+    const PER_SQUARED_RADIUS: f32 = 1.0 / (PLACE_METRES * PLACE_METRES);
+    let mut sums = [0.0; BLOCK];
+    for block in blocks {
+        for (place, sum) in sums.iter_mut().enumerate() {
+            let squared = ((block.east[place] - x).powi(2) + (block.north[place] - y).powi(2)) * PER_SQUARED_RADIUS;
+            let nearness = (1.0 - squared * squared).max(0.0);
+            *sum += block.weight[place] * nearness;
+        }
+    }
+    sums.iter().sum()
 }
 
 /// The densest place, then the densest of the ends that are left, and so on. The `weights` add up to 1.
@@ -78,7 +104,8 @@ pub(crate) fn densest(ends: &[End], weights: &[f64], top: usize) -> Vec<Group> {
     left.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
     let mut groups = Vec::new();
     while groups.len() < top {
-        let densities = left.iter().take(CENTRES).map(|&end| (end, scatter.density(end, &left)));
+        let blocks = scatter.blocks(&left);
+        let densities = left.iter().take(CENTRES).map(|&end| (end, density(scatter.flat[end], &blocks)));
         let Some((centre, _)) = densities.rev().max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
         let members = left.extract_if(.., |&mut end| scatter.metres(end, scatter.flat[centre]) <= PLACE_METRES);
         groups.push(scatter.group(centre, members.collect()));
