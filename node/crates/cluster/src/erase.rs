@@ -44,15 +44,16 @@ pub fn forget(replica: &Replica, request: &Forget) -> Fallible<Erased> {
         None => Erasure { before: now + FURTHEST_AHEAD, untimed: true, ..Erasure::default() },
     };
     let mut amount = measure_patiently(replica, &erasure, Some(vehicles))?;
-    let mut days_ahead = Vec::new();
-    let mut last_times = BTreeMap::new();
+    // Filled only where something lies ahead, so that one vehicle's fast clock bans no other.
+    let mut by_vehicle = BTreeMap::new();
     if request.before.is_none() {
         let last = amount.latest.max(now);
-        if last > now {
-            last_times = last_fixes(replica, &erasure, vehicles)?;
+        // Only a store of format 1 can have brought days beyond the erasure.
+        let has_far_days = !amount.days_left.is_empty();
+        if last > now || has_far_days {
+            by_vehicle = measure_each(replica, &erasure, vehicles)?;
         }
-        if !amount.days_left.is_empty() {
-            days_ahead = far_days(replica, &erasure, vehicles)?;
+        if has_far_days {
             erasure.days_ahead = std::mem::take(&mut amount.days_left);
             amount = measure_patiently(replica, &erasure, Some(vehicles))?;
         }
@@ -68,13 +69,15 @@ pub fn forget(replica: &Replica, request: &Forget) -> Fallible<Erased> {
     replica.amend(Vec::new(), move |_, table| {
         for vehicle in &vehicles {
             if erasure.untimed {
-                let last = last_times.get(vehicle).map_or(now, |last| now.max(*last));
+                let last = by_vehicle.get(vehicle).map_or(now, |own| now.max(own.latest));
                 raise(table, &format!("{}{vehicle}", key::FORGOTTEN), last);
             } else {
                 raise(table, &format!("{}{vehicle}", key::FORGOTTEN_BEFORE), before);
             }
         }
-        days_ahead.iter().for_each(|(vehicle, day)| forget_day(table, vehicle, *day));
+        for (vehicle, own) in &by_vehicle {
+            own.days_left.iter().for_each(|&day| forget_day(table, vehicle, day));
+        }
         if has_data {
             table.set(&scrub_key, &true, now);
         }
@@ -86,24 +89,13 @@ pub fn forget(replica: &Replica, request: &Forget) -> Fallible<Erased> {
     Ok(Erased { before, amount, warning: carry_out(replica)? })
 }
 
-/// The time of each vehicle's last fix that goes, so that one fast clock bans no other vehicle.
-fn last_fixes(replica: &Replica, erasure: &Erasure, vehicles: &[VehicleId]) -> Fallible<BTreeMap<VehicleId, Time>> {
-    let mut times = BTreeMap::new();
+fn measure_each(replica: &Replica, erasure: &Erasure, vehicles: &[VehicleId]) -> Fallible<BTreeMap<VehicleId, Amount>> {
+    let mut amounts = BTreeMap::new();
     for vehicle in vehicles {
         let amount = measure_patiently(replica, erasure, Some(std::slice::from_ref(vehicle)))?;
-        times.insert(vehicle.clone(), amount.latest);
+        amounts.insert(vehicle.clone(), amount);
     }
-    Ok(times)
-}
-
-/// Each vehicle's days beyond an erasure. Only a store of format 1 can have brought such days.
-fn far_days(replica: &Replica, erasure: &Erasure, vehicles: &[VehicleId]) -> Fallible<Vec<(VehicleId, Day)>> {
-    let mut days = Vec::new();
-    for vehicle in vehicles {
-        let amount = measure_patiently(replica, erasure, Some(std::slice::from_ref(vehicle)))?;
-        days.extend(amount.days_left.into_iter().map(|day| (vehicle.clone(), day)));
-    }
-    Ok(days)
+    Ok(amounts)
 }
 
 /// How much `keep-days` would erase now.
