@@ -63,11 +63,26 @@ pub fn read_object(object: &Value, number: u64, clock: &mut Clock, feed: &mut Fe
     feed.trip(number, trip)
 }
 
+/// The columns that only a table of trips has.
+struct TimeColumns {
+    start: Option<usize>,
+    end: Option<usize>,
+    edge_seconds: Option<usize>,
+}
+
+impl TimeColumns {
+    fn of(table: &Table) -> Self {
+        let named = |name: &str| table.header.iter().position(|column| plain(column) == plain(name));
+        Self { start: named("start"), end: named("end"), edge_seconds: named("edge_seconds") }
+    }
+}
+
 pub fn read_table(mut table: Table, feed: &mut Feed) -> Outcome {
     let mut clock = feed.clock(None);
     let mut row = ByteRecord::new();
+    let times = TimeColumns::of(&table);
     while let Some(number) = table.next_row(&mut row)? {
-        let trip = line_of_row(&table, &row).and_then(|line| trip(line, number, &mut clock, feed));
+        let trip = line_of_row(&table, &times, &row).and_then(|line| trip(line, number, &mut clock, feed));
         feed.trip(number, trip)?;
     }
     Ok(())
@@ -79,8 +94,7 @@ fn unquoted(item: &str) -> &str {
     inside('"').or(inside('\'')).unwrap_or(item)
 }
 
-fn line_of_row(table: &Table, row: &ByteRecord) -> Parsed<Line> {
-    let named = |name: &str| table.header.iter().position(|column| plain(column) == plain(name));
+fn line_of_row(table: &Table, times: &TimeColumns, row: &ByteRecord) -> Parsed<Line> {
     let read = |column| text(cell(row, column)).map(unguarded);
     let value = |column| read(column).map(|text| if text.is_empty() { Value::Null } else { text.into() });
     let items = |column| {
@@ -88,13 +102,13 @@ fn line_of_row(table: &Table, row: &ByteRecord) -> Parsed<Line> {
         let bare = list.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(list);
         Parsed::Ok(bare.split([' ', ',']).map(unquoted).filter(|item| !item.is_empty()))
     };
-    let seconds: Result<Vec<f64>, _> = items(named("edge_seconds"))?.map(str::parse).collect();
+    let seconds: Result<Vec<f64>, _> = items(times.edge_seconds)?.map(str::parse).collect();
     Ok(Line {
         edges: items(table.columns.edges)?.map(Value::from).collect(),
         id: value(table.columns.id)?,
         vehicle: value(table.columns.vehicle)?,
-        start: value(named("start"))?,
-        end: value(named("end"))?,
+        start: value(times.start)?,
+        end: value(times.end)?,
         edge_seconds: Some(seconds.map_err(|_| "edge_seconds that are not numbers")?),
         occupied: occupancy(cell(row, table.columns.occupied))?,
     })
