@@ -47,10 +47,9 @@ pub fn brute_force(trips: &str, order: usize) -> Counts {
 }
 
 pub fn try_call(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<(u16, Value), ureq::Error> {
-    let config = ureq::Agent::config_builder()
-        .http_status_as_error(false)
-        .proxy(None)
-        .timeout_global(Some(Duration::from_secs(300)));
+    // A settle lasts as long as the work that is pending.
+    let patience = Duration::from_secs(if url.ends_with("/v1/settle") { 300 } else { 60 });
+    let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(patience));
     let request =
         headers.iter().fold(ureq::http::Request::builder().method(method).uri(url), |request, (name, value)| {
             request.header(*name, *value)

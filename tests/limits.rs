@@ -103,19 +103,19 @@ fn four_bodies_of_nested_values_fit_in_400_megabytes() {
         ("/v1/owntracks", format!(r#"{{"_type": "location", "tst": {nested}}}"#)),
         ("/v1/zones/any/lookup", format!(r#"{{"points": [{{"lat": 1, "lon": 1, "time": {nested}}}]}}"#)),
     ];
-    let check = |path: &str, body: &str| {
+    let check = |path: &str, body: &str, allowed: &[u16]| {
         let post = || try_call("POST", &lab.url(0, path), &[], body.as_bytes()).unwrap().0;
         let statuses =
             std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(post)).map(|posting| posting.join().unwrap()));
-        assert!(statuses.iter().all(|status| [200, 400, 404, 422].contains(status)), "{path}: {statuses:?}");
+        assert!(statuses.iter().all(|status| allowed.contains(status)), "{path}: {statuses:?}");
         assert!(lab.figures(0, "peak_memory_bytes")[0] < 400_000_000, "{path}");
     };
     for (path, body) in &requests {
-        check(path, body);
+        check(path, body, &[200, 404, 422]);
     }
     lab.run("city . --side 8 --taxis 2 --commuters 0 --drives 6");
     lab.ask(0, "roads load roads.osm");
-    check("/match/v1/car", &format!(r#"{{"coordinates": {many}}}"#));
+    check("/match/v1/car", &format!(r#"{{"coordinates": {many}}}"#), &[400]);
 }
 
 #[test]

@@ -29,7 +29,7 @@ pub struct Outlook {
     route: Option<Route>,
     /// A list of vehicles leaves it out.
     #[serde(default)]
-    #[schema(value_type = Vec<Destination>, required = false)]
+    #[schema(value_type = Vec<Destination>)]
     destinations: Vec<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Destination>)]
