@@ -107,13 +107,18 @@ def dense() -> None:
     print(f"{ours['fixes']} fixes; {rates}, {seconds / ours['seconds']:.1f} times")
 
 
+def true_segments(folder: Path) -> set[tuple[int, ...]]:
+    rows = (folder / "truth.csv").read_text().splitlines()[1:]
+    return {tuple(map(int, row.split(","))) for row in rows}
+
+
 def accuracy() -> None:
     """Length missed plus length added, over true length. The constants were chosen on the tracks divisible by four."""
     steps, halves = (1, 10, 30, 60), ("tuning", "held out")
     wrong, total = dict.fromkeys(((h, s) for h in halves for s in steps), 0.0), dict.fromkeys(halves, 0.0)
     for folder in TRACKS:
         fixes, roads, half = track(folder), folder / "roads.osm.pbf", halves[int(folder.name) % 4 // 2]
-        truth = {tuple(map(int, row.split(","))) for row in (folder / "truth.csv").read_text().splitlines()[1:]}
+        truth = true_segments(folder)
         file = write_traces(WORK / "thinned.csv", [sorted({*fixes[::step], fixes[-1]}) for step in steps])
         found: dict[int, set[tuple[int, ...]]] = {step: set() for step in steps}
         for piece in map(json.loads, printed(BINARY, "match", "--no-split", "--roads", roads, file).splitlines()):
@@ -140,7 +145,7 @@ def confidence() -> None:
     wrong: list[float] = []
     for folder in TRACKS:
         fixes = track(folder)[::30]
-        truth = {tuple(map(int, row.split(","))) for row in (folder / "truth.csv").read_text().splitlines()[1:]}
+        truth = true_segments(folder)
         file = write_traces(WORK / "stretches.csv", [fixes[at : at + 6] for at in range(0, len(fixes) - 5, 6)])
         lines = printed(BINARY, "match", "--no-split", "--roads", folder / "roads.osm.pbf", file).splitlines()
         for piece in map(json.loads, lines):
