@@ -71,6 +71,8 @@ fn members_that_are_all_told_to_leave_stay_and_serve() {
 
 /// A node that has learned a trip on a map of its own, and starts again as a joiner.
 fn add_stranger(lab: &Arc<Lab>) -> usize {
+    // The moment at which a cluster formed tells it from another.
+    lab.round(Duration::from_secs(1));
     let stranger = lab.add(Options { grace: Duration::MAX, ..Options::default() });
     let replica = lab.replica(stranger).unwrap();
     let trip = GivenTrip { id: "1".into(), edges: vec!["a".into()], ..GivenTrip::default() };
