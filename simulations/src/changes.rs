@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cluster::{Options, Role, admin, barrier, report, trip_row};
-use protocol::{MemberState, ModelKind, NodeId, Origin, Refusal, Time, WantedSettings};
+use protocol::{MemberState, ModelKind, NodeId, Origin, Refusal, Row, Time, WantedSettings};
 use traces::GivenTrip;
 
 use crate::lab::{LONGEST_TICK, Lab};
@@ -69,14 +69,18 @@ fn members_that_are_all_told_to_leave_stay_and_serve() {
     }
 }
 
+fn trip_of(vehicle: &str) -> Row {
+    let vehicle = Some(vehicle.into());
+    trip_row(&GivenTrip { id: "1".into(), vehicle, edges: vec!["a".into()], ..GivenTrip::default() })
+}
+
 /// A node that has learned a trip on a map of its own, and starts again as a joiner.
 fn add_stranger(lab: &Arc<Lab>) -> usize {
     // The moment at which a cluster formed tells it from another.
     lab.round(Duration::from_secs(1));
     let stranger = lab.add(Options { grace: Duration::MAX, ..Options::default() });
     let replica = lab.replica(stranger).unwrap();
-    let trip = GivenTrip { id: "1".into(), edges: vec!["a".into()], ..GivenTrip::default() };
-    cluster::write(&replica, &[trip_row(&trip)], Origin::File).unwrap();
+    cluster::write(&replica, &[trip_of("stranger")], Origin::File).unwrap();
     admin::load_roads(&replica, &city::streets(3), false).unwrap();
     lab.crash(stranger);
     lab.state.lock().machines[stranger].options.joins = true;
@@ -95,6 +99,8 @@ fn a_batch_of_another_map_whose_source_is_gone_keeps_no_node_from_serving() {
     assert_eq!(trouble, Some(Refusal::Relearning.to_string()));
 
     lab.crash(stranger);
+    // A write syncs the disk, so that the copy outlasts the restart.
+    cluster::write(&lab.replica(0).unwrap(), &[trip_of("member")], Origin::File).unwrap();
     lab.crash(0);
     lab.start(0);
     settle(&lab, Some(stranger)).unwrap();
