@@ -16,6 +16,16 @@ fn commands(prefix: &str) -> Vec<String> {
 }
 
 #[test]
+fn cargo_run_knows_which_of_the_programs_is_meant() {
+    let words = ["metadata", "--no-deps", "--offline", "--format-version", "1"];
+    let metadata = std::process::Command::new(env!("CARGO")).args(words).current_dir(ROOT).output().unwrap();
+    let metadata: serde_json::Value = serde_json::from_slice(&metadata.stdout).unwrap();
+    let defaults =
+        metadata["packages"].as_array().unwrap().iter().filter_map(|package| package["default_run"].as_str());
+    assert_eq!(Vec::from_iter(defaults), ["wayahead"]);
+}
+
+#[test]
 fn the_demo_serves_until_it_is_interrupted_and_leaves_nothing() {
     let lab = Lab::new("");
     let mut demo = lab

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use cluster::{Replica, View};
-use ppm::BOUNDARY;
+use ppm::{BOUNDARY, Counts};
 use protocol::{Request, Row, Time, VehicleId};
 use serde_bytes::ByteBuf;
 
@@ -42,7 +42,7 @@ pub fn settled_writes(lab: &Lab, record: &Record) -> Result<()> {
         for marker in &record.markers {
             let edge = served.model.symbols().find(&marker.edge);
             let mut total = 0;
-            served.model.counts(BOUNDARY, &mut |context, next, count| {
+            Counts::of(&served.model).under(BOUNDARY, &mut |context, next, count| {
                 total += if context.is_empty() && next == edge { count } else { 0 };
             });
             let is_excused = total == 0 && marker.excused.contains(&(machine, life));

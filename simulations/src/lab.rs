@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
 use cluster::testing::{MemoryDisk, Stepped};
-use cluster::{Fallible, Mail, Options, Pending, Replica, Responder, Role, World};
+use cluster::{Fallible, Options, Pending, Replica, Responder, Role, World};
 use parking_lot::Mutex;
 use protocol::{NodeId, Refusal, Reply, Request, Time, decode, encode, key_hash, mix};
 
@@ -192,13 +192,9 @@ impl Lab {
         let is_heard = |&other: &usize| self.can_hear(number, other);
         let heard = self.machines().filter(is_heard).map(|other| self.state.lock().machines[other].options.id.clone());
         if let Some(process) = self.process(number) {
-            process.owners.post(Mail::up(heard.collect()));
+            process.replica.tell_who_is_up(heard.collect());
             process.owners.run(Role::Membership);
         }
-    }
-
-    pub fn post(&self, machine: usize, mail: Mail) {
-        self.process(machine).inspect(|process| _ = process.owners.post(mail));
     }
 
     pub fn run(&self, machine: usize, role: Role) {
@@ -328,11 +324,7 @@ impl World for Port {
         Box::new(|| reply.unwrap_or(Err(Refusal::Unreachable { node })))
     }
 
-    fn post(&self, mail: Mail) -> bool {
-        self.owners.upgrade().is_some_and(|owners| owners.post(mail))
-    }
-
-    fn wake(&self) {}
+    fn wake(&self, _: Role) {}
 
     fn patience(&self) -> Duration {
         self.owners.upgrade().inspect(|owners| owners.run_awaited());

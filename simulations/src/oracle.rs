@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Result, ensure};
 use city::City;
 use cluster::Content;
-use ppm::{Evidence, Model, ModelBuilder, Query, Shape, Symbol, Symbols, Weights};
+use ppm::{Counts, Evidence, Model, ModelBuilder, Query, Route, Shape, Symbol, Symbols, Timer, Times, Weights};
 use protocol::{PartitionSet, Row, Time, VehicleId};
 use roads::{Extract, Roads};
 use traces::{Activity, Fix, GivenTrip};
@@ -46,12 +46,12 @@ pub fn items(rows: &[Row]) -> Result<Items> {
 }
 
 /// By context and next edge; an empty id is the boundary.
-type Counts = BTreeMap<(Vec<String>, String), i64>;
+type Listing = BTreeMap<(Vec<String>, String), i64>;
 
 pub struct Oracle {
     trips: Vec<GivenTrip>,
     /// Everyone's, by brute force.
-    counts: Counts,
+    counts: Listing,
     /// For the counts of each vehicle and each origin, and the times.
     model: Model,
 }
@@ -76,12 +76,13 @@ impl Oracle {
 
     pub fn check(&self, model: &Model, partitions: PartitionSet) -> Result<()> {
         let is_owned = |context: &[String]| context.last().is_none_or(|edge| partitions.owns(edge));
-        let counts = named(model, |key, take| model.counts(key, &mut { take }));
+        let counts = named(model, |key, take| Counts::of(&model).under(key, &mut { take }));
         let expected = self.counts.iter().filter(|((context, _), _)| is_owned(context));
         ensure!(expected.eq(&counts), "the counts differ");
         let vehicles: BTreeSet<&str> = self.trips.iter().filter_map(|trip| trip.vehicle.as_deref()).collect();
         for vehicle in vehicles {
-            let own = |model: &Model| named(model, |key, take| model.own_counts(key, vehicle, &mut { take }));
+            let own =
+                |model: &Model| named(model, |key, take| Counts::of(&model).own_under(key, vehicle, &mut { take }));
             let expected = own(&self.model).into_iter().filter(|((context, _), _)| is_owned(context));
             ensure!(expected.eq(own(model)), "the counts of {vehicle} differ");
         }
@@ -109,16 +110,16 @@ fn of_trip(model: &Model, trip: &GivenTrip, history: &[String]) -> (Vec<Vec<Stri
     let symbols = |ids: &[String]| Vec::from_iter(ids.iter().map(|id| model.symbols().find(id)));
     let history = symbols(history);
     let query = Query { history: &history, from_start: true, vehicle: trip.vehicle.as_deref(), ..Query::default() };
-    let routes = model.routes(&query, 1, usize::MAX).into_iter().map(|route| route.edges).collect();
-    (routes, model.timer(trip.start).total(symbols(&trip.edges)))
+    let routes = Route::of_similar_trips(&model, &query, 1, usize::MAX).into_iter().map(|route| route.edges).collect();
+    (routes, Timer::new(&model, trip.start).total(symbols(&trip.edges)))
 }
 
 type Take<'a> = &'a mut dyn FnMut(&[Symbol], Symbol, i64);
 
-fn named(model: &Model, walk: impl Fn(Symbol, Take)) -> Counts {
+fn named(model: &Model, walk: impl Fn(Symbol, Take)) -> Listing {
     let name = |symbol: &Symbol| model.symbols().name(*symbol).into_owned();
-    let mut counts = Counts::new();
-    for key in model.keys() {
+    let mut counts = Listing::new();
+    for key in Counts::of(&model).keys() {
         walk(key, &mut |context, next, count| {
             _ = counts.insert((context.iter().map(name).collect(), name(&next)), count)
         });
@@ -130,13 +131,13 @@ fn named(model: &Model, walk: impl Fn(Symbol, Take)) -> Counts {
 fn of_history(model: &Model, history: &[String]) -> (BTreeMap<(usize, String), u32>, Option<f64>) {
     let history: Vec<Symbol> = history.iter().map(|id| model.symbols().find(id)).collect();
     let mut evidence = Evidence::default();
-    model.gather(&Query { history: &history, from_start: true, ..Query::default() }, true, &mut evidence);
+    evidence.gather(&model, &Query { history: &history, from_start: true, ..Query::default() }, true);
     let mut counts = BTreeMap::new();
     for (order, column) in evidence.origin_counts().enumerate() {
         let seen = column.filter(|(_, count)| *count > 0);
         counts.extend(seen.map(|(next, count)| ((order, model.symbols().name(next).into_owned()), count)));
     }
-    (counts, model.seconds(history[history.len() - 1]))
+    (counts, Times::new(&model).seconds(history[history.len() - 1]))
 }
 
 fn trips(items: &Items) -> Vec<GivenTrip> {
@@ -169,8 +170,8 @@ fn trips(items: &Items) -> Vec<GivenTrip> {
     trips
 }
 
-fn count(trips: &[GivenTrip], shape: Shape) -> Counts {
-    let mut counts = Counts::new();
+fn count(trips: &[GivenTrip], shape: Shape) -> Listing {
+    let mut counts = Listing::new();
     let mut add = |context: &[String], next: &String| *counts.entry((context.to_vec(), next.clone())).or_default() += 1;
     for trip in trips {
         if shape.paper {

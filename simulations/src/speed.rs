@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use ppm::{Method, ModelBuilder, Prediction, Query, Shape, Symbol, Symbols, Trip};
+use ppm::{Method, ModelBuilder, Prediction, Predictor, Query, Shape, Symbol, Symbols, Trip};
 use roads::{Extract, Roads};
 use serde_json::{Value, json};
 use traces::{Account, Fix, GivenTrip, ReadOptions, Sink};
@@ -75,7 +75,7 @@ pub fn model(roads: &Path, trips: &Path) -> Result<Value> {
     let microseconds = |method| {
         let mut prediction = Prediction::default();
         let ask = |(history, vehicle): &(Vec<Symbol>, Option<String>)| {
-            model.predict(
+            Predictor::new(&model).predict(
                 &Query { history, from_start: true, vehicle: vehicle.as_deref(), ..Query::default() },
                 method,
                 black_box(&mut prediction),

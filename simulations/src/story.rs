@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use city::{FIRST_MORNING, Habits};
 use cluster::erase::{self, Forget};
-use cluster::{Mail, Options, Replica, Responder, Role, Space, admin, barrier, fix_rows, trip_row};
+use cluster::{Options, Replica, Responder, Role, Space, admin, barrier, fix_rows, trip_row};
 use parking_lot::Mutex;
 use protocol::{Origin, Row, Time, VehicleId, WantedSettings};
 use traces::{Fix, GivenTrip};
@@ -171,7 +171,9 @@ impl Story {
                 record.lock().acknowledged.extend(sent);
             }
         });
-        lab.post(machine, Mail::dispatch(rows, stored));
+        if let Some(replica) = lab.replica(machine) {
+            replica.dispatch(rows, stored);
+        }
     }
 
     /// A client writes a marker, and waits until it is in the model.
@@ -244,8 +246,8 @@ impl Story {
     }
 
     fn damage(&self, lab: &Lab, machine: usize) {
-        let space = [Space::Pieces, Space::Counted, Space::AtSnapshot][lab.below(3)];
-        if space != Space::Pieces || self.may_lose_a_copy() {
+        let space = [Space::Segments, Space::Counted, Space::AtSnapshot][lab.below(3)];
+        if space != Space::Segments || self.may_lose_a_copy() {
             lab.disk(machine).damage(space, &mut fastrand::Rng::with_seed(lab.below(1 << 40) as u64));
         }
     }

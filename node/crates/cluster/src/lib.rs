@@ -1,6 +1,6 @@
 //! One node's part in the cluster, with no sockets, threads or clock of its own.
 //!
-//! Each piece of state has one [`Owner`]: a plain struct that takes messages, does its work, and publishes what others
+//! Each piece of state has one owner: a plain struct that takes messages, does its work, and publishes what others
 //! may read. A fix becomes a count by these messages:
 //!
 //! ```text
@@ -11,54 +11,41 @@
 //! The node gives each owner an actor, and all of them a real [`World`] and [`Disk`]. The simulator steps the same
 //! owners in a world that fails.
 
-pub mod admin;
-pub mod barrier;
-mod batch;
-mod census;
-mod compare;
-mod counter;
-mod disk;
-mod dispatcher;
-pub mod erase;
-mod files;
-mod fitter;
-mod glance;
-mod history;
-mod learner;
-mod mail;
-mod measure;
-mod membership;
-mod migrate;
-mod owners;
-mod path;
-mod presence;
-mod published;
-mod repairer;
-mod replica;
-mod rows;
-mod scrubber;
-mod serve;
-mod status;
-mod store;
-pub mod testing;
-mod view;
-mod world;
-mod write;
-mod writer;
+// The folders are layers, in this order. Each imports only those above it, which tests/layers.rs checks.
+mod records;
 
-pub use census::meet;
-pub use disk::{Change, Disk, Space, Visitor};
-pub use files::{Maps, NamedZones};
-pub use history::{Cursor, Page, StoredTrip};
-pub use mail::{Mail, Role};
-pub use owners::{Owner, open};
-pub use presence::{Presence, Stop};
-pub use published::Served;
-pub use replica::{Options, Replica, Safeguard};
-pub use rows::{Content, fix_rows, trip_row, vehicle_of_trip};
-pub use serve::{call, serve};
-pub use status::{Status, report};
-pub use store::{Catalog, Holding};
-pub use view::{Erasures, View};
-pub use world::{Fallible, Pending, Responder, World};
-pub use write::{Written, write};
+mod store;
+
+mod runtime;
+
+mod sync;
+
+mod owners;
+
+mod api;
+
+pub mod testing;
+
+pub use api::history::{Cursor, Page, Pages, StoredTrip};
+pub use api::open::open;
+pub use api::serve::serve;
+pub use api::status::{Status, report};
+pub use api::{admin, erase};
+pub use records::Fallible;
+pub use records::maps::{Maps, NamedZones};
+pub use records::rows::{Content, fix_rows, trip_row, vehicle_of_trip};
+pub use records::view::{Erasures, View};
+pub use runtime::call::call;
+pub use runtime::options::{Options, Safeguard};
+pub use runtime::owner::Hosted;
+pub use runtime::presence::{Presence, Stop};
+pub use runtime::published::Served;
+pub use runtime::replica::Replica;
+pub use runtime::responder::Responder;
+pub use runtime::role::Role;
+pub use runtime::world::{Pending, World};
+pub use store::catalog::{Catalog, Holding};
+pub use store::disk::{Change, Disk, Space, Visitor};
+pub use sync::barrier;
+pub use sync::census::meet;
+pub use sync::write::{Written, write};

@@ -1,6 +1,6 @@
 //! Scores with the destination known: the route, each turn on the way, and the time.
 
-use ppm::{Method, Model, Prediction, Preference, Stop, Symbol, TravelTime};
+use ppm::{Goal, Method, Model, Prediction, Predictor, Preference, Stop, Symbol, Timer, Times, TravelTime};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ const PREFERENCES: [Preference; 3] = [Preference::Likeliest, Preference::Fastest
 const STEP_STRIDE: usize = 5;
 
 #[derive(Clone, Default, Serialize)]
-pub struct Ways {
+pub struct RouteScores {
     /// From the trip's first edge, and from its middle.
     pub whole: Routes,
     pub from_half: Routes,
@@ -22,10 +22,10 @@ pub struct Ways {
 
 #[derive(Clone, Default, Serialize)]
 pub struct Bound {
-    pub likeliest: Ways,
+    pub likeliest: RouteScores,
     /// By learned times.
-    pub fastest: Ways,
-    pub shortest: Ways,
+    pub fastest: RouteScores,
+    pub shortest: RouteScores,
     /// How often there is a way.
     pub arrives: Mean,
     pub top1_forks: Mean,
@@ -49,13 +49,14 @@ struct Answers {
 }
 
 fn answers(model: &Model, number: usize, trip: &Trip) -> Answers {
-    let goal = model.goal(&trip.edges, vec![Stop::end_of(trip.last_edge())], trip.vehicle.as_deref());
+    let goal = Goal::new(&model, &trip.edges, vec![Stop::end_of(trip.last_edge())], trip.vehicle.as_deref());
     let route = |preference, at: usize| {
-        let way = goal.way_from(&[Stop::end_of(trip.edges[at])], preference);
+        let way = goal.path_from(&[Stop::end_of(trip.edges[at])], preference);
         way.map_or(Vec::new(), |way| way.edges[1..].to_vec())
     };
     let routes = PREFERENCES.map(|preference| [0, trip.halfway()].map(|at| route(preference, at)));
-    let time = |edges: &[Symbol], at| Some(model.time_to_place(model.timer(at).total(edges.iter().copied())?));
+    let time =
+        |edges: &[Symbol], at| Some(Times::new(&model).to_place(Timer::new(&model, at).total(edges.iter().copied())?));
     let likeliest = &routes[0][0];
     let start = trip.query(0).at;
     let mut prediction = Prediction::default();
@@ -63,7 +64,7 @@ fn answers(model: &Model, number: usize, trip: &Trip) -> Answers {
     let mut forks = Vec::new();
     for at in (number % STEP_STRIDE..trip.edges.len() - 1).step_by(STEP_STRIDE) {
         let query = trip.query(at);
-        model.predict(&query, Method::Blend, &mut prediction);
+        Predictor::new(&model).predict(&query, Method::Blend, &mut prediction);
         if prediction.evidence.is_fork() {
             goal.steer(&query, &mut prediction);
             prediction.top(model, 1, &mut best);

@@ -1,6 +1,6 @@
 //! Scores from half a trip: where it ends, and when.
 
-use ppm::{Model, Place, Symbol};
+use ppm::{End, Endings, Model, Place, SimilarTrips, Symbol, Timer};
 use rayon::prelude::*;
 use roads::{Plane, Point};
 use serde::Serialize;
@@ -47,7 +47,7 @@ struct Guess {
 impl Ends {
     pub(crate) fn score(model: &Model, trips: &[&Trip]) -> Self {
         let guess = |trip: &&Trip| {
-            let endings = model.endings(&trip.query(trip.halfway()));
+            let endings = Endings::new(&model, &trip.query(trip.halfway()));
             Guess {
                 places: endings.places(PLACES),
                 best: endings.best_guess(),
@@ -59,8 +59,8 @@ impl Ends {
         let mut of_all = Calibration::default();
         let mut of_first = Calibration::default();
         for (trip, guess) in trips.iter().zip(&guesses) {
-            let end = model.end_of(trip.last_edge());
-            let right = guess.places.iter().position(|place| end.is_near(model.end_of(place.edge)));
+            let end = End::of(model.symbols(), trip.last_edge());
+            let right = guess.places.iter().position(|place| end.is_near(End::of(model.symbols(), place.edge)));
             let chances = guess.places.iter().enumerate().map(|(at, place)| (place.probability, Some(at) == right));
             of_all.add_trip(chances.clone());
             of_first.add_trip(chances.take(1));
@@ -90,7 +90,7 @@ impl Ends {
     fn add_times(&mut self, model: &Model, trip: &Trip) {
         let half = trip.halfway();
         let at = trip.query(half).at;
-        if let Some((time, took)) = model.time_along(&trip.edges[half + 1..], at).zip(trip.seconds_left(half)) {
+        if let Some((time, took)) = Timer::new(model, at).along(&trip.edges[half + 1..]).zip(trip.seconds_left(half)) {
             self.within_interval.note(Some((time.low..=time.high).contains(&took)));
         }
         // The last edge is driven only in part, so it is left out of the true route.
@@ -100,8 +100,8 @@ impl Ends {
         let error = |seconds: Option<f64>| seconds.map(|seconds| (seconds - took).abs());
         let at_limit =
             |edge| model.symbols().on_roads(edge).map(|(roads, edge)| f64::from(roads.edge(edge).seconds_at_limit()));
-        self.learned_times_seconds.note(error(model.timer(at).total(edges.clone())));
-        self.all_hours_seconds.note(error(model.timer(None).total(edges.clone())));
+        self.learned_times_seconds.note(error(Timer::new(&model, at).total(edges.clone())));
+        self.all_hours_seconds.note(error(Timer::new(&model, None).total(edges.clone())));
         self.speed_limits_seconds.note(error(edges.map(at_limit).sum()));
     }
 }
@@ -112,7 +112,7 @@ fn mean_end_error(model: &Model, trip: &Trip) -> Option<f64> {
     let flat = |edge: Symbol| Some(plane.place(model.symbols().position(edge)?).map(f64::from));
     let mut sum = [0.0; 2];
     let mut trips: f64 = 0.0;
-    for [x, y] in model.ends_through(edge).filter_map(flat) {
+    for [x, y] in SimilarTrips::new(&model).ends_through(edge).filter_map(flat) {
         sum = [sum[0] + x, sum[1] + y];
         trips += 1.0;
     }

@@ -2,25 +2,25 @@
 
 mod bound;
 mod calibration;
+mod contender;
 mod ends;
 mod forecast;
 mod mean;
 mod own;
-mod predictor;
 mod routes;
 mod split;
 mod steps;
 mod trip;
 
-use ppm::{Method, Model, ModelBuilder, Shape, Symbols, Weights};
+use ppm::{Cases, Method, Model, ModelBuilder, Shape, Symbols, Weights};
 use serde::Serialize;
 
-pub use crate::bound::{Bound, Ways};
+pub use crate::bound::{Bound, RouteScores};
+use crate::contender::{Contender, Told};
 pub use crate::ends::Ends;
 pub use crate::forecast::Forecast;
 pub use crate::mean::{Estimate, Mean};
 pub use crate::own::{OwnPrediction, OwnScores, Scorer};
-use crate::predictor::{Predictor, Told};
 pub use crate::routes::{FromGps, Routes};
 pub use crate::split::{Split, Untested};
 pub use crate::steps::Steps;
@@ -63,19 +63,19 @@ pub fn evaluate(split: &Split, symbols: &Symbols, orders: std::ops::RangeInclusi
     let sample = split.sample(SAMPLE);
     let train = |shape| ModelBuilder::learn(shape, symbols.clone(), split.training.iter().map(|trip| trip.counted()));
     let mut model = train(Shape { order, paper: false });
-    let weights = ppm::fit(model.cases(&model.sample(), |_| true));
+    let weights = ppm::fit(Cases::gather(&model, &model.sample(), |_| true));
     model.set_weights(&weights);
 
     let forks = steps::forks(&model, &split.test);
     let prefixes = routes::prefixes(&model, &sample);
     let score = |name, order, model: &Model, method, told| {
-        let predictor = Predictor { model, method, told };
+        let contender = Contender { model, method, told };
         Scores {
             method: name,
             order,
-            steps: Steps::score(predictor, &split.test, &forks),
-            route: Routes::score(predictor, &sample),
-            from_gps: FromGps::score(predictor, &prefixes),
+            steps: Steps::score(contender, &split.test, &forks),
+            route: Routes::score(contender, &sample),
+            from_gps: FromGps::score(contender, &prefixes),
         }
     };
     let mut by_order = Vec::new();

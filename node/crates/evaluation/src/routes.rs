@@ -1,12 +1,12 @@
 //! Scores from half a trip: the rest of the route, and the next edge from the GPS alone.
 
-use ppm::{BOUNDARY, Evidence, Method, Model, Query, Symbol, Walk};
+use ppm::{BOUNDARY, Evidence, Method, Model, Query, Route, Symbol, Walk};
 use protocol::History;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::contender::Contender;
 use crate::mean::Mean;
-use crate::predictor::Predictor;
 use crate::steps::is_fork;
 use crate::trip::Trip;
 
@@ -21,11 +21,15 @@ pub struct Routes {
     pub f1: Mean,
 }
 
-impl Predictor<'_> {
+impl Contender<'_> {
     fn route(&self, query: &Query) -> Vec<Symbol> {
         let symbols = self.model.symbols();
         let Some(method) = self.method else { return self.straight_on(query) };
-        let mut routes = if method == Method::Blend { self.model.routes(query, 1, usize::MAX) } else { Vec::new() };
+        let mut routes = if method == Method::Blend {
+            Route::of_similar_trips(&self.model, query, 1, usize::MAX)
+        } else {
+            Vec::new()
+        };
         if routes.is_empty() {
             let history = History {
                 edges: query.history.iter().map(|&edge| symbols.name(edge).into()).collect(),
@@ -47,7 +51,7 @@ impl Predictor<'_> {
         let mut driven = query.history.to_vec();
         let mut evidence = Evidence::default();
         for _ in 0..LONGEST_WALK {
-            self.model.gather(&Query { history: &driven, ..*query }, false, &mut evidence);
+            evidence.gather(&self.model, &Query { history: &driven, ..*query }, false);
             driven.extend(evidence.straightest().first().filter(|edge| !driven.contains(edge)));
         }
         driven.split_off(query.history.len())
@@ -69,9 +73,9 @@ impl Routes {
         self.f1.note(Some(2.0 * shared / (predicted.len() + rest.len()) as f64));
     }
 
-    pub(crate) fn score(predictor: Predictor, trips: &[&Trip]) -> Self {
+    pub(crate) fn score(contender: Contender, trips: &[&Trip]) -> Self {
         let routes: Vec<_> =
-            trips.par_iter().map(|trip| predictor.route(&predictor.query(trip, trip.halfway()))).collect();
+            trips.par_iter().map(|trip| contender.route(&contender.query(trip, trip.halfway()))).collect();
         let mut scores = Self::default();
         for (route, trip) in routes.iter().zip(trips) {
             scores.add(route, &trip.edges[trip.halfway() + 1..]);
@@ -112,11 +116,11 @@ pub struct FromGps {
 }
 
 impl FromGps {
-    pub(crate) fn score(predictor: Predictor, prefixes: &[Prefix]) -> Self {
+    pub(crate) fn score(contender: Contender, prefixes: &[Prefix]) -> Self {
         let (mut scores, mut memory) = (Self::default(), Default::default());
         for Prefix { trip, history, truth, fork } in prefixes {
             let right =
-                predictor.step(&Query { history, ..predictor.query(trip, 0) }, *truth, &mut memory).rank == Some(0);
+                contender.step(&Query { history, ..contender.query(trip, 0) }, *truth, &mut memory).rank == Some(0);
             scores.top1.note(Some(right));
             scores.top1_forks.note(fork.then_some(right));
             scores.on_route.note(Some(*truth != BOUNDARY));

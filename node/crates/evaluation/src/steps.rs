@@ -1,12 +1,12 @@
 //! Scores the next edge at every step of the test trips.
 
-use ppm::{Evidence, Method, Model, Prediction, Query, Symbol};
+use ppm::{Evidence, Method, Model, Prediction, Predictor, Query, Symbol};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::calibration::Calibration;
+use crate::contender::Contender;
 use crate::mean::{Estimate, Mean};
-use crate::predictor::Predictor;
 use crate::trip::Trip;
 
 /// Every method is taken to give the truth at least this probability, so that log loss is finite.
@@ -42,7 +42,7 @@ pub(crate) struct Step {
 }
 
 pub(crate) fn is_fork(model: &Model, query: &Query, evidence: &mut Evidence) -> bool {
-    model.gather(query, false, evidence);
+    evidence.gather(&model, query, false);
     evidence.is_fork()
 }
 
@@ -53,14 +53,14 @@ pub(crate) fn forks(model: &Model, trips: &[&Trip]) -> Vec<Vec<bool>> {
     trips.par_iter().map_init(Evidence::default, of_trip).collect()
 }
 
-impl Predictor<'_> {
+impl Contender<'_> {
     pub(crate) fn step(
         &self,
         query: &Query,
         truth: Symbol,
         (prediction, best): &mut (Prediction, Vec<(Symbol, f64)>),
     ) -> Step {
-        self.model.predict(query, self.method.unwrap_or(Method::PpmC(0)), prediction);
+        Predictor::new(&self.model).predict(query, self.method.unwrap_or(Method::PpmC(0)), prediction);
         prediction.top(self.model, if self.method.is_some() { 3 } else { 0 }, best);
         let confidence = best.first().map(|first| first.1);
         let rank = match confidence {
@@ -72,17 +72,17 @@ impl Predictor<'_> {
 }
 
 impl Steps {
-    pub(crate) fn score(predictor: Predictor, trips: &[&Trip], forks: &[Vec<bool>]) -> Self {
+    pub(crate) fn score(contender: Contender, trips: &[&Trip], forks: &[Vec<bool>]) -> Self {
         let mut scores = Self::default();
         let mut calibration = Calibration::default();
         for (trips, forks) in trips.chunks(4000).zip(forks.chunks(4000)) {
             let of_trip = |memory: &mut _, trip: &&Trip| -> Vec<Step> {
-                let step = |at: usize| predictor.step(&predictor.query(trip, at - 1), trip.edges[at], memory);
+                let step = |at: usize| contender.step(&contender.query(trip, at - 1), trip.edges[at], memory);
                 (1..trip.edges.len()).map(step).collect()
             };
             let all: Vec<_> = trips.par_iter().map_init(Default::default, of_trip).collect();
             for (steps, forks) in all.iter().zip(forks) {
-                scores.add(steps, forks, predictor.method.is_some());
+                scores.add(steps, forks, contender.method.is_some());
                 let at_forks = steps.iter().zip(forks).filter(|(_, is_fork)| **is_fork);
                 calibration.add_trip(at_forks.filter_map(|(step, _)| Some((step.confidence?, step.rank == Some(0)))));
             }

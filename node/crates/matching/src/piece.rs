@@ -23,7 +23,7 @@ pub struct Visit {
 
 /// Where on a piece a fix lies.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct Projection {
     pub visit: usize,
     /// Metres along the visit's edge.
     pub offset: f32,
@@ -35,7 +35,7 @@ pub struct Place {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Anchor {
     pub fix: usize,
-    pub place: Place,
+    pub place: Projection,
     pub outliers_before: u8,
 }
 
@@ -97,7 +97,7 @@ impl Piece {
         for (at, visit) in self.visits[first..].iter_mut().enumerate() {
             visit.seconds += seconds * driven(at, visit) / metres;
         }
-        let place = Place { visit: last, offset: step.snap.offset, distance: step.snap.distance };
+        let place = Projection { visit: last, offset: step.snap.offset, distance: step.snap.distance };
         self.anchors.push(Anchor { fix: step.fix, place, outliers_before: step.outliers_before });
     }
 
@@ -107,7 +107,7 @@ impl Piece {
         if self.visits.len() > 1 && self.visits.pop_if(|visit| slight(visit)).is_some() {
             let (visit, offset) = (self.visits.len() - 1, self.visits[self.visits.len() - 1].to);
             let beyond = self.anchors.iter_mut().filter(|Anchor { place, .. }| place.visit > visit);
-            beyond.for_each(|Anchor { place, .. }| *place = Place { visit, offset, ..*place });
+            beyond.for_each(|Anchor { place, .. }| *place = Projection { visit, offset, ..*place });
         }
         if self.visits.len() > 1 && slight(&self.visits[0]) {
             self.visits.remove(0);
@@ -136,7 +136,7 @@ impl Piece {
     }
 
     /// For each of the piece's fixes, its nearest place between the placed fixes around it.
-    pub fn places<'a>(&'a self, roads: &'a Roads, fixes: &'a [Fix]) -> impl Iterator<Item = Place> {
+    pub fn projections<'a>(&'a self, roads: &'a Roads, fixes: &'a [Fix]) -> impl Iterator<Item = Projection> {
         let later = self.anchors.windows(2).flat_map(move |pair| {
             let between = (pair[0].fix + 1..pair[1].fix)
                 .map(move |fix| self.nearest(roads, fixes[fix].at, &pair[0].place, &pair[1].place));
@@ -145,14 +145,14 @@ impl Piece {
         [self.anchors[0].place].into_iter().chain(later)
     }
 
-    fn nearest(&self, roads: &Roads, point: Point, after: &Place, before: &Place) -> Place {
-        let (plane, mut best) = (Plane::at(point), Place { distance: f32::INFINITY, ..*after });
+    fn nearest(&self, roads: &Roads, point: Point, after: &Projection, before: &Projection) -> Projection {
+        let (plane, mut best) = (Plane::at(point), Projection { distance: f32::INFINITY, ..*after });
         for visit in after.visit..=before.visit {
             let vertices = roads.vertices(self.visits[visit].edge);
             for (a, b) in vertices.clone().zip(vertices.skip(1)) {
                 let (squared, share) = plane.project(a.1, b.1);
                 if squared.sqrt() < best.distance {
-                    best = Place { visit, offset: a.2 + share * (b.2 - a.2), distance: squared.sqrt() };
+                    best = Projection { visit, offset: a.2 + share * (b.2 - a.2), distance: squared.sqrt() };
                 }
             }
         }

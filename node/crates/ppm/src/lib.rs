@@ -5,66 +5,59 @@
 //!
 //! | Question | Begin at |
 //! |---|---|
-//! | The next edge | [`Model::predict`], and with a known destination [`Goal::steer`] |
-//! | The rest of the trip | [`Model::routes`] and [`Model::endings`] |
-//! | The way to a place | [`Model::goal`] |
-//! | How long it takes | [`Model::timer`] |
+//! | The next edge | [`Predictor`], and with a known destination [`Goal::steer`] |
+//! | The rest of the trip | [`Route::of_similar_trips`] and [`Endings`] |
+//! | The way to a place | [`Goal`] |
+//! | How long it takes | [`Timer`] |
 
-mod blend;
-mod builder;
-mod column;
-mod cost;
-mod count;
-mod cover;
-mod destination;
-mod evidence;
-mod fit;
-mod gather;
-mod goal;
-mod guide;
-mod matrix;
-mod model;
-mod pages;
-mod passages;
-mod past;
-mod places;
-mod predict;
-mod register;
-mod route;
-mod sample;
-mod search;
-mod similar;
-mod spread;
-mod staged;
-mod subtree;
-mod summariser;
-mod summary;
-mod symbols;
-mod timer;
-mod trie;
-mod uses;
-mod votes;
-mod walk;
-mod way;
-mod week;
+// The folders are layers, in this order. Each imports only those above it, which tests/layers.rs checks.
+mod base;
+
 mod weights;
 
-pub use builder::ModelBuilder;
-pub use cost::Preference;
-pub use destination::{Endings, Place};
-pub use evidence::{Evidence, Query};
+mod trips;
+
+mod counts;
+
+mod summaries;
+
+mod model;
+
+mod build;
+
+mod time;
+
+mod next;
+
+mod similar;
+
+mod routing;
+
+mod fit;
+
+pub use base::symbols::{BOUNDARY, Symbol, Symbols};
+pub use build::builder::ModelBuilder;
 pub use fit::{Cases, fit};
-pub use goal::{Goal, Stop};
-pub use matrix::Matrix;
-pub use model::{Model, Shape};
-pub use places::End;
-pub use predict::Prediction;
+pub use model::Model;
+pub use model::listing::Counts;
+pub use model::query::Query;
+pub use model::shared::Shape;
+pub use next::evidence::Evidence;
+pub use next::predict::{Prediction, Predictor};
 pub use protocol::Method;
-pub use route::Route;
-pub use sample::{SampleTrip, Trip};
-pub use spread::TravelTime;
-pub use symbols::{BOUNDARY, Symbol, Symbols};
-pub use timer::{Stretch, Timer};
-pub use walk::Walk;
-pub use way::Way;
+pub use routing::cost::Preference;
+pub use routing::goal::Goal;
+pub use routing::matrix::Matrix;
+pub use routing::path::{Path, Stop};
+pub use routing::route::Route;
+pub use routing::search::likeliest_path;
+pub use routing::walk::Walk;
+pub use similar::endings::{Endings, Place};
+pub use similar::outcomes::SimilarTrips;
+pub use similar::places::End;
+pub use time::timer::{Stretch, Timer};
+pub use time::times::Times;
+pub use trips::sample::SampleTrip;
+pub use trips::trip::Trip;
 pub use weights::Weights;
+pub use weights::spread::TravelTime;

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use protocol::{History, Partition, PartitionSet};
-use wayahead_ppm::{Method, Model, ModelBuilder, Prediction, Query, Shape, Symbols, Walk};
+use wayahead_ppm::{Counts, Endings, Method, Model, ModelBuilder, Prediction, Predictor, Query, Shape, Symbols, Walk};
 
 type Trip = Vec<String>;
 /// By context and next edge; an empty id is the boundary.
-type Counts = BTreeMap<(Trip, String), i64>;
+type Listing = BTreeMap<(Trip, String), i64>;
 
 fn words(text: &str) -> Trip {
     text.split_whitespace().map(Into::into).collect()
@@ -40,11 +40,11 @@ fn model(trips: &[Trip], order: usize) -> Model {
     builder.model().clone()
 }
 
-fn counts(model: &Model) -> Counts {
-    let mut counts = Counts::new();
+fn counts(model: &Model) -> Listing {
+    let mut counts = Listing::new();
     let name = |symbol: &u32| model.symbols().name(*symbol).into_owned();
-    for key in model.keys() {
-        model.counts(key, &mut |context, next, count| {
+    for key in Counts::of(&model).keys() {
+        Counts::of(&model).under(key, &mut |context, next, count| {
             counts.insert((context.iter().map(name).collect(), name(&next)), count);
         });
     }
@@ -55,8 +55,8 @@ fn random_trips(rng: &mut fastrand::Rng, edges: u8) -> Vec<Trip> {
     (0..rng.usize(1..12)).map(|_| (0..rng.usize(1..14)).map(|_| format!("e{}", rng.u8(..edges))).collect()).collect()
 }
 
-fn slow_counts(trips: &[Trip], shape: Shape) -> Counts {
-    let mut counts = Counts::new();
+fn slow_counts(trips: &[Trip], shape: Shape) -> Listing {
+    let mut counts = Listing::new();
     for trip in trips {
         let padded = [&[String::new()], &trip[..], &[String::new()]].concat();
         let windows: Vec<&[String]> = match shape.paper {
@@ -76,7 +76,7 @@ fn slow_counts(trips: &[Trip], shape: Shape) -> Counts {
 fn predicted(model: &Model, history: &[String], from_start: bool, method: Method) -> (BTreeMap<String, f64>, f64) {
     let history: Vec<_> = history.iter().map(|edge| model.symbols().find(edge)).collect();
     let (mut prediction, mut best) = (Prediction::default(), Vec::new());
-    model.predict(
+    Predictor::new(&model).predict(
         &Query { history: &history, from_start, vehicle: Some("driver"), ..Query::default() },
         method,
         &mut prediction,
@@ -204,7 +204,7 @@ fn the_origin_tells_destinations_apart() {
     let model = model(&[vec![words("home m work"); 5], vec![words("gym m shop"); 9]].concat(), 2);
     let first = |history: &str, from_start| {
         let history: Vec<_> = words(history).iter().map(|edge| model.symbols().find(edge)).collect();
-        let ending = model.endings(&Query { history: &history, from_start, ..Query::default() }).places(1)[0];
+        let ending = Endings::new(&model, &Query { history: &history, from_start, ..Query::default() }).places(1)[0];
         (model.symbols().name(ending.edge).into_owned(), ending.time.map(|time| time.seconds))
     };
     assert_eq!([first("home m", true), first("m", false)], [("work".into(), Some(8.0)), ("shop".into(), Some(8.0))]);

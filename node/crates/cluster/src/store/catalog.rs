@@ -7,12 +7,12 @@ use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 use protocol::{Day, Digest, Digests, Kind, Partition, PartitionSet, RowKey, Scope, Span, Time, VehicleId, key_hash};
 
-use super::piece;
-use super::summary::Summary;
-use crate::disk::{Disk, Space};
-use crate::rows::real_vehicle;
-use crate::view::Erasures;
-use crate::world::Fallible;
+use super::disk::{Disk, Space};
+use super::segment;
+use super::summary::RowSummary;
+use crate::records::Fallible;
+use crate::records::rows::real_vehicle;
+use crate::records::view::Erasures;
 
 /// What a node has of one vehicle.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,7 +39,7 @@ impl Holding {
 
 #[derive(Clone, Default)]
 pub struct Catalog {
-    rows: OrdMap<RowKey, Summary>,
+    rows: OrdMap<RowKey, RowSummary>,
     vehicles: OrdMap<(Partition, VehicleId), Holding>,
     rows_digests: Digests,
     trips_digests: Digests,
@@ -51,7 +51,7 @@ pub struct Catalog {
 }
 
 /// Of a row's key and content. Zero for one that is not in the scope.
-fn row_digest(key: &RowKey, summary: &Summary, scope: Scope) -> Digest {
+fn row_digest(key: &RowKey, summary: &RowSummary, scope: Scope) -> Digest {
     let content = match (scope, summary.batch) {
         (Scope::Rows, _) => summary.digest,
         (Scope::Trips, Some(batch)) => batch.trips,
@@ -65,17 +65,17 @@ impl Catalog {
     pub(crate) fn load(disk: &dyn Disk, space: Space) -> Fallible<(Self, BTreeSet<RowKey>)> {
         let mut catalog = Self::default();
         let mut damaged = BTreeSet::new();
-        let mut row: Option<(RowKey, Summary)> = None;
+        let mut row: Option<(RowKey, RowSummary)> = None;
         disk.scan(space, &[], &mut |place, value| {
             let Some(key) = RowKey::from_bytes(place) else {
                 tracing::error!(?place, "a stored key is damaged, and is passed over");
                 return Ok(());
             };
-            match (piece::summarize(key.kind, place, value), &mut row) {
+            match (segment::summarize(key.kind, place, value), &mut row) {
                 (None, _) => _ = damaged.insert(key),
-                (Some(piece), Some((last_key, summary))) if *last_key == key => summary.add(&piece),
-                (Some(piece), _) => {
-                    if let Some((last_key, summary)) = row.replace((key, piece)) {
+                (Some(segment), Some((last_key, summary))) if *last_key == key => summary.add(&segment),
+                (Some(segment), _) => {
+                    if let Some((last_key, summary)) = row.replace((key, segment)) {
                         catalog.set(&last_key, Some(summary));
                     }
                 }
@@ -89,7 +89,7 @@ impl Catalog {
     }
 
     /// With no summary, removes the row.
-    pub(crate) fn set(&mut self, key: &RowKey, summary: Option<Summary>) {
+    pub(crate) fn set(&mut self, key: &RowKey, summary: Option<RowSummary>) {
         let partition = key.partition();
         let place = (partition, key.vehicle.clone());
         let known = self.vehicles.get(&place).cloned();
@@ -121,7 +121,7 @@ impl Catalog {
         }
     }
 
-    fn count_in(&mut self, holding: &mut Holding, key: &RowKey, summary: &Summary) {
+    fn count_in(&mut self, holding: &mut Holding, key: &RowKey, summary: &RowSummary) {
         holding.rows += 1;
         holding.rows_digest += row_digest(key, summary, Scope::Rows);
         holding.trips_digest += row_digest(key, summary, Scope::Trips);
@@ -135,7 +135,7 @@ impl Catalog {
         }
     }
 
-    fn count_out(&mut self, holding: &mut Holding, key: &RowKey, summary: &Summary) {
+    fn count_out(&mut self, holding: &mut Holding, key: &RowKey, summary: &RowSummary) {
         holding.rows -= 1;
         holding.rows_digest -= row_digest(key, summary, Scope::Rows);
         holding.trips_digest -= row_digest(key, summary, Scope::Trips);
@@ -167,7 +167,7 @@ impl Catalog {
         self.rows.keys()
     }
 
-    pub(crate) fn get(&self, key: &RowKey) -> Option<&Summary> {
+    pub(crate) fn get(&self, key: &RowKey) -> Option<&RowSummary> {
         self.rows.get(key)
     }
 
@@ -201,7 +201,7 @@ impl Catalog {
         })
     }
 
-    pub(crate) fn rows_of(&self, vehicle: &VehicleId) -> impl Iterator<Item = (&RowKey, &Summary)> + use<'_> {
+    pub(crate) fn rows_of(&self, vehicle: &VehicleId) -> impl Iterator<Item = (&RowKey, &RowSummary)> + use<'_> {
         let first = RowKey { vehicle: vehicle.clone(), kind: Kind::Fixes, bucket: i32::MIN };
         let last = RowKey { vehicle: vehicle.clone(), kind: Kind::GivenBatch, bucket: i32::MAX };
         self.rows.range(first..=last)
@@ -213,7 +213,7 @@ impl Catalog {
         vehicle: &VehicleId,
         kind: Kind,
         times: Span,
-    ) -> impl DoubleEndedIterator<Item = (&RowKey, &Summary)> + use<'_> {
+    ) -> impl DoubleEndedIterator<Item = (&RowKey, &RowSummary)> + use<'_> {
         let first = RowKey::of_day(vehicle, kind, times.first.day());
         let last = RowKey::of_day(vehicle, kind, times.last.day().max(times.first.day()));
         self.rows.range(first..=last)
@@ -233,7 +233,7 @@ impl Catalog {
 
     /// The rows that `erasures` may change, given that `applied` already are.
     pub(crate) fn to_erase(&self, erasures: &Erasures, applied: &Erasures) -> Vec<RowKey> {
-        let may_lose = |(key, summary): &(&RowKey, &Summary)| summary.may_lose_to(erasures.of(&key.vehicle));
+        let may_lose = |(key, summary): &(&RowKey, &RowSummary)| summary.may_lose_to(erasures.of(&key.vehicle));
         if erasures.expired != applied.expired {
             return self.rows.iter().filter(may_lose).map(|(key, _)| key.clone()).collect();
         }

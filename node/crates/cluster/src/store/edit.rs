@@ -6,21 +6,22 @@ use protocol::{Erasure, Partition, RowKey, Span, Time, key_hash};
 use traces::Fix;
 
 use super::catalog::Catalog;
-use super::piece::{self, Piece, place_of_time, read_row};
-use super::summary::Summary;
-use crate::disk::{Change, Disk, Space};
-use crate::rows::Content;
-use crate::world::Fallible;
+use super::disk::{Change, Disk, Space};
+use super::segment;
+use super::segment::{Segment, place_of_time, read_row};
+use super::summary::RowSummary;
+use crate::records::Fallible;
+use crate::records::rows::Content;
 
-/// A live feed leaves a piece for each fix. They are joined when there are between this many and twice as many.
-const LOOSE_PIECES: u64 = 24;
+/// A live feed leaves a segment for each fix. They are joined when there are between this many and twice as many.
+const LOOSE_SEGMENTS: u64 = 24;
 
 pub(crate) struct Edit<'a> {
     disk: &'a dyn Disk,
     /// As it will be after the commit.
     pub catalog: Catalog,
     pub changes: Vec<Change>,
-    /// The rows of which damaged pieces are deleted.
+    /// The rows of which damaged segments are deleted.
     pub damaged: Vec<RowKey>,
 }
 
@@ -32,16 +33,16 @@ impl<'a> Edit<'a> {
     /// Adds what is new, and says whether anything was.
     pub fn merge(&mut self, key: &RowKey, content: Content) -> Fallible<bool> {
         let Some(before) = self.catalog.get(key).cloned() else {
-            self.put(key, None, Piece::of_content(key, &content));
+            self.put(key, None, Segment::of_content(key, &content));
             return Ok(true);
         };
         match content {
             Content::Fixes(fixes) => self.merge_fixes(key, &before, fixes)?,
             Content::Trips(trips) => {
                 let mut fresh = Vec::new();
-                for piece in trips.iter().map(|trip| Piece::of_trip(key, trip)) {
-                    if self.disk.get(Space::Pieces, &piece.place)?.is_none() {
-                        fresh.push(piece);
+                for segment in trips.iter().map(|trip| Segment::of_trip(key, trip)) {
+                    if self.disk.get(Space::Segments, &segment.place)?.is_none() {
+                        fresh.push(segment);
                     }
                 }
                 self.put(key, Some(before.clone()), fresh);
@@ -51,13 +52,13 @@ impl<'a> Edit<'a> {
         Ok(self.catalog.get(key).map(|after| after.digest) != Some(before.digest))
     }
 
-    /// Rewrites only the pieces that the new fixes fall among, and the loose ones when they are many.
-    fn merge_fixes(&mut self, key: &RowKey, before: &Summary, new: Vec<Fix>) -> Fallible<()> {
+    /// Rewrites only the segments that the new fixes fall among, and the loose ones when they are many.
+    fn merge_fixes(&mut self, key: &RowKey, before: &RowSummary, new: Vec<Fix>) -> Fallible<()> {
         let (Some(first), Some(last)) = (new.first(), new.last()) else { return Ok(()) };
         let mut among = Span { first: Time(first.time), last: Time(last.time) };
         // The limit differs by vehicle, or a fleet that reports in step would have all its rows rewritten at once.
-        let most_loose = LOOSE_PIECES + key_hash(key.vehicle.as_bytes()) % LOOSE_PIECES;
-        if u64::from(before.loose_pieces) >= most_loose && among.last >= before.loose_from {
+        let most_loose = LOOSE_SEGMENTS + key_hash(key.vehicle.as_bytes()) % LOOSE_SEGMENTS;
+        if u64::from(before.loose_segments) >= most_loose && among.last >= before.loose_from {
             among = Span { first: among.first.min(before.loose_from), last: Time::NEVER };
         }
         let mut summary = before.clone();
@@ -66,8 +67,8 @@ impl<'a> Edit<'a> {
         let mut is_damaged = false;
         if among.first <= before.times.last {
             let from = place_of_time(key, among.first);
-            self.disk.scan_from(Space::Pieces, &key.to_bytes(), &from, &mut |place, value| {
-                let Some(((stored, _), ())) = piece::split(place, value).zip(piece::read_fixes(value, &mut fixes))
+            self.disk.scan_from(Space::Segments, &key.to_bytes(), &from, &mut |place, value| {
+                let Some(((stored, _), ())) = segment::split(place, value).zip(segment::read_fixes(value, &mut fixes))
                 else {
                     is_damaged = true;
                     return Ok(ControlFlow::Break(()));
@@ -85,7 +86,7 @@ impl<'a> Edit<'a> {
         fixes.sort();
         fixes.dedup();
         if fixes.len() > stored_fixes {
-            self.replace(key, Some(summary), places, Piece::of_fixes(key, &fixes));
+            self.replace(key, Some(summary), places, Segment::of_fixes(key, &fixes));
         }
         Ok(())
     }
@@ -98,7 +99,7 @@ impl<'a> Edit<'a> {
         Ok(before.saturating_sub(items(&self.catalog)))
     }
 
-    /// Deletes the damaged pieces of a row.
+    /// Deletes the damaged segments of a row.
     pub fn salvage(&mut self, key: &RowKey) -> Fallible<()> {
         self.rewrite(key, |stored| stored)
     }
@@ -107,8 +108,8 @@ impl<'a> Edit<'a> {
         let catalog = self.catalog.clone();
         for holding in catalog.holdings([partition].into_iter().collect()) {
             for (key, _) in catalog.rows_of(&holding.vehicle) {
-                self.disk.scan(Space::Pieces, &key.to_bytes(), &mut |place, _| {
-                    self.changes.push(Change::delete(Space::Pieces, place));
+                self.disk.scan(Space::Segments, &key.to_bytes(), &mut |place, _| {
+                    self.changes.push(Change::delete(Space::Segments, place));
                     Ok(())
                 })?;
                 self.catalog.set(key, None);
@@ -117,36 +118,36 @@ impl<'a> Edit<'a> {
         Ok(())
     }
 
-    /// Replaces a row by what `change` makes of its sound pieces.
+    /// Replaces a row by what `change` makes of its sound segments.
     fn rewrite(&mut self, key: &RowKey, change: impl FnOnce(Option<Content>) -> Option<Content>) -> Fallible<()> {
-        let stored = read_row(self.disk, Space::Pieces, key)?;
+        let stored = read_row(self.disk, Space::Segments, key)?;
         let content = change(stored.content.clone());
         if stored.is_damaged {
             self.damaged.push(key.clone());
         } else if content == stored.content {
             return Ok(());
         }
-        let pieces = content.map(|content| Piece::of_content(key, &content));
-        self.replace(key, None, stored.places, pieces.unwrap_or_default());
+        let segments = content.map(|content| Segment::of_content(key, &content));
+        self.replace(key, None, stored.places, segments.unwrap_or_default());
         Ok(())
     }
 
-    /// `rest` sums the pieces that stay.
-    fn replace(&mut self, key: &RowKey, rest: Option<Summary>, places: Vec<Vec<u8>>, pieces: Vec<Piece>) {
-        let kept: foldhash::HashSet<&Vec<u8>> = pieces.iter().map(|piece| &piece.place).collect();
+    /// `rest` sums the segments that stay.
+    fn replace(&mut self, key: &RowKey, rest: Option<RowSummary>, places: Vec<Vec<u8>>, segments: Vec<Segment>) {
+        let kept: foldhash::HashSet<&Vec<u8>> = segments.iter().map(|segment| &segment.place).collect();
         for place in places.iter().filter(|place| !kept.contains(place)) {
-            self.changes.push(Change::delete(Space::Pieces, place.clone()));
+            self.changes.push(Change::delete(Space::Segments, place.clone()));
         }
-        self.put(key, rest, pieces);
+        self.put(key, rest, segments);
     }
 
-    fn put(&mut self, key: &RowKey, mut summary: Option<Summary>, pieces: Vec<Piece>) {
-        for piece in pieces {
+    fn put(&mut self, key: &RowKey, mut summary: Option<RowSummary>, segments: Vec<Segment>) {
+        for segment in segments {
             match &mut summary {
-                Some(summary) => summary.add(&piece.summary),
-                None => summary = Some(piece.summary),
+                Some(summary) => summary.add(&segment.summary),
+                None => summary = Some(segment.summary),
             }
-            self.changes.push(Change::set(Space::Pieces, piece.place, piece.value));
+            self.changes.push(Change::set(Space::Segments, segment.place, segment.value));
         }
         self.catalog.set(key, summary);
     }
@@ -169,7 +170,7 @@ mod tests {
     use crate::testing::MemoryDisk;
 
     #[test]
-    fn fixes_in_any_order_make_the_same_row_in_few_pieces() {
+    fn fixes_in_any_order_make_the_same_row_in_few_segments() {
         for seed in 0..20 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let disk = MemoryDisk::default();
@@ -189,10 +190,10 @@ mod tests {
                 disk.commit(edit.changes, true).unwrap();
                 catalog = edit.catalog;
             }
-            let stored = read_row(&disk, Space::Pieces, &key).unwrap();
+            let stored = read_row(&disk, Space::Segments, &key).unwrap();
             assert_eq!(stored.content, Some(Content::Fixes(all.into_iter().collect())));
-            assert!(stored.places.len() < 60, "{} pieces", stored.places.len());
-            let (loaded, _) = Catalog::load(&disk, Space::Pieces).unwrap();
+            assert!(stored.places.len() < 60, "{} segments", stored.places.len());
+            let (loaded, _) = Catalog::load(&disk, Space::Segments).unwrap();
             assert_eq!(loaded.digests(Scope::Rows), catalog.digests(Scope::Rows));
             assert_eq!((loaded.fixes, loaded.fix_bytes), (catalog.fixes, catalog.fix_bytes));
         }

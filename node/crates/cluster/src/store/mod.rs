@@ -1,13 +1,10 @@
 //! Rows on disk, and what is known of them in memory.
 
-mod catalog;
-mod edit;
-mod piece;
-mod reader;
-mod summary;
-
-pub use catalog::{Catalog, Holding};
-pub(crate) use edit::Edit;
-pub(crate) use piece::Piece;
-pub(crate) use reader::Reader;
-pub(crate) use summary::Summary;
+pub(crate) mod catalog;
+pub(crate) mod disk;
+pub(crate) mod edit;
+pub(crate) mod files;
+pub(crate) mod migrate;
+pub(crate) mod reader;
+pub(crate) mod segment;
+pub(crate) mod summary;

@@ -6,33 +6,38 @@ use protocol::{Kind, Refusal, RowKey, Span, VehicleId};
 use traces::Fix;
 
 use super::catalog::Catalog;
-use super::piece::{self, place_of_time, read_row};
-use crate::disk::{Disk, Space};
-use crate::mail::{Mail, ToWriter};
-use crate::rows::Content;
-use crate::world::{Fallible, World};
+use super::disk::{Disk, Space};
+use super::segment;
+use super::segment::{place_of_time, read_row};
+use crate::records::Fallible;
+use crate::records::rows::Content;
+
+/// Is told of each row that is found damaged.
+pub(crate) trait DamageWitness: Sync {
+    fn note_damage(&self, key: &RowKey);
+}
 
 pub(crate) struct Reader<'a> {
     pub disk: &'a dyn Disk,
-    pub world: &'a dyn World,
+    pub witness: &'a dyn DamageWitness,
 }
 
 impl Reader<'_> {
     pub fn row(&self, key: &RowKey) -> Fallible<Option<Content>> {
-        let row = read_row(self.disk, Space::Pieces, key)?;
+        let row = read_row(self.disk, Space::Segments, key)?;
         if row.is_damaged { Err(self.report_damage(key)) } else { Ok(row.content) }
     }
 
-    /// In order. Reads only the pieces that reach into `times`.
+    /// In order. Reads only the segments that reach into `times`.
     pub fn fixes(&self, catalog: &Catalog, vehicle: &VehicleId, times: Span) -> Fallible<Vec<Fix>> {
         let mut fixes = Vec::new();
         for (key, _) in catalog.days(vehicle, Kind::Fixes, times) {
             self.disk.scan_from(
-                Space::Pieces,
+                Space::Segments,
                 &key.to_bytes(),
                 &place_of_time(key, times.first),
                 &mut |_, value| {
-                    piece::read_fixes(value, &mut fixes).ok_or_else(|| self.report_damage(key))?;
+                    segment::read_fixes(value, &mut fixes).ok_or_else(|| self.report_damage(key))?;
                     let is_past = fixes.last().is_some_and(|last| last.time >= times.last.0);
                     Ok(if is_past { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
                 },
@@ -43,7 +48,7 @@ impl Reader<'_> {
     }
 
     fn report_damage(&self, key: &RowKey) -> Refusal {
-        self.world.post(Mail::Writer(ToWriter::Damaged(key.clone())));
+        self.witness.note_damage(key);
         Refusal::Damaged { vehicle: key.vehicle.clone() }
     }
 }

@@ -2,13 +2,13 @@
 
 use protocol::{Account, Digest, Erasure, Span, Time};
 
-use crate::batch::Batch;
+use crate::records::batch::Batch;
 
-/// A piece of at least so many fixes is left as it is, unless a late fix falls inside it.
-pub(super) const FULL_PIECE: u64 = 512;
+/// A segment of at least so many fixes is left as it is, unless a late fix falls inside it.
+pub(super) const FULL_SEGMENT: u64 = 512;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Summary {
+pub(crate) struct RowSummary {
     /// Of its content alone.
     pub digest: Digest,
     /// Fixes or given trips.
@@ -17,8 +17,8 @@ pub(crate) struct Summary {
     /// Of all its times, and the first of them that is a real one.
     pub times: Span,
     pub first_timed: Time,
-    /// Of a row of fixes: how many pieces follow the last full one, and a time that none of them ends before.
-    pub(super) loose_pieces: u32,
+    /// Of a row of fixes: how many segments follow the last full one, and a time that none of them ends before.
+    pub(super) loose_segments: u32,
     pub(super) loose_from: Time,
     pub batch: Option<BatchSummary>,
 }
@@ -31,17 +31,17 @@ pub(crate) struct BatchSummary {
     pub account: Account,
 }
 
-impl Summary {
-    /// Of one piece of fixes, or one given trip.
+impl RowSummary {
+    /// Of one segment of fixes, or one given trip.
     pub(super) fn of_input(digest: Digest, items: u64, times: Span, bytes: usize) -> Self {
-        let is_full = items >= FULL_PIECE;
+        let is_full = items >= FULL_SEGMENT;
         Self {
             digest,
             items,
             bytes: bytes as u64,
             times,
             first_timed: if times.first.is_timed() { times.first } else { Time::NEVER },
-            loose_pieces: u32::from(!is_full),
+            loose_segments: u32::from(!is_full),
             loose_from: if is_full { times.last.next() } else { times.first },
             batch: None,
         }
@@ -62,31 +62,31 @@ impl Summary {
         }
     }
 
-    /// Takes in a piece of the same row. Pieces of fixes come in order of time.
-    pub(super) fn add(&mut self, piece: &Self) {
-        self.digest += piece.digest;
-        self.items += piece.items;
-        self.bytes += piece.bytes;
-        self.times = self.times.joined(piece.times);
-        self.first_timed = self.first_timed.min(piece.first_timed);
-        if piece.times.last < self.loose_from {
+    /// Takes in a segment of the same row. Pieces of fixes come in order of time.
+    pub(super) fn add(&mut self, segment: &Self) {
+        self.digest += segment.digest;
+        self.items += segment.items;
+        self.bytes += segment.bytes;
+        self.times = self.times.joined(segment.times);
+        self.first_timed = self.first_timed.min(segment.first_timed);
+        if segment.times.last < self.loose_from {
             return;
         }
-        if piece.loose_pieces == 0 {
-            self.loose_pieces = 0;
-            self.loose_from = piece.loose_from;
+        if segment.loose_segments == 0 {
+            self.loose_segments = 0;
+            self.loose_from = segment.loose_from;
         } else {
-            self.loose_pieces += 1;
+            self.loose_segments += 1;
         }
     }
 
-    /// Gives up a piece whose fixes are about to be added again, with others.
-    pub(super) fn remove(&mut self, piece: &Self) {
-        self.digest -= piece.digest;
-        self.items = self.items.saturating_sub(piece.items);
-        self.bytes = self.bytes.saturating_sub(piece.bytes);
-        if piece.times.last >= self.loose_from {
-            self.loose_pieces = self.loose_pieces.saturating_sub(1);
+    /// Gives up a segment whose fixes are about to be added again, with others.
+    pub(super) fn remove(&mut self, segment: &Self) {
+        self.digest -= segment.digest;
+        self.items = self.items.saturating_sub(segment.items);
+        self.bytes = self.bytes.saturating_sub(segment.bytes);
+        if segment.times.last >= self.loose_from {
+            self.loose_segments = self.loose_segments.saturating_sub(1);
         }
     }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use protocol::Refusal;
 
-use crate::disk::{Change, Disk, Space, Visitor};
-use crate::world::Fallible;
+use crate::records::Fallible;
+use crate::store::disk::{Change, Disk, Space, Visitor};
 
 #[derive(Default)]
 struct Platter {

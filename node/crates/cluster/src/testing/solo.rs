@@ -8,8 +8,16 @@ use protocol::{NodeId, Origin, Refusal, Request, Time};
 use roads::Point;
 use traces::Fix;
 
-use super::{MemoryDisk, Stepped};
-use crate::{Fallible, Mail, Options, Pending, Replica, World, Written, fix_rows, open, write};
+use super::memory::MemoryDisk;
+use super::stepped::Stepped;
+use crate::api::open::open;
+use crate::records::Fallible;
+use crate::records::rows::fix_rows;
+use crate::runtime::options::Options;
+use crate::runtime::replica::Replica;
+use crate::runtime::role::Role;
+use crate::runtime::world::{Pending, World};
+use crate::sync::write::{Written, write};
 
 const STEP: Duration = Duration::from_millis(250);
 /// Noon of a day in 2025.
@@ -52,11 +60,7 @@ impl World for Alone {
         Box::new(|| Err(Refusal::Unreachable { node }))
     }
 
-    fn post(&self, mail: Mail) -> bool {
-        self.owners.upgrade().is_some_and(|owners| owners.post(mail))
-    }
-
-    fn wake(&self) {}
+    fn wake(&self, _: Role) {}
 
     fn patience(&self) -> Duration {
         self.owners.upgrade().inspect(|owners| owners.run_awaited());

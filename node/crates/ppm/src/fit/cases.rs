@@ -4,15 +4,21 @@
 use protocol::mix;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::Layer;
-use crate::goal::{Goal, Stop, Strengths};
-use crate::guide::Pointer;
-use crate::places::End;
-use crate::similar::Likeness;
-use crate::spread::Timing;
-use crate::votes::Votes;
-use crate::weights::WeightSet;
-use crate::{BOUNDARY, Evidence, Model, Preference, Query, SampleTrip, Symbol};
+use crate::base::symbols::{BOUNDARY, Symbol};
+use crate::model::Model;
+use crate::model::query::Query;
+use crate::next::evidence::{Evidence, Layer};
+use crate::next::votes::Votes;
+use crate::routing::cost::Preference;
+use crate::routing::goal::{Goal, Strengths};
+use crate::routing::path::Stop;
+use crate::routing::steering::Pointer;
+use crate::similar::outcomes::{Likeness, SimilarTrips};
+use crate::similar::places::End;
+use crate::time::timer::Timer;
+use crate::trips::sample::SampleTrip;
+use crate::weights::set::TurnWeights;
+use crate::weights::spread::Timing;
 
 /// How many of the sample's trips give cases of each kind. All of them give times.
 const STEP_TRIPS: usize = 800;
@@ -30,6 +36,31 @@ pub struct Cases {
 }
 
 impl Cases {
+    /// The cases at the edges that are `owned`. They do not depend on the model's weights.
+    pub fn gather(model: &Model, sample: &[SampleTrip], owned: impl Fn(&str) -> bool) -> Self {
+        let maker = CaseMaker { model };
+        let mut cases = Self::default();
+        for (number, named) in sample.iter().enumerate() {
+            let trip = named.with_edges(|edge| model.symbols().find(edge));
+            let is_owned = |at: &usize| owned(&named.edges[*at]);
+            let mut guide = None;
+            // Half of the times are of whole trips, and half from somewhere on the way.
+            let timed_from = if number % 2 == 0 { trip.any_step().map(|_| 0) } else { trip.any_step() };
+            if let Some(at) = timed_from.filter(is_owned) {
+                cases.times.extend(maker.time_case(number, &trip, at));
+            }
+            if let Some(at) = trip.any_step().filter(|at| number < END_TRIPS && is_owned(at)) {
+                cases.ends.push(maker.end_case(number, &trip, at));
+            }
+            if number < STEP_TRIPS {
+                let stride = trip.edges.len().div_ceil(STEPS);
+                let steps = (trip.rank as usize % stride..trip.edges.len()).step_by(stride).filter(is_owned);
+                cases.steps.extend(steps.map(|at| maker.step_case(number, &trip, at, &mut guide)));
+            }
+        }
+        cases
+    }
+
     pub fn extend(&mut self, more: Self) {
         self.steps.extend(more.steps);
         self.ends.extend(more.ends);
@@ -91,38 +122,18 @@ impl SampleTrip<Symbol> {
     }
 }
 
-impl Model {
-    /// The cases at the edges that are `owned`. They do not depend on the model's weights.
-    pub fn cases(&self, sample: &[SampleTrip], owned: impl Fn(&str) -> bool) -> Cases {
-        let mut cases = Cases::default();
-        for (number, named) in sample.iter().enumerate() {
-            let trip = named.with_edges(|edge| self.symbols.find(edge));
-            let is_owned = |at: &usize| owned(&named.edges[*at]);
-            let mut guide = None;
-            // Half of the times are of whole trips, and half from somewhere on the way.
-            let timed_from = if number % 2 == 0 { trip.any_step().map(|_| 0) } else { trip.any_step() };
-            if let Some(at) = timed_from.filter(is_owned) {
-                cases.times.extend(self.time_case(number, &trip, at));
-            }
-            if let Some(at) = trip.any_step().filter(|at| number < END_TRIPS && is_owned(at)) {
-                cases.ends.push(self.end_case(number, &trip, at));
-            }
-            if number < STEP_TRIPS {
-                let stride = trip.edges.len().div_ceil(STEPS);
-                let steps = (trip.rank as usize % stride..trip.edges.len()).step_by(stride).filter(is_owned);
-                cases.steps.extend(steps.map(|at| self.step_case(number, &trip, at, &mut guide)));
-            }
-        }
-        cases
-    }
+struct CaseMaker<'a> {
+    model: &'a Model,
+}
 
-    fn goal_without(&self, trip: &SampleTrip<Symbol>) -> Goal<'_> {
+impl<'a> CaseMaker<'a> {
+    fn goal_without(&self, trip: &SampleTrip<Symbol>) -> Goal<'a> {
         let stops = vec![Stop::end_of(trip.edges[trip.edges.len() - 1])];
-        Goal::new(self, stops, Strengths::new(&WeightSet::default())).without(&trip.edges)
+        Goal::without_arrivals(self.model, stops, Strengths::new(&TurnWeights::default())).without(&trip.edges)
     }
 
-    fn step_case<'a>(
-        &'a self,
+    fn step_case(
+        &self,
         number: usize,
         trip: &SampleTrip<Symbol>,
         at: usize,
@@ -130,12 +141,12 @@ impl Model {
     ) -> StepCase {
         let query = trip.query(at);
         let mut evidence = Evidence::default();
-        self.gather(&query, true, &mut evidence);
+        evidence.gather(self.model, &query, true);
         leave_out(&trip.edges, at, &mut evidence);
         let truth = evidence.row(trip.edges.get(at + 1).copied().unwrap_or(BOUNDARY));
         let mut case = StepCase { place: (number, at), evidence, truth, votes: Vec::new(), pointers: Vec::new() };
         if case.is_turn() && number < VOTE_TRIPS {
-            case.votes = self.votes(&query, &case.evidence, Some(trip.rank));
+            case.votes = Votes::gather(self.model, &query, &case.evidence, Some(trip.rank));
         }
         if case.is_turn() && number < BOUND_TRIPS && trip.edges.last() != Some(&trip.edges[at]) {
             let Guide { goal, route } = guide.get_or_insert_with(|| {
@@ -154,22 +165,26 @@ impl Model {
     fn end_case(&self, number: usize, trip: &SampleTrip<Symbol>, at: usize) -> EndCase {
         let mut rest = trip.edges[at + 1..].to_vec();
         rest.sort_unstable();
-        let outcomes = self.outcomes(&trip.query(at), Some(trip.rank));
+        let outcomes = SimilarTrips::new(self.model).outcomes(&trip.query(at), Some(trip.rank));
         let outcomes = outcomes.iter().map(|outcome| {
             let shared = outcome.rest.iter().filter(|edge| rest.binary_search(edge).is_ok()).count().min(rest.len());
-            (outcome.likeness, self.end_of(outcome.end), 2.0 * shared as f32 / (rest.len() + outcome.rest.len()) as f32)
+            (
+                outcome.likeness,
+                End::of(self.model.symbols(), outcome.end),
+                2.0 * shared as f32 / (rest.len() + outcome.rest.len()) as f32,
+            )
         });
-        let truth = self.end_of(trip.edges[trip.edges.len() - 1]);
+        let truth = End::of(self.model.symbols(), trip.edges[trip.edges.len() - 1]);
         EndCase { trip: number, knows_vehicle: trip.vehicle.is_some(), truth, outcomes: outcomes.collect() }
     }
 
     /// The way is sought without the trips that ended nearby, which cost time and hardly change how long it takes.
     fn time_case(&self, number: usize, trip: &SampleTrip<Symbol>, at: usize) -> Option<TimeCase> {
         let took = trip.tenths.get(at + 1..)?.iter().copied().map(f64::from).sum::<f64>() / 10.0;
-        let mut timer = self.timer(trip.time_after(at + 1)).without(trip);
+        let mut timer = Timer::new(self.model, trip.time_after(at + 1)).without(trip);
         let on_route = Timing(timer.total(trip.edges[at + 1..].iter().copied())?, took);
-        let way = self.goal_without(trip).way_from(&[Stop::end_of(trip.edges[at])], Preference::Likeliest);
-        let learned = way.filter(|way| way.edges.len() > 1).and_then(|way| timer.total(way.stretches()));
+        let path = self.goal_without(trip).path_from(&[Stop::end_of(trip.edges[at])], Preference::Likeliest);
+        let learned = path.filter(|path| path.edges.len() > 1).and_then(|path| timer.total(path.stretches()));
         Some(TimeCase { trip: number, on_route, to_place: learned.map(|learned| Timing(learned, took)) })
     }
 }

@@ -9,9 +9,10 @@ mod steps;
 
 pub use self::cases::Cases;
 use self::cases::{EndCase, StepCase};
-use crate::Weights;
-use crate::spread::{Spread, Spreads};
-use crate::weights::WeightSet;
+use self::optimise::Free;
+use crate::weights::Weights;
+use crate::weights::set::WeightSet;
+use crate::weights::spread::{Spread, Spreads};
 
 pub fn fit(Cases { mut steps, mut ends, mut times }: Cases) -> Weights {
     steps.sort_by_key(|case| case.place);
@@ -21,12 +22,11 @@ pub fn fit(Cases { mut steps, mut ends, mut times }: Cases) -> Weights {
     let own_ends: Vec<EndCase> = ends.iter().filter(|case| case.knows_vehicle).cloned().collect();
     steps.iter_mut().for_each(steps::forget_vehicle);
     ends.iter_mut().for_each(ends::forget_vehicle);
-    let is_shared = |name: &str| !name.contains("own");
-    let anonymous = ends::fit(&ends, steps::fit(&steps, WeightSet::default(), &is_shared), &is_shared);
+    let anonymous = ends::fit(&ends, steps::fit(&steps, WeightSet::default(), Free::NotPersonal), Free::NotPersonal);
     let mut personal = WeightSet::default();
     if !own_steps.is_empty() {
         // The two sets are much alike, so the second needs few steps from the first.
-        personal = ends::fit(&own_ends, steps::fit(&own_steps, anonymous, &|_| true), &|_| true);
+        personal = ends::fit(&own_ends, steps::fit(&own_steps, anonymous, Free::All), Free::All);
     }
     let on_route = Spread::fit(&Vec::from_iter(times.iter().map(|case| case.on_route)));
     let to_place = Spread::fit(&Vec::from_iter(times.iter().filter_map(|case| case.to_place)));

@@ -1,12 +1,13 @@
 //! Fits the weights of the next edge: the blend, the votes, and the pull of a known destination.
 
 use super::cases::StepCase;
-use super::optimise::{IsFree, maximise};
-use crate::blend::Blend;
-use crate::goal::{LAYERS, Strengths, WayCounts};
-use crate::guide::Steering;
-use crate::votes::Ballot;
-use crate::weights::WeightSet;
+use super::optimise::{Free, maximise};
+use crate::next::blend::Blend;
+use crate::next::votes::Ballot;
+use crate::routing::goal::{LAYERS, Strengths, TurnCounts};
+use crate::routing::steering::Steering;
+use crate::weights::set::{BlendWeights, EndWeights, TurnWeights, VoteWeights, WeightSet};
+use crate::weights::smoothing::Smoothings;
 
 /// Votes are taken only if they cut the log loss by this share, and by so many nats in all.
 const WORTHWHILE_SHARE: f64 = 0.01;
@@ -47,41 +48,46 @@ impl<'a> Turn<'a> {
     }
 }
 
-pub(super) fn fit(cases: &[StepCase], mut weights: WeightSet, is_used: IsFree) -> WeightSet {
-    let with_prefix = |prefix: &str| WeightSet::places(|name| is_used(name) && name.starts_with(prefix));
-    weights = maximise(weights, &with_prefix("end_"), |weights| score_ends(weights, cases));
+pub(super) fn fit(cases: &[StepCase], mut weights: WeightSet, free: Free) -> WeightSet {
+    weights.end = maximise(weights.end, free, |end| score_ends(end, cases));
 
     let turning: Vec<&StepCase> = cases.iter().filter(|case| case.is_turn()).collect();
-    let blended = |weights: &WeightSet, stride: usize| {
-        let blend = Blend::new(weights);
-        let mut scratch = Vec::new();
-        turning.iter().step_by(stride).map(move |case| Turn::blended(case, &blend, &mut scratch))
-    };
-    let later_stages = ["end_", "vote_", "way_", "bound_", "like_", "place_"];
-    let of_blend = WeightSet::places(|name| is_used(name) && !later_stages.iter().any(|stage| name.starts_with(stage)));
-    let score = |weights: &WeightSet, stride| blended(weights, stride).map(|turn| turn.score(&turn.shares)).collect();
+    let score =
+        |blend: &BlendWeights, stride| blended(&turning, blend, stride).map(|turn| turn.score(&turn.shares)).collect();
     // From the defaults, most of the way is gone on every fourth case, which is quicker.
-    if turning.len() > MANY_TURNS && weights.get("shared_power") == WeightSet::default().get("shared_power") {
-        weights = maximise(weights, &of_blend, |weights| score(weights, 4));
+    if turning.len() > MANY_TURNS && weights.blend.shared_power == BlendWeights::default().shared_power {
+        weights.blend = maximise(weights.blend, free, |blend| score(blend, 4));
     }
-    weights = maximise(weights, &of_blend, |weights| score(weights, 1));
+    weights.blend = maximise(weights.blend, free, |blend| score(blend, 1));
 
-    let mut turns: Vec<Turn> = blended(&weights, 1).filter(|turn| !turn.case.votes.is_empty()).collect();
-    weights = fit_votes(&turns, weights, &with_prefix("vote_"));
+    let mut turns: Vec<Turn> =
+        blended(&turning, &weights.blend, 1).filter(|turn| !turn.case.votes.is_empty()).collect();
+    weights.vote = fit_votes(&turns, free);
 
     turns.retain(|turn| !turn.case.pointers.is_empty());
-    let ballot = Ballot::new(&weights);
+    let ballot = Ballot::new(&weights.vote);
     turns.iter_mut().for_each(|turn| ballot.apply(&turn.case.votes, &mut turn.shares));
-    weights = maximise(weights, &with_prefix("way_"), |weights| score_ways(weights, &turns));
-    maximise(weights, &with_prefix("bound_"), |weights| {
-        let steering = Steering::new(weights);
+    weights.turn = maximise(weights.turn, free, |turn| score_turns(turn, &turns));
+    weights.bound = maximise(weights.bound, free, |bound| {
+        let steering = Steering::new(&weights.turn, bound);
         turns.iter().map(|turn| turn.score_after(|shares| steering.apply(&turn.case.pointers, shares))).collect()
-    })
+    });
+    weights
+}
+
+/// One case in every `stride`, with the blend's shares.
+fn blended<'a>(cases: &[&'a StepCase], weights: &BlendWeights, stride: usize) -> impl Iterator<Item = Turn<'a>> {
+    let smoothings = Smoothings::new(weights, &EndWeights::default());
+    let mut scratch = Vec::new();
+    let turn =
+        move |case: &&'a StepCase| Turn::blended(case, &Blend { weights, smoothings: &smoothings }, &mut scratch);
+    cases.iter().step_by(stride).map(turn)
 }
 
 /// The log-likelihood of each case's ending or going on.
-fn score_ends(weights: &WeightSet, cases: &[StepCase]) -> Vec<f64> {
-    let blend = Blend::new(weights);
+fn score_ends(weights: &EndWeights, cases: &[StepCase]) -> Vec<f64> {
+    let unused = BlendWeights::default();
+    let blend = Blend { weights: &unused, smoothings: &Smoothings::new(&unused, weights) };
     let score = |case: &StepCase| {
         let end = blend.end(&case.evidence);
         if case.truth == Some(0) { end } else { 1.0 - end }.max(1e-9).ln()
@@ -89,11 +95,9 @@ fn score_ends(weights: &WeightSet, cases: &[StepCase]) -> Vec<f64> {
     cases.iter().map(score).collect()
 }
 
-fn fit_votes(turns: &[Turn], mut weights: WeightSet, free: &[usize]) -> WeightSet {
-    for place in WeightSet::places(|name| name.starts_with("vote_")) {
-        weights.0[place] = WeightSet::default().0[place];
-    }
-    let score = |weights: &WeightSet| -> Vec<f64> {
+fn fit_votes(turns: &[Turn], free: Free) -> VoteWeights {
+    let weights = VoteWeights::default();
+    let score = |weights: &VoteWeights| -> Vec<f64> {
         let ballot = Ballot::new(weights);
         turns.iter().map(|turn| turn.score_after(|shares| ballot.apply(&turn.case.votes, shares))).collect()
     };
@@ -104,9 +108,9 @@ fn fit_votes(turns: &[Turn], mut weights: WeightSet, free: &[usize]) -> WeightSe
 }
 
 /// The log-likelihood of each turn by the chances that a search for a route uses.
-fn score_ways(weights: &WeightSet, turns: &[Turn]) -> Vec<f64> {
+fn score_turns(weights: &TurnWeights, turns: &[Turn]) -> Vec<f64> {
     let strengths = Strengths::new(weights);
-    let mut counts: Vec<WayCounts> = Vec::new();
+    let mut counts: Vec<TurnCounts> = Vec::new();
     let score = |turn: &Turn| {
         counts.splice(.., turn.case.pointers.iter().map(|pointer| pointer.0));
         let chance = turn.case.truth.map_or(0.0, |row| strengths.chances(&counts)(&counts[row])[LAYERS - 1]);

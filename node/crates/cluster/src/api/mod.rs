@@ -1,0 +1,9 @@
+//! What the rest of a node calls: opening, serving peers, status, and an operator's commands.
+
+pub mod admin;
+pub mod erase;
+pub(crate) mod history;
+pub(crate) mod measure;
+pub(crate) mod open;
+pub(crate) mod serve;
+pub(crate) mod status;

@@ -1,0 +1,125 @@
+//! Where a request of the replication protocol goes on the node that gets it.
+
+use std::sync::Arc;
+
+use protocol::{Account, Digest, Done, Refusal, Reply, Request, RingId, RowKey, Stage, VehicleId};
+use serde_bytes::ByteBuf;
+
+use super::{measure, status};
+use crate::owners::fitter;
+use crate::owners::learner::drives::match_for_peer;
+use crate::records::Fallible;
+use crate::runtime::mail::{Finish, Mail, ToCounter, ToLearner, ToMembership, ToWriter};
+use crate::runtime::replica::Replica;
+use crate::runtime::responder::Responder;
+use crate::store::catalog::Catalog;
+use crate::store::disk::Space;
+use crate::store::files::piece_key;
+use crate::sync::survey::survey;
+
+/// A reply takes no more rows once it has this many bytes.
+const REPLY_BYTES: usize = 4 << 20;
+
+/// Posts a request to the owner that it is for, or answers it from what is published. It never waits for an owner
+/// or another node, but some requests read the disk.
+pub fn serve(replica: &Arc<Replica>, request: Request, reply: Responder<Reply>) {
+    // A survey would be of no use under a ring that the Writer is about to give up.
+    if matches!(request, Request::Survey) && !replica.has_writer_the_ring() {
+        let surveyed = replica.clone();
+        let adopted = Responder::new(move |_| reply.answer(Ok(survey(&surveyed).into())));
+        replica.mail.writer.post(ToWriter::Adopt(adopted));
+    } else {
+        route(replica, request, reply);
+    }
+}
+
+pub(super) fn route(replica: &Replica, request: Request, reply: Responder<Reply>) {
+    let mail = &replica.mail;
+    match request {
+        Request::Meet(theirs) => _ = mail.membership.post(ToMembership::Meet { theirs, ours: reply.converting() }),
+        Request::Put { ring, rows, origin } => {
+            mail.writer.post(ToWriter::Put { ring, rows, origin, stored: reply.converting() });
+        }
+        Request::Count { rows } => {
+            reply.answer(Ok(Done.into()));
+            mail.counter.post(ToCounter::Count(rows));
+        }
+        Request::Finish(stage) => finish(mail, stage, reply.converting()),
+        Request::Survey => reply.answer(Ok(survey(replica).into())),
+        Request::Report => reply.answer(Ok(Box::new(status::report(replica)).into())),
+        Request::ListVehicles { ring, partitions, scope } => {
+            let list = |catalog: Catalog| {
+                let all = catalog.holdings(partitions).map(|holding| (holding.vehicle.clone(), holding.digest(scope)));
+                Reply::Vehicles(all.filter(|(_, digest)| *digest != Digest::ZERO).collect())
+            };
+            reply.answer(catalog_under(replica, ring).map(list));
+        }
+        Request::ListRows { ring, vehicles, scope } => {
+            let list = |catalog: Catalog| {
+                Reply::Rows(vehicles.iter().flat_map(|vehicle| catalog.row_digests(vehicle, scope)).collect())
+            };
+            reply.answer(catalog_under(replica, ring).map(list));
+        }
+        Request::Fetch { keys } => reply.answer(values(replica, &keys).map(Reply::Values)),
+        Request::Match { context, drives } => {
+            reply.answer(match_for_peer(replica, context, &drives).map(Reply::Bytes));
+        }
+        Request::File { id, piece } => reply.answer(file_piece(replica, id, piece).map(Reply::Bytes)),
+        Request::Evidence { sample, partitions } => {
+            reply.answer(fitter::evidence(replica, &sample, partitions).map(Reply::Bytes));
+        }
+        Request::Account { vehicles } => reply.answer(Ok(account(replica, &vehicles).into())),
+        Request::Measure { erasure, partitions, vehicles } => {
+            let amount = measure::of_node(replica, &erasure, partitions, vehicles.as_deref());
+            reply.answer(amount.map(Reply::Amount));
+        }
+    }
+}
+
+fn finish(mail: &Mail, stage: Stage, done: Responder<Done>) {
+    match stage {
+        Stage::Repair => mail.repairer.post(Finish(done)),
+        Stage::Learn(partitions) => mail.learner.post(ToLearner::Finish { partitions, done }),
+        Stage::Count(settlement) => mail.counter.post(ToCounter::Finish { settlement, done }),
+        Stage::Fit => mail.fitter.post(Finish(done)),
+        Stage::Scrub => mail.scrubber.post(Finish(done)),
+    };
+}
+
+fn catalog_under(replica: &Replica, ring: RingId) -> Fallible<Catalog> {
+    let stored = replica.stored.load();
+    if stored.ring == ring { Ok(stored.catalog.clone()) } else { Err(Refusal::OtherRing) }
+}
+
+fn values(replica: &Replica, keys: &[RowKey]) -> Fallible<Vec<Option<ByteBuf>>> {
+    let mut values = Vec::new();
+    let mut bytes = 0;
+    for key in keys {
+        let value = match replica.reader().row(key) {
+            Err(Refusal::Damaged { .. }) => None,
+            content => content?.map(|content| content.encode()),
+        };
+        bytes += value.as_ref().map_or(0, Vec::len);
+        values.push(value.map(ByteBuf::from));
+        if bytes > REPLY_BYTES {
+            break;
+        }
+    }
+    Ok(values)
+}
+
+fn file_piece(replica: &Replica, id: String, piece: u32) -> Fallible<ByteBuf> {
+    let stored = replica.disk.get(Space::Files, &piece_key(id.get(..32).unwrap_or_default(), piece))?;
+    stored.map(ByteBuf::from).ok_or(Refusal::FileMissing { id })
+}
+
+fn account(replica: &Replica, vehicles: &[VehicleId]) -> Account {
+    let catalog = replica.catalog();
+    let mut account = Account::default();
+    for (_, summary) in vehicles.iter().flat_map(|vehicle| catalog.rows_of(vehicle)) {
+        if let Some(batch) = &summary.batch {
+            account.add(&batch.account);
+        }
+    }
+    account
+}

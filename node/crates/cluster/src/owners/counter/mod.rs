@@ -1,0 +1,297 @@
+//! The Counter owns this node's part of the trie. It takes every batch of the cluster once, counts the edges of its
+//! own partitions, and publishes the model that queries read.
+
+mod copies;
+mod ledger;
+mod snapshot;
+mod tally;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use protocol::{Digest, Done, Partition, PartitionSet, Refusal, Row, Scope, Settlement};
+
+use self::ledger::{Ledger, Taking};
+use crate::records::Fallible;
+use crate::runtime::mail::ToCounter;
+use crate::runtime::owner::{AT_ONCE, Owner};
+use crate::runtime::published::Served;
+use crate::runtime::publisher::Publisher;
+use crate::runtime::replica::Replica;
+use crate::runtime::responder::{Responder, answer_all};
+use crate::sync::census::Census;
+use crate::sync::pace::Pace;
+
+/// More bytes of batches than this do not wait to be counted. They are fetched at the next comparison.
+const WAITING_BYTES: usize = 64 << 20;
+/// Unless someone waits, it rests this many times as long as it worked, within these bounds. Work then gathers into
+/// larger, cheaper rounds.
+const REST: u32 = 10;
+const SHORTEST_REST: Duration = Duration::from_millis(100);
+const LONGEST_REST: Duration = Duration::from_secs(20);
+
+/// A change in any of these calls for a comparison.
+#[derive(Default, PartialEq)]
+struct Cue {
+    epoch: u64,
+    table: Digest,
+    context: Digest,
+}
+
+pub(crate) struct Counter {
+    replica: Arc<Replica>,
+    publisher: Publisher<Served>,
+    /// Published after every change.
+    served: Served,
+    /// None after a failure, until it is read from the disk again.
+    ledger: Option<Ledger>,
+    /// Whether the ledger has been whole. Until then, an older model goes on answering.
+    is_ledger_served: bool,
+    /// Whether the last round changed it.
+    has_just_counted: bool,
+    recoveries_seen: u64,
+    arrived: Vec<Row>,
+    arrived_bytes: usize,
+    waiting: Vec<Responder<Done>>,
+    awaited_settlement: Settlement,
+    last_cue: Cue,
+    pace: Pace,
+    rest_until: Duration,
+}
+
+impl Counter {
+    pub fn new(replica: Arc<Replica>, publisher: Publisher<Served>) -> Self {
+        Self {
+            served: Served::clone(&replica.served.load()),
+            replica,
+            publisher,
+            ledger: None,
+            is_ledger_served: false,
+            has_just_counted: false,
+            recoveries_seen: 0,
+            arrived: Vec::new(),
+            arrived_bytes: 0,
+            waiting: Vec::new(),
+            awaited_settlement: Settlement::default(),
+            last_cue: Cue::default(),
+            pace: Pace::new(),
+            rest_until: AT_ONCE,
+        }
+    }
+
+    fn cue(&self) -> Cue {
+        let epoch = self.replica.presence.load().epoch;
+        Cue { epoch, table: self.replica.view.load().digest, context: self.replica.maps.load().context() }
+    }
+
+    fn note_arrival(&mut self, rows: Vec<Row>) {
+        if self.arrived_bytes < WAITING_BYTES {
+            self.arrived_bytes += rows.iter().map(|row| row.value.len()).sum::<usize>();
+            self.arrived.extend(rows);
+        }
+    }
+
+    /// The ledger for the present settings and map. The caller puts it back, unless it fails on the disk.
+    fn take_ledger(&mut self) -> Fallible<Ledger> {
+        let view = self.replica.view();
+        let maps = self.replica.maps();
+        if !maps.has_roads_of(&view) {
+            return Err(Refusal::RoadsNotFetched);
+        }
+        let recoveries = self.replica.stored.load().recoveries;
+        let is_disk_as_it_was = std::mem::replace(&mut self.recoveries_seen, recoveries) == recoveries;
+        match self.ledger.take() {
+            Some(ledger) if is_disk_as_it_was && ledger.tally.layout == tally::layout(view.shape(), &maps) => {
+                Ok(ledger)
+            }
+            _ => {
+                self.is_ledger_served = false;
+                Ledger::restore(self.replica.clone(), &view, &maps)
+            }
+        }
+    }
+
+    /// Counts what has arrived. With a census, also what the others have; and then fails unless the model is whole.
+    fn count(&mut self, census: Option<&Census>, is_awaited: bool) -> Fallible<()> {
+        let arrived = std::mem::take(&mut self.arrived);
+        self.served.shuffled_bytes += std::mem::take(&mut self.arrived_bytes) as u64;
+        if let Some(refusal) = self.replica.stepped_down() {
+            return Err(refusal);
+        }
+        let view = self.replica.view();
+        let mut ledger = self.take_ledger()?;
+        let counted_before = ledger.counted();
+        ledger.erase(&view.erasures)?;
+        ledger.take(&arrived, Taking::Merge)?;
+        let compared = census.map(|census| ledger.catch_up(census));
+        if let Some(Err(cause @ (Refusal::Disk(_) | Refusal::Damaged { .. }))) = compared {
+            return Err(cause);
+        }
+        ledger.finish(view.share)?;
+        let outcome = match (census, compared) {
+            _ if ledger.tally.stale_batches > 0 => Err(Refusal::Relearning),
+            (Some(census), Some(Ok(true))) => {
+                self.is_ledger_served = true;
+                self.served.whole_in_epoch = Some(census.presence.sync_epoch);
+                self.served.settlement = self.served.settlement.max(census.settlement()).max(self.awaited_settlement);
+                Ok(())
+            }
+            (Some(census), Some(Ok(false))) => {
+                let uncovered = PartitionSet::ALL.without(&census.covered()).iter().next();
+                Err(census.gap.clone().unwrap_or_else(|| self.replica.unserved(uncovered.unwrap_or(Partition::of("")))))
+            }
+            (_, Some(Err(cause))) => Err(cause),
+            _ => Ok(()),
+        };
+        if self.is_ledger_served && ledger.tally.stale_batches == 0 {
+            self.served.table = view.digest;
+            ledger.tally.builder.set_weights(&view.weights);
+            self.served.model = ledger.tally.builder.model().clone();
+            self.served.partitions = view.share;
+            self.served.counted = ledger.counted();
+            self.served.counted_by_partition = ledger.copies.catalog.digests(Scope::Trips).clone().into();
+            self.served.layout = ledger.tally.layout;
+        }
+        self.served.erasures = ledger.erasures.clone();
+        self.served.batches = ledger.copies.catalog.len();
+        self.served.shuffled_bytes += std::mem::take(&mut ledger.fetched_bytes);
+        self.publish();
+        // In the middle of a long ingest, a snapshot would be stale at once.
+        self.has_just_counted = ledger.counted() != counted_before;
+        if self.is_ledger_served && (is_awaited || !self.has_just_counted) {
+            snapshot::save_if_due(&self.replica, &mut ledger.copies, &ledger.tally)?;
+        }
+        self.ledger = Some(ledger);
+        outcome
+    }
+
+    /// Whether nothing has arrived, and the model has all that this node stores, and is saved if it needs to be.
+    fn is_still(&self) -> bool {
+        let Some(ledger) = self.ledger.as_ref().filter(|_| self.arrived.is_empty() && !self.has_just_counted) else {
+            return false;
+        };
+        let stored = self.replica.stored.load();
+        let differing = stored.catalog.digests(Scope::Trips).differing(ledger.copies.catalog.digests(Scope::Trips));
+        stored.recoveries == self.recoveries_seen && differing.and(&self.replica.view.load().share).is_empty()
+    }
+
+    fn publish(&self) {
+        let ready_before = self.replica.ready();
+        self.publisher.publish(self.served.clone());
+        if self.replica.ready() != ready_before {
+            self.replica.world.wake_all();
+        }
+    }
+}
+
+impl Owner for Counter {
+    type Message = ToCounter;
+
+    fn take(&mut self, message: ToCounter) {
+        match message {
+            ToCounter::Count(rows) => self.note_arrival(rows),
+            ToCounter::Finish { settlement, done } => {
+                self.awaited_settlement = self.awaited_settlement.max(settlement);
+                self.waiting.push(done);
+            }
+        }
+    }
+
+    fn due(&self) -> Duration {
+        if !self.waiting.is_empty() || self.cue() != self.last_cue {
+            AT_ONCE
+        } else if self.arrived.is_empty() {
+            self.pace.next.max(self.rest_until)
+        } else {
+            self.rest_until
+        }
+    }
+
+    fn work(&mut self) {
+        let start = self.replica.world.uptime();
+        let waiting = std::mem::take(&mut self.waiting);
+        let cue = self.cue();
+        let is_cued = cue != self.last_cue;
+        if is_cued {
+            self.pace.start_over();
+            self.last_cue = cue;
+        }
+        if waiting.is_empty() && self.is_still() && self.pace.passes_with_a_probe(&self.replica) {
+            return;
+        }
+        let compares = is_cued || !waiting.is_empty() || start >= self.pace.next;
+        let census = compares.then(|| Census::take(&self.replica));
+        let outcome = self.count(census.as_ref(), !waiting.is_empty());
+        if let Some(census) = census {
+            // Someone has been told, or may be, that the cluster has settled on a model that this node lacks.
+            if census.settlement() > self.served.settlement || census.is_cut_off(&self.replica) {
+                self.served.whole_in_epoch = None;
+            }
+            self.pace.rest(&self.replica, outcome.is_ok());
+            self.served.trouble = outcome.as_ref().err().map(Refusal::to_string);
+            self.publish();
+        }
+        let end = self.replica.world.uptime();
+        let rest = (REST * (end - start)).clamp(SHORTEST_REST, LONGEST_REST);
+        self.rest_until = if outcome.is_ok() && !is_cued { end + rest } else { AT_ONCE };
+        answer_all(waiting, &outcome.map(|()| Done));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ppm::{Counts, Model};
+    use protocol::Origin;
+    use traces::GivenTrip;
+
+    use crate::records::rows::trip_row;
+    use crate::store::disk::{Disk, Space};
+    use crate::sync::barrier;
+    use crate::sync::write::write;
+    use crate::testing::Solo;
+
+    fn learn(solo: &Solo, id: &str, edges: &str) {
+        let trip = GivenTrip { id: id.into(), edges: edges.split(' ').map(Into::into).collect(), ..Default::default() };
+        let written = write(&solo.replica, &[trip_row(&trip)], Origin::File).unwrap();
+        barrier::await_counts(&solo.replica, written).unwrap();
+    }
+
+    fn checksum_of(model: &Model) -> (u64, u64) {
+        let counts = Counts::of(model);
+        counts.checksum(counts.keys())
+    }
+
+    fn checksum(solo: &Solo) -> (u64, u64) {
+        checksum_of(&solo.replica.model().0.model)
+    }
+
+    #[test]
+    fn a_published_model_never_changes() {
+        let solo = Solo::new();
+        learn(&solo, "1", "a b c");
+        let (first, _) = solo.replica.model();
+        let before = checksum(&solo);
+        learn(&solo, "2", "a b d");
+        assert_ne!(checksum(&solo), before);
+        assert_eq!(checksum_of(&first.model), before);
+    }
+
+    #[test]
+    fn a_restart_takes_the_snapshot_and_what_changed_since() {
+        let solo = Solo::new();
+        (0..40).for_each(|id| learn(&solo, &id.to_string(), "a b c"));
+        learn(&solo, "0", "a b c d e");
+        let mut changed = 0;
+        let mut count = |_: &[u8], _: &[u8]| {
+            changed += 1;
+            Ok(())
+        };
+        solo.disk.scan(Space::AtSnapshot, &[], &mut count).unwrap();
+        assert!(changed > 0);
+        let before = checksum(&solo);
+        let snapshots = solo.disk.snapshots();
+        let solo = solo.restart();
+        assert_eq!(checksum(&solo), before);
+        assert_eq!(solo.disk.snapshots(), snapshots, "a snapshot that is not used is written again");
+    }
+}

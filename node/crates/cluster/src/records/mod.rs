@@ -1,0 +1,16 @@
+//! What nodes store and send, and the laws by which two copies merge. Nothing here does I/O.
+
+pub(crate) mod batch;
+pub(crate) mod maps;
+pub(crate) mod packing;
+pub(crate) mod path;
+pub(crate) mod rows;
+pub(crate) mod view;
+
+use protocol::Refusal;
+
+pub type Fallible<T> = Result<T, Refusal>;
+
+pub(crate) fn damaged(what: impl std::fmt::Display) -> Refusal {
+    Refusal::Disk(format!("a stored record is damaged ({what})"))
+}

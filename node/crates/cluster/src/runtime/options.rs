@@ -1,0 +1,41 @@
+//! What a node is started with.
+
+use std::time::Duration;
+
+use protocol::{NodeId, WantedSettings};
+
+/// A rule that the simulator can switch off, to show that its checks notice.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Safeguard {
+    /// A batch is counted once, however many nodes offer it.
+    Deduplication,
+    /// A partition is dropped only when its new replicas hold it.
+    HandOff,
+    /// A node whose disk takes no writes stops leading and answering.
+    SteppingDown,
+    /// A node that was paused or cut off catches up before it answers.
+    CatchingUp,
+    /// Data expires by the clock of a majority.
+    MajorityClock,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub id: NodeId,
+    pub name: String,
+    pub addresses: Vec<String>,
+    pub version: String,
+    pub wanted: WantedSettings,
+    /// Whether the node was told of a cluster, and so is not founding one.
+    pub joins: bool,
+    pub expect_nodes: usize,
+    /// No cluster is formed before this uptime, so that discovery can find one.
+    pub listen_until: Duration,
+    /// A member that is down for so long is removed.
+    pub grace: Duration,
+    /// Fewer bytes of batches than this are counted again at a restart, and not kept in a snapshot.
+    pub snapshot_bytes: u64,
+    /// A large round of matching is shared with other nodes in parts of about so many fixes.
+    pub shared_fixes: usize,
+    pub without: Option<Safeguard>,
+}

@@ -1,0 +1,159 @@
+//! What the owners let others read.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ppm::{Model, Symbols};
+use protocol::{Digest, Digests, PartitionSet, RingId, Settlement};
+
+use super::presence::Presence;
+use super::publisher::Publisher;
+use crate::records::maps::Maps;
+use crate::records::view::{Erasures, View};
+use crate::store::catalog::Catalog;
+
+/// Each is handed to one owner, and there is no other.
+pub(crate) struct Publishers {
+    pub membership: MembershipPublishers,
+    pub stored: Publisher<Stored>,
+    pub repairer: RepairerPublishers,
+    pub learning: Publisher<Learning>,
+    pub served: Publisher<Served>,
+    pub fitting: Publisher<Fitting>,
+    pub scrubbing: Publisher<Scrubbing>,
+}
+
+pub(crate) struct MembershipPublishers {
+    pub view: Publisher<View>,
+    pub presence: Publisher<Presence>,
+    /// The uptime at which it last ran.
+    pub heartbeat: Publisher<Duration>,
+}
+
+#[derive(Default)]
+pub(crate) struct RepairerPublishers {
+    pub maps: Publisher<Maps>,
+    pub repairing: Publisher<Repairing>,
+}
+
+impl Publishers {
+    pub fn new(view: View, uptime: Duration) -> Self {
+        Self {
+            served: Publisher::new(Served::new(Model::new(view.shape(), Symbols::default()))),
+            membership: MembershipPublishers {
+                view: Publisher::new(view),
+                presence: Publisher::default(),
+                heartbeat: Publisher::new(uptime),
+            },
+            stored: Publisher::default(),
+            repairer: RepairerPublishers::default(),
+            learning: Publisher::default(),
+            fitting: Publisher::default(),
+            scrubbing: Publisher::default(),
+        }
+    }
+}
+
+/// The Writer's.
+#[derive(Clone, Default)]
+pub(crate) struct Stored {
+    /// The ring under which it takes writes. All that it took under an earlier one is in the catalog.
+    pub ring: RingId,
+    pub catalog: Catalog,
+    /// Those that it is carrying out, and how many rows they have yet to be applied to.
+    pub erasures: Arc<Erasures>,
+    pub rows_to_erase: usize,
+    /// The number of its last message to the Learner, and whether that found the mailbox full.
+    pub changes_told: u64,
+    pub has_untold_changes: bool,
+    /// Why the disk takes no writes.
+    pub stepped_down: Option<String>,
+    /// Raised whenever the store may lack what other nodes have: it took no writes, or a row was damaged.
+    pub losses: u64,
+    /// Raised whenever the disk has recovered, and so may have undone commits.
+    pub recoveries: u64,
+    /// Since the start: fixes and trips that were erased or dropped on arrival, and rows that were damaged.
+    pub erased: u64,
+    pub damaged_rows: u64,
+    pub last_damage: Option<String>,
+    pub repaired_bytes: u64,
+}
+
+/// The Learner's.
+#[derive(Clone, Default)]
+pub(crate) struct Learning {
+    /// The number of the Writer's last message that it has taken.
+    pub changes_taken: u64,
+    /// The partitions whose vehicles are on its agenda, and the context in which they are learned.
+    pub partitions: PartitionSet,
+    pub context: Digest,
+    pub vehicles_to_learn: usize,
+    /// The uptime since which the oldest change has waited.
+    pub waiting_since: Option<Duration>,
+    pub trouble: Option<String>,
+}
+
+/// The Counter's: the model that queries read.
+#[derive(Clone)]
+pub struct Served {
+    pub model: Model,
+    /// Those whose edges the model has counted.
+    pub(crate) partitions: PartitionSet,
+    /// The sync epoch in which the model was found whole; none while it is known to be behind.
+    pub(crate) whole_in_epoch: Option<u64>,
+    pub(crate) settlement: Settlement,
+    /// The sum of the digests of the batches in the model, and the digest of its shape and map.
+    pub(crate) counted: Digest,
+    pub(crate) layout: Digest,
+    /// That sum for each partition.
+    pub(crate) counted_by_partition: Arc<Digests>,
+    /// The digest of the table whose settings, weights and erasures are in the model.
+    pub(crate) table: Digest,
+    /// Those that its copies of batches are rid of.
+    pub(crate) erasures: Arc<Erasures>,
+    pub(crate) batches: usize,
+    pub(crate) shuffled_bytes: u64,
+    pub(crate) trouble: Option<String>,
+}
+
+impl Served {
+    pub(crate) fn new(model: Model) -> Self {
+        Self {
+            model,
+            partitions: PartitionSet::NONE,
+            whole_in_epoch: None,
+            settlement: Settlement::default(),
+            counted: Digest::ZERO,
+            layout: Digest::ZERO,
+            counted_by_partition: Arc::default(),
+            table: Digest::ZERO,
+            erasures: Arc::default(),
+            batches: 0,
+            shuffled_bytes: 0,
+            trouble: None,
+        }
+    }
+
+    /// Stands for all that weights depend on.
+    pub(crate) fn basis(&self) -> Digest {
+        self.counted.then(self.layout.0)
+    }
+}
+
+/// The Scrubber's.
+#[derive(Clone, Default)]
+pub(crate) struct Scrubbing {
+    pub lacks_room: bool,
+}
+
+/// The Fitter's.
+#[derive(Clone, Default)]
+pub(crate) struct Fitting {
+    pub trouble: Option<String>,
+}
+
+/// The Repairer's.
+#[derive(Clone, Default)]
+pub(crate) struct Repairing {
+    pub trouble: Option<String>,
+}

@@ -1,0 +1,37 @@
+//! The owners of a node, by name.
+
+/// Names an owner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Membership,
+    Dispatcher,
+    Writer,
+    Repairer,
+    Learner,
+    Counter,
+    Fitter,
+    Scrubber,
+}
+
+impl Role {
+    pub const ALL: [Self; 8] = [
+        Self::Membership,
+        Self::Dispatcher,
+        Self::Writer,
+        Self::Repairer,
+        Self::Learner,
+        Self::Counter,
+        Self::Fitter,
+        Self::Scrubber,
+    ];
+
+    /// How many messages may wait in its mailbox.
+    pub fn mailbox(self) -> usize {
+        match self {
+            Self::Dispatcher => 16_384,
+            Self::Learner | Self::Counter => 4096,
+            Self::Membership | Self::Writer => 1024,
+            Self::Repairer | Self::Fitter | Self::Scrubber => 256,
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! What every working member has, asked at the start of a repair, a count or an operator's command.
+//! Taking a census also spreads the cluster table.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use protocol::{Greeting, MemberState, NodeId, Partition, PartitionSet, Refusal, Request, Settlement, Survey, Time};
+
+use crate::records::Fallible;
+use crate::records::view::View;
+use crate::runtime::call::{call, call_all};
+use crate::runtime::mail::ToMembership;
+use crate::runtime::options::{Options, Safeguard};
+use crate::runtime::presence::Presence;
+use crate::runtime::replica::Replica;
+
+/// A majority is sought so many times, with a pause between.
+const TRIES: usize = 20;
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub(crate) struct Census {
+    pub view: Arc<View>,
+    /// As it was before anyone was asked.
+    pub presence: Arc<Presence>,
+    /// Of the working nodes that answered under the same ring, this one included.
+    pub surveys: BTreeMap<NodeId, Survey>,
+    /// Why some working member is not among them.
+    pub gap: Option<Refusal>,
+    /// How many answered at all.
+    answers: usize,
+}
+
+impl Census {
+    pub fn take(replica: &Replica) -> Self {
+        let (census, has_news) = Self::take_once(replica);
+        if has_news { Self::take_once(replica).0 } else { census }
+    }
+
+    /// The table changes only with a majority of the members, whose own tables are merged first.
+    pub fn of_majority(replica: &Replica) -> Fallible<Self> {
+        for _ in 0..TRIES {
+            let census = Self::take(replica);
+            if census.has_majority() {
+                return Ok(census);
+            }
+            replica.world.sleep(PAUSE);
+        }
+        Err(replica.unserved(Partition::of("")))
+    }
+
+    /// Also says whether this node or a peer has learned something from it.
+    fn take_once(replica: &Replica) -> (Self, bool) {
+        let presence = replica.presence();
+        let view = replica.view();
+        let mut has_news = presence.ring != view.ring.id();
+        let mut census = Self { view, presence, surveys: BTreeMap::new(), gap: None, answers: 0 };
+        let asked = reachable(replica).into_iter().map(|node| (node, Request::Survey));
+        for (node, survey) in call_all::<Survey>(replica, asked) {
+            let survey = match survey {
+                Ok(survey) => survey,
+                Err(cause) => {
+                    if census.presence.is_working(&node) {
+                        census.gap = Some(cause);
+                    }
+                    continue;
+                }
+            };
+            census.answers += 1;
+            if node != *replica.id() && census.presence.stepped_down.get(&node) != survey.stepped_down.as_ref() {
+                let failure = survey.stepped_down.clone();
+                replica.mail.membership.post(ToMembership::PeerDisk { node: node.clone(), failure });
+                has_news |= replica.mail.membership.ask(|answer| ToMembership::Presence(answer)).is_ok();
+            }
+            if survey.stepped_down.is_some() {
+                continue;
+            }
+            // One meeting often tells all that the next would.
+            if survey.table != census.view.digest {
+                has_news |= survey.table == replica.view.load().digest || meet(replica, &node).is_ok();
+            }
+            if survey.ring == census.view.ring.id() {
+                census.surveys.insert(node, survey);
+            } else {
+                census.gap = Some(Refusal::OtherRing);
+            }
+        }
+        for stranger in census.presence.up.iter().filter(|id| !replica.view.load().members.contains_key(*id)) {
+            has_news |= meet(replica, stranger).is_ok() && replica.view.load().digest != census.view.digest;
+        }
+        (census, has_news)
+    }
+
+    /// The partitions of which those who answered have every acknowledged write between them.
+    pub fn covered(&self) -> PartitionSet {
+        if self.view.formed { self.view.ring.readable(|id| self.surveys.contains_key(id)) } else { PartitionSet::NONE }
+    }
+
+    pub fn is_caught_up(&self, node: &NodeId) -> bool {
+        self.surveys.get(node).is_some_and(|survey| survey.caught_up)
+    }
+
+    /// Whether every working member answered, and is caught up.
+    pub fn is_calm(&self) -> bool {
+        self.gap.is_none() && self.surveys.values().all(|survey| survey.caught_up)
+    }
+
+    /// Joiners have no vote while there are others: a member that has not heard of them counts its quorums without them.
+    pub fn has_majority(&self) -> bool {
+        let mut voters: Vec<&NodeId> = self.view.present().collect();
+        let has_joined = |id: &&NodeId| self.view.state(id) != Some(MemberState::Joining);
+        if voters.iter().any(has_joined) {
+            voters.retain(has_joined);
+        }
+        let answered = voters.iter().filter(|id| self.surveys.contains_key(**id)).count();
+        self.view.formed && 2 * answered > voters.len()
+    }
+
+    /// Whether most members gave no answer, whatever the failure detector says. They may be going on without it.
+    /// Joiners count here, since nothing settles without a majority of the ring that includes them.
+    pub fn is_cut_off(&self, replica: &Replica) -> bool {
+        let is_minority = 2 * self.answers < self.view.present().count();
+        is_minority && self.covered() != PartitionSet::ALL && replica.keeps(Safeguard::CatchingUp)
+    }
+
+    pub fn settlement(&self) -> Settlement {
+        self.surveys.values().map(|survey| survey.settlement).max().unwrap_or_default()
+    }
+
+    /// The latest time that the clocks of a majority of all members have reached.
+    pub fn clock(&self, replica: &Replica) -> Option<Time> {
+        let mut clocks: Vec<Time> = self.surveys.values().map(|survey| survey.clock).collect();
+        clocks.sort_unstable_by(|a, b| b.cmp(a));
+        let outvoted = if replica.keeps(Safeguard::MajorityClock) { self.view.present().count() / 2 } else { 0 };
+        clocks.get(outvoted).copied()
+    }
+
+    pub fn complete(&self) -> Fallible<()> {
+        self.gap.clone().map_or(Ok(()), Err)
+    }
+}
+
+/// This node, and then the members that are up.
+pub(crate) fn reachable(replica: &Replica) -> Vec<NodeId> {
+    let view = replica.view();
+    let presence = replica.presence();
+    let others = view.present().filter(|id| presence.up.contains(*id) && *id != replica.id());
+    [replica.id()].into_iter().chain(others).cloned().collect()
+}
+
+pub(crate) fn greeting(replica: &Replica) -> Greeting {
+    let Options { id, wanted, joins, .. } = &replica.options;
+    Greeting { from: id.clone(), table: replica.view.load().table.clone(), wanted: *wanted, joins: *joins }
+}
+
+/// Exchanges tables with a peer, member or not. A newcomer needs a second exchange to be taken in.
+pub fn meet(replica: &Replica, peer: &NodeId) -> Fallible<()> {
+    for _ in 0..2 {
+        let theirs: Greeting = call(replica, peer, Request::Meet(greeting(replica)))?;
+        let their_table = theirs.table.digest();
+        let before = replica.view.load().digest;
+        replica.mail.membership.ask(|ours| ToMembership::Meet { theirs, ours })?;
+        let after = replica.view.load().digest;
+        if after == their_table || after == before {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! `wayahead export`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use client::remote::{Client, Remote};
+use server::export::FileFormat;
+use server::http::ExportParameters;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// The all-vehicle counts, as JSON Lines
+    Counts(Remote),
+    /// The stored fixes, by vehicle and time
+    Fixes(Args),
+    /// The learned trips, with their edges and times
+    Trips(Args),
+    /// Every edge, with its geometry, count and learned times
+    Edges(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    parameters: ExportParameters,
+    /// The file appears only once it is whole [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        let (kind, Args { mut parameters, output, remote }) = match self {
+            Self::Counts(remote) => return remote.client()?.patient().print("/v1/counts"),
+            Self::Fixes(args) => ("fixes", args),
+            Self::Trips(args) => ("trips", args),
+            Self::Edges(args) => ("edges", args),
+        };
+        if let (None, Some(extension)) = (parameters.format, output.as_deref().and_then(Path::extension)) {
+            parameters.format = Some(format_of(&extension.to_string_lossy())?);
+        }
+        let route = format!("/v1/export/{kind}?{}", serde_urlencoded::to_string(parameters)?);
+        let client = remote.client()?.patient();
+        match output {
+            Some(path) if path != Path::new("-") => save(&client, &route, &path),
+            _ => client.print(&route),
+        }
+    }
+}
+
+fn format_of(extension: &str) -> Result<FileFormat> {
+    let format = FileFormat::from_str(extension, true).ok();
+    format.with_context(|| {
+        format!("cannot tell the format from .{extension}; use .csv, .jsonl, .geojson or .parquet, or pass --format")
+    })
+}
+
+fn save(client: &Client, route: &str, path: &Path) -> Result<()> {
+    let cannot = || format!("cannot write {}", path.display());
+    // A device or a pipe must not be replaced by a file.
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return client.download(route, std::fs::File::create(path).with_context(cannot)?);
+    }
+    let absolute = std::path::absolute(path).with_context(cannot)?;
+    let file = tempfile::NamedTempFile::new_in(absolute.parent().with_context(cannot)?).with_context(cannot)?;
+    client.download(route, file.as_file())?;
+    file.persist(path).with_context(cannot)?;
+    Ok(())
+}

@@ -1,0 +1,6 @@
+//! Edges as small numbers, and the containers that all other parts use.
+
+pub(crate) mod column;
+pub(crate) mod pages;
+pub(crate) mod rounding;
+pub(crate) mod symbols;

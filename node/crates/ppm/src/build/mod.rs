@@ -1,0 +1,6 @@
+//! Counts trips into a model, and takes them back.
+
+pub(crate) mod builder;
+pub(crate) mod count;
+pub(crate) mod staged;
+pub(crate) mod summariser;

@@ -1,0 +1,42 @@
+//! All that is counted under one edge.
+
+use roads::{Plane, Point};
+use serde::{Deserialize, Serialize};
+
+use super::passages::Passages;
+use super::trie::Forest;
+use crate::base::column;
+use crate::base::symbols::{Symbol, Tag};
+
+/// The longest contexts of a vehicle's own counts, and of the counts by origin.
+pub(crate) const OWN_ORDER: usize = 3;
+pub(crate) const ORIGIN_ORDER: usize = 2;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Subtree {
+    /// The trie of all vehicles.
+    #[serde(with = "column")]
+    pub everyone: Vec<u32>,
+    pub by_vehicle: Forest,
+    pub by_origin: Forest,
+    pub passages: Passages,
+}
+
+impl Subtree {
+    /// Every trip through the edge has a passage.
+    pub fn is_empty(&self) -> bool {
+        self.passages.count() == 0
+    }
+}
+
+/// For a trip that is now at `here`. On roads, one of twelve directions at one of three distances; otherwise the origin itself.
+pub(crate) fn origin_tag(origin: Symbol, position: Option<Point>, here: Option<&Plane>) -> Tag {
+    const TAN_30: f32 = 0.577_350_3;
+    let Some([x, y]) = here.zip(position).map(|(here, origin)| here.place(origin)) else {
+        return origin.saturating_add(64);
+    };
+    let count = |tests: [bool; 2]| Tag::from(tests[0]) + Tag::from(tests[1]);
+    let band = count([600.0f32, 2000.0].map(|metres| x * x + y * y > metres * metres));
+    let slope = count([y.abs() > TAN_30 * x.abs(), TAN_30 * y.abs() > x.abs()]);
+    band << 4 | slope << 2 | Tag::from(x < 0.0) << 1 | Tag::from(y < 0.0)
+}

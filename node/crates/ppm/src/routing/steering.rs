@@ -1,0 +1,95 @@
+//! The next edge for a vehicle whose destination is known.
+
+use serde::{Deserialize, Serialize};
+
+use super::cost::Preference;
+use super::goal::{Exits, Goal, LAYERS, Strengths, TurnCounts};
+use super::path::Stop;
+use crate::base::symbols::Symbol;
+use crate::model::query::Query;
+use crate::next::evidence::Evidence;
+use crate::next::predict::{Prediction, reweigh};
+use crate::weights::set::{BoundWeights, TurnWeights};
+
+/// What the destination says of one way on: its counts, how directly it leads there from -1 to 1, and whether the
+/// likeliest route takes it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Pointer(pub TurnCounts, pub f32, pub bool);
+
+impl Goal<'_> {
+    /// The likeliest route from the end of an edge, beginning with that edge. Empty where there is no way.
+    pub(crate) fn edges_from(&self, edge: Symbol) -> Vec<Symbol> {
+        let start = Stop { edge, share: if self.is_reached_on(edge) { 0.0 } else { 1.0 } };
+        self.path_from(&[start], Preference::Likeliest).map(|path| path.edges).unwrap_or_default()
+    }
+
+    /// One for each of the evidence's choices, at the first edge of the likeliest `route`.
+    pub(crate) fn pointers(&self, edge: Symbol, route: &[Symbol], evidence: &Evidence) -> Vec<Pointer> {
+        let mut exits = Exits::default();
+        self.exits(edge, &mut exits);
+        let symbols = self.model.symbols();
+        let toward = |next: Symbol| {
+            let (roads, index) = symbols.on_roads(next)?;
+            let plane = self.plane?;
+            let gained = plane.distance(symbols.position(edge)?) - plane.distance(roads.edge(index).end);
+            Some(gained / roads.edge(index).length.max(1.0))
+        };
+        let pointer = |next: Symbol| {
+            let counts = exits.next.binary_search(&next).map(|exit| exits.counts[exit]);
+            Pointer(counts.unwrap_or_default(), toward(next).unwrap_or(0.0), Some(&next) == route.get(1))
+        };
+        evidence.choices.iter().map(|choice| pointer(choice.symbol)).collect()
+    }
+
+    /// Bends a prediction for the query toward the destination. False where no way leads there.
+    pub fn steer(&self, query: &Query, prediction: &mut Prediction) -> bool {
+        let Some(&edge) = query.history.last() else { return false };
+        let route = self.edges_from(edge);
+        prediction.end = f64::from(self.is_reached_on(edge));
+        if prediction.evidence.has_choice() && route.len() > 1 {
+            let pointers = self.pointers(edge, &route, &prediction.evidence);
+            let weights = self.model.weights_for(query.vehicle);
+            let steering = Steering::new(&weights.turn, &weights.bound);
+            prediction.refine(|shares| steering.apply(&pointers, shares));
+        }
+        !route.is_empty()
+    }
+}
+
+/// How pointers change the shares.
+pub(crate) struct Steering {
+    strengths: Strengths,
+    blend_power: f64,
+    /// Of the chances after the first layer, the second and the last.
+    powers: [f64; 3],
+    toward: f64,
+    on_route: f64,
+}
+
+impl Steering {
+    pub fn new(turn: &TurnWeights, bound: &BoundWeights) -> Self {
+        Self {
+            strengths: Strengths::new(turn),
+            blend_power: bound.blend_power,
+            powers: [bound.first_power, bound.heading_power, bound.way_power],
+            toward: bound.toward,
+            on_route: bound.on_route,
+        }
+    }
+
+    pub fn apply(&self, pointers: &[Pointer], shares: &mut [f64]) {
+        /// Of an edge that was never seen to follow.
+        const LEAST_CHANCE: f32 = 1e-6;
+        let counts: Vec<TurnCounts> = pointers.iter().map(|pointer| pointer.0).collect();
+        let chances = self.strengths.chances(&counts);
+        let score = |(Pointer(counts, toward, is_on_route), share): (&Pointer, &f64)| {
+            let chances = chances(counts);
+            let layers = [0, 1, LAYERS - 1].map(|layer| f64::from(chances[layer].max(LEAST_CHANCE).ln()));
+            let by_layers: f64 = layers.iter().zip(self.powers).map(|(layer, power)| power * layer).sum();
+            let by_map = self.toward * f64::from(*toward) + self.on_route * f64::from(*is_on_route);
+            self.blend_power * share.ln() + by_layers + by_map
+        };
+        let scores = pointers.iter().zip(&*shares).map(score).collect();
+        reweigh(shares, scores);
+    }
+}

@@ -1,0 +1,4 @@
+//! How long edges and drives take.
+
+pub(crate) mod timer;
+pub(crate) mod times;

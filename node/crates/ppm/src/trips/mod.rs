@@ -1,0 +1,36 @@
+//! The trips that a model has counted. Every node holds all of them.
+
+pub(crate) mod past;
+pub(crate) mod register;
+pub(crate) mod sample;
+pub(crate) mod trip;
+pub(crate) mod uses;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use self::past::PastTrips;
+use self::sample::Lowest;
+use crate::base::symbols::Tag;
+
+#[derive(Clone, Default)]
+pub(crate) struct Trips {
+    pub past: PastTrips,
+    pub count: i64,
+    pub vehicles: Arc<HashMap<Arc<str>, Tag>>,
+    pub sample: Lowest,
+    /// The memory that the builder takes to find a trip again.
+    pub register_bytes: usize,
+}
+
+impl Trips {
+    /// The tag of a query's vehicle, if that has learned trips.
+    pub fn vehicle(&self, name: Option<&str>) -> Option<Tag> {
+        self.vehicles.get(name?).copied()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.past.bytes() + self.register_bytes
+    }
+}

@@ -1,0 +1,226 @@
+//! The live fleet. Every node shows all of it.
+
+use std::sync::Arc;
+
+use actix_web::web::{Path, Query};
+use actix_web::{HttpResponse, get};
+use fleet::Sighting;
+use roads::{Point, Roads};
+use serde::{Deserialize, Serialize};
+use traces::time;
+use utoipa::{IntoParams, ToSchema};
+use zones::Lookup;
+
+use super::access::{Can, READ};
+use super::predict::Destination;
+use super::reply::{Response, Shared};
+use super::roads::{Position, parse_box};
+use crate::node::Node;
+use crate::problem::{Outcome, Problem};
+use crate::query::{self, Outlook};
+
+const MAX_NEAREST: usize = 1000;
+/// Of the vehicles that are nearest as the crow flies, so many free and so many occupied ones are timed.
+const FREE_TO_TIME: usize = 2000;
+const OCCUPIED_TO_TIME: usize = 200;
+const BOTH_ZONES: &str = "give both zones, the set's name, and zone, the id of one of its zones";
+pub const LONGEST_AHEAD: u32 = 2 * 3600;
+
+#[derive(Serialize, ToSchema)]
+pub struct Vehicle<'a> {
+    vehicle: &'a str,
+    time: Option<String>,
+    lat: f64,
+    lon: f64,
+    occupied: Option<bool>,
+    /// Whether it has been silent for longer than the setting stale_seconds.
+    stale: bool,
+    /// The matched edge, and its street.
+    edge: Option<String>,
+    name: Option<&'a str>,
+    /// From the point that was asked about, in metres.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    distance: Option<f64>,
+    /// With `by=time` or `in`: until it can be there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seconds: Option<f64>,
+    /// With `in`: the chance that it can be there by then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    probability: Option<f64>,
+    /// Only when one vehicle is asked for.
+    #[serde(flatten)]
+    outlook: Option<Outlook>,
+}
+
+/// Without edges of a map that has just been replaced.
+fn trail<'a>(seen: &'a Sighting, roads: Option<&'a Roads>) -> impl DoubleEndedIterator<Item = (&'a Roads, u32)> {
+    seen.trail
+        .iter()
+        .filter_map(move |&edge| roads.filter(|roads| (edge as usize) < roads.edges().len()).map(|roads| (roads, edge)))
+}
+
+impl<'a> Vehicle<'a> {
+    pub fn new(seen: &'a Sighting, roads: Option<&'a Roads>, stale_before: i64) -> Self {
+        let ([lon, lat], road) = (seen.fix.at.lon_lat(), trail(seen, roads).next_back());
+        Self {
+            vehicle: &seen.vehicle,
+            time: time::format(seen.fix.time),
+            lat,
+            lon,
+            occupied: seen.fix.occupied,
+            stale: seen.heard < stale_before,
+            edge: road.map(|(roads, edge)| roads.id(edge)),
+            name: road.and_then(|(roads, edge)| roads.name(edge)),
+            distance: None,
+            seconds: None,
+            probability: None,
+            outlook: None,
+        }
+    }
+
+    fn from_place(seen: &'a Sighting, place: Point, roads: Option<&'a Roads>, stale_before: i64) -> Self {
+        let distance = Some((place.haversine(seen.fix.at) * 10.0).round() / 10.0);
+        Self { distance, ..Self::new(seen, roads, stale_before) }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Vehicles<'a> {
+    vehicles: Vec<Vehicle<'a>>,
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct Filter {
+    /// west,south,east,north
+    bbox: Option<String>,
+    /// A zone set, and the id of one of its zones. A stream takes the set alone, too.
+    pub zones: Option<String>,
+    pub zone: Option<String>,
+    /// True for vehicles that are reporting and not occupied; false for the others.
+    free: Option<bool>,
+}
+
+fn is_free(seen: &Sighting, stale_before: i64) -> bool {
+    seen.fix.occupied != Some(true) && seen.heard >= stale_before
+}
+
+impl Filter {
+    pub fn test(&self, node: &Node) -> Outcome<impl Fn(&Sighting, i64) -> bool + use<>> {
+        let (bounds, free) = (self.bbox.as_deref().map(parse_box).transpose()?, self.free);
+        let zone = match (&self.zones, &self.zone) {
+            (_, None) => None,
+            (Some(name), Some(id)) => {
+                let zones = node.zones(name)?;
+                let number = zones.set.zones.iter().position(|zone| zone.id == *id);
+                Some((
+                    zones,
+                    number.ok_or_else(|| Problem::not_found(format!("the set {name:?} has no zone {id:?}")))? as u32,
+                ))
+            }
+            _ => return Err(Problem::invalid(BOTH_ZONES)),
+        };
+        Ok(move |seen: &Sighting, stale_before| {
+            let (at, mut found) = (seen.fix.at.lon_lat(), Vec::new());
+            zone.iter().for_each(|(zones, _)| zones.index.find(at, &mut found));
+            bounds.is_none_or(|bounds| bounds.contains(at))
+                && free.is_none_or(|free| free == is_free(seen, stale_before))
+                && zone.as_ref().is_none_or(|(_, number)| found.contains(number))
+        })
+    }
+}
+
+/// Each vehicle's latest state
+#[utoipa::path(params(Filter), responses((status = 200, body = Vehicles)))]
+#[get("/v1/vehicles")]
+pub async fn list(_: Can<READ>, node: Shared, filter: Query<Filter>) -> Response {
+    let body = node.compute(move |node| {
+        if filter.zones.is_some() && filter.zone.is_none() {
+            return Err(Problem::invalid(BOTH_ZONES));
+        }
+        let wanted = filter.test(node)?;
+        let maps = node.replica.maps();
+        let stale_before = node.stale_before();
+        let mut all: Vec<_> = node.live.board().since(0).map(|(seen, _)| seen.clone()).collect();
+        all.retain(|seen| wanted(seen, stale_before));
+        all.sort_by(|a, b| a.vehicle.cmp(&b.vehicle));
+        let vehicles = all.iter().map(|seen| Vehicle::new(seen, maps.roads.as_deref(), stale_before)).collect();
+        serde_json::to_vec(&Vehicles { vehicles }).map_err(Problem::invalid)
+    });
+    body.await.map(super::reply::json_bytes)
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Nearness {
+    Distance,
+    Time,
+}
+
+#[derive(Deserialize, IntoParams)]
+struct Wanted {
+    /// 5 by default.
+    k: Option<usize>,
+    /// As the crow flies, by default, or by driving time.
+    #[param(inline)]
+    by: Option<Nearness>,
+    /// Those that can probably be there, and free, within so many seconds: also ones that have a fare to end first.
+    #[serde(rename = "in")]
+    within: Option<u32>,
+}
+
+/// The nearest free vehicles
+#[utoipa::path(params(Position, Wanted), responses((status = 200, body = Vehicles)))]
+#[get("/v1/vehicles/nearest")]
+pub async fn nearest(_: Can<READ>, node: Shared, position: Query<Position>, wanted: Query<Wanted>) -> Response {
+    let point = position.point()?;
+    let k = wanted.k.unwrap_or(5);
+    Problem::check_limit("k", k, MAX_NEAREST)?;
+    Problem::check_limit("in", wanted.within.unwrap_or(0) as usize, LONGEST_AHEAD as usize)?;
+    let maps = node.replica.maps();
+    let stale_before = node.stale_before();
+    let closest = |count, wanted: &dyn Fn(&Sighting) -> bool| node.live.board().nearest(point, count, wanted);
+    if wanted.within.is_none() && wanted.by != Some(Nearness::Time) {
+        let found = closest(k, &|seen| is_free(seen, stale_before));
+        let vehicles = found.iter().map(|seen| Vehicle::from_place(seen, point, maps.roads.as_deref(), stale_before));
+        return Ok(HttpResponse::Ok().json(Vehicles { vehicles: vehicles.collect() }));
+    }
+    let mut candidates = closest(FREE_TO_TIME, &|seen| is_free(seen, stale_before));
+    if wanted.within.is_some() {
+        candidates
+            .extend(closest(OCCUPIED_TO_TIME, &|seen| seen.heard >= stale_before && !is_free(seen, stale_before)));
+    }
+    let arrivals = query::arrivals(&node, candidates, point, wanted.within.map_or(f64::INFINITY, f64::from)).await?;
+    let vehicles = arrivals.iter().take(k).map(|arrival| Vehicle {
+        seconds: Some(arrival.seconds),
+        probability: wanted.within.map(|_| arrival.probability),
+        ..Vehicle::from_place(&arrival.seen, point, maps.roads.as_deref(), stale_before)
+    });
+    Ok(HttpResponse::Ok().json(Vehicles { vehicles: vehicles.collect() }))
+}
+
+/// One vehicle, with the rest of its trip
+#[utoipa::path(params(Destination), responses((status = 200, body = Vehicle)))]
+#[get("/v1/vehicles/{id}")]
+pub async fn one(_: Can<READ>, node: Shared, id: Path<String>, to: Query<Destination>) -> Response {
+    describe(&node, &id, to.0).await
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct Which {
+    pub id: String,
+}
+
+/// One vehicle of any id, also one that cannot stand in a path
+#[utoipa::path(params(Which, Destination), responses((status = 200, body = Vehicle)))]
+#[get("/v1/vehicle")]
+pub async fn any_one(_: Can<READ>, node: Shared, which: Query<Which>, to: Query<Destination>) -> Response {
+    describe(&node, &which.id, to.0).await
+}
+
+async fn describe(node: &Arc<Node>, id: &str, to: Destination) -> Response {
+    let seen = node.live.board().get(id).cloned();
+    let seen = seen.ok_or_else(|| Problem::not_found(format!("no vehicle {id:?} has been seen")))?;
+    let outlook = Some(query::outlook(node, &seen, to.checked()?).await?);
+    let maps = node.replica.maps();
+    Ok(HttpResponse::Ok().json(Vehicle { outlook, ..Vehicle::new(&seen, maps.roads.as_deref(), node.stale_before()) }))
+}

@@ -1,0 +1,25 @@
+//! A running node: its actors, network and store, and how it answers queries and HTTP.
+
+mod actors;
+pub mod address;
+pub mod clock;
+pub mod export;
+pub mod http;
+pub mod intake;
+pub mod lenient;
+mod live;
+pub mod net;
+mod node;
+mod osrm;
+mod priority;
+pub mod problem;
+pub mod query;
+mod rollups;
+pub mod run;
+pub mod settings;
+pub mod sheet;
+pub mod store;
+pub mod tls;
+mod usage;
+mod vital;
+mod zone_watch;

@@ -1,0 +1,153 @@
+//! What the handlers of a running node's requests share.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use cluster::{Fallible, NamedZones, Replica, Responder};
+use fleet::Sighting;
+use protocol::{Done, PartitionSet, Refusal, Row};
+use roads::Roads;
+use tokio::sync::{Semaphore, oneshot};
+
+use crate::clock::now;
+use crate::intake::Rejections;
+use crate::live::Live;
+use crate::net::Peers;
+use crate::priority::Priority;
+use crate::problem::Outcome;
+use crate::rollups::Rollups;
+use crate::settings::Settings;
+use crate::usage::Meter;
+
+/// Kinds of work that run on threads of their own. Each has its own room, so that two nodes can never each fill the
+/// room that the other's answer needs, and so that a node that is busy can still say so.
+#[derive(Clone, Copy)]
+pub enum Work {
+    /// Waits for other nodes.
+    Blocking,
+    /// Takes CPU time, or reads the disk.
+    Computation,
+    /// For `status` and `/metrics`.
+    Check,
+    /// Lasts as long as a client takes to read.
+    Download,
+}
+
+impl Work {
+    /// How many jobs may run or wait at once.
+    fn room(self) -> Arc<Semaphore> {
+        Arc::new(Semaphore::new(match self {
+            Self::Blocking => 64,
+            Self::Computation | Self::Check => 32,
+            Self::Download => 16,
+        }))
+    }
+}
+
+pub struct Node {
+    pub settings: Settings,
+    pub replica: Arc<Replica>,
+    pub peers: Peers,
+    pub live: Live,
+    pub rollups: Rollups,
+    pub rejections: Rejections,
+    pub meter: Arc<Meter>,
+    pub draining: AtomicBool,
+    rooms: [Arc<Semaphore>; 4],
+}
+
+impl Node {
+    /// To be called within the actors' system.
+    pub fn new(settings: Settings, replica: Arc<Replica>, peers: Peers) -> Self {
+        Self {
+            settings,
+            live: Live::start(replica.clone(), peers.clone()),
+            replica,
+            peers,
+            rollups: Rollups::default(),
+            rejections: Rejections::default(),
+            meter: Arc::default(),
+            draining: AtomicBool::new(false),
+            rooms: [Work::Blocking, Work::Computation, Work::Check, Work::Download].map(Work::room),
+        }
+    }
+
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        job: impl FnOnce(&Self) -> Outcome<T> + Send + 'static,
+    ) -> Outcome<T> {
+        self.off_thread(Work::Blocking, job).await?
+    }
+
+    pub async fn compute<T: Send + 'static>(
+        self: &Arc<Self>,
+        job: impl FnOnce(&Self) -> Outcome<T> + Send + 'static,
+    ) -> Outcome<T> {
+        self.off_thread(Work::Computation, job).await?
+    }
+
+    pub async fn off_thread<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: Work,
+        job: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Fallible<T> {
+        let place = self.rooms[work as usize].clone().try_acquire_owned().map_err(|_| Refusal::Busy)?;
+        let node = self.clone();
+        let running = self.peers.runtime().spawn_blocking(move || {
+            let _place = place;
+            Priority::Bulk.adopt();
+            job(&node)
+        });
+        running.await.map_err(|_| Refusal::Internal)
+    }
+
+    /// Hands a small live write to the Dispatcher. No thread waits for it.
+    pub async fn dispatch(&self, rows: Vec<Row>) -> Fallible<Done> {
+        let (sender, stored) = oneshot::channel();
+        self.replica.dispatch(rows, Responder::new(move |outcome| _ = sender.send(outcome)));
+        stored.await.map_err(|_| Refusal::Internal)?
+    }
+
+    /// Fails unless all that is `wanted` is among the partitions that this node `has`.
+    pub fn check_covers(&self, has: PartitionSet, wanted: PartitionSet) -> Fallible<()> {
+        wanted.without(&has).iter().next().map_or(Ok(()), |partition| Err(self.replica.unserved(partition)))
+    }
+
+    pub fn zones(&self, name: &str) -> Fallible<Arc<NamedZones>> {
+        let view = self.replica.view();
+        let Some(file) = view.zones.get(name) else {
+            return Err(if view.formed { Refusal::NoSuchZones { name: name.into() } } else { Refusal::NotFormed });
+        };
+        let maps = self.replica.maps();
+        maps.zones.get(name).filter(|zones| zones.version == file.id).cloned().ok_or(Refusal::ZonesNotFetched)
+    }
+
+    pub fn roads(&self) -> Fallible<Arc<Roads>> {
+        let is_named = self.replica.view().roads.is_some();
+        self.replica.maps().roads.clone().ok_or(if is_named { Refusal::RoadsNotFetched } else { Refusal::NoRoads })
+    }
+
+    /// The vehicles that are not stale, in the order of their ids.
+    pub fn reporting(&self) -> Vec<Arc<Sighting>> {
+        let stale_before = self.stale_before();
+        let board = self.live.board();
+        let mut reporting: Vec<_> =
+            board.since(0).map(|(seen, _)| seen).filter(|seen| seen.heard >= stale_before).cloned().collect();
+        drop(board);
+        reporting.sort_unstable_by(|a, b| a.vehicle.cmp(&b.vehicle));
+        reporting
+    }
+
+    /// What time it is for the fleet, which in a replay is not the clock's: that of its newest fixes, a few wrong clocks aside.
+    pub fn fleet_time(&self) -> i64 {
+        let mut times: Vec<i64> = self.reporting().iter().map(|seen| seen.fix.time).collect();
+        times.sort_unstable();
+        times.get(times.len() * 9 / 10).map_or(now().0, |&time| time.min(now().0))
+    }
+
+    /// The time before which a vehicle that was last heard is stale.
+    pub fn stale_before(&self) -> i64 {
+        (now() - Duration::from_secs(self.settings.stale_seconds.into())).0
+    }
+}

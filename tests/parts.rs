@@ -1,0 +1,100 @@
+//! Parts of the server and of the command line that need no process. They are tested from here, since a test inside
+//! one of those crates would have all of it compiled again.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fs, io};
+
+use clap::CommandFactory;
+use cluster::{Change, Disk, Space};
+use serde_json::Value;
+use server::lenient::{Capped, Scalar};
+use server::net::versions::mismatch;
+use server::sheet::{Format, Sheet};
+use server::store::engine::Engine;
+use server::store::snapshot::{open, save};
+
+#[test]
+fn no_two_flags_clash() {
+    let mut whole = commands::Command::command();
+    whole.build();
+    let mut unchecked = vec![&whole];
+    while let Some(command) = unchecked.pop() {
+        let mut names = BTreeSet::new();
+        for flag in command.get_arguments() {
+            let long = flag.get_long().map(|long| format!("--{long}"));
+            let short = flag.get_short().map(|short| format!("-{short}"));
+            for name in [Some(flag.get_id().to_string()), long, short].into_iter().flatten() {
+                assert!(names.insert(name.clone()), "{} has {name} twice", command.get_name());
+            }
+        }
+        unchecked.extend(command.get_subcommands());
+    }
+}
+
+#[test]
+fn one_shared_version_is_enough() {
+    assert_eq!(["/wayahead/2", "/wayahead/2,3"].map(mismatch), [None, None]);
+    assert!(["/wayahead/1", "/wayahead/3,4", "/other/2"].map(mismatch).iter().all(Option::is_some));
+}
+
+#[test]
+fn what_is_not_used_is_not_kept() {
+    let read = || serde_json::from_str::<Capped<Scalar, 2>>(r#"[[{"":0},{"":0}], "a", 3, 4]"#).unwrap();
+    let (kept, list) = (read().first_items(), read());
+    assert_eq!((kept.len(), &kept[0].0), (2, &Value::Array(Vec::new())));
+    assert!(list.within_limit("things").is_err_and(|problem| problem.detail.contains("is 4, over the limit of 2")));
+}
+
+#[test]
+fn formulas_stay_text_and_numbers_stay_numbers() {
+    let row = ["=1+1", "@cmd", " -2+3", "-122.4", "-122,4", "a=b"].map(Value::from).to_vec();
+    assert_eq!(Sheet::new(Format::Csv, "").part([row]), b"'=1+1,'@cmd,' -2+3,-122.4,\"-122,4\",a=b\n");
+}
+
+#[test]
+fn a_scrub_keeps_what_is_committed_meanwhile_and_nothing_that_was_deleted() {
+    const SECRET: &[u8] = b"Zq7-secret-Xw9";
+    let folder = tempfile::tempdir().unwrap();
+    let engine = Engine::open(folder.path().join("store")).unwrap();
+    engine.commit(vec![Change::set(Space::Segments, SECRET, SECRET.into())], true).unwrap();
+    engine.commit(vec![Change::delete(Space::Segments, SECRET)], true).unwrap();
+    let is_done = AtomicBool::new(false);
+    let written = std::thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            let numbers = (0_u32..).take_while(|_| !is_done.load(Ordering::Relaxed));
+            numbers
+                .map(|n| engine.commit(vec![Change::set(Space::Segments, n.to_be_bytes(), vec![1])], true).unwrap())
+                .count()
+        });
+        let scrubbed = engine.scrub();
+        is_done.store(true, Ordering::Relaxed);
+        assert_eq!(scrubbed, Ok(true));
+        writer.join().unwrap()
+    });
+    let mut kept = 0;
+    let mut count = |_: &[u8], _: &[u8]| {
+        kept += 1;
+        Ok(())
+    };
+    engine.scan(Space::Segments, &[], &mut count).unwrap();
+    assert!(written > 0 && kept == written, "{kept} of {written}");
+    let files =
+        walkdir::WalkDir::new(folder.path()).into_iter().filter_map(|entry| std::fs::read(entry.ok()?.path()).ok());
+    assert!(files.into_iter().all(|bytes| memchr::memmem::find(&bytes, SECRET).is_none()));
+}
+
+#[test]
+fn a_changed_or_short_snapshot_is_not_read() {
+    let (file, text) = (tempfile::NamedTempFile::new().unwrap(), "counts that are worth keeping");
+    let read = || open(file.path()).and_then(io::read_to_string).ok();
+    save(file.path(), &|out| out.write_all(text.as_bytes())).unwrap();
+    assert_eq!(read().as_deref(), Some(text));
+    let whole = fs::read(file.path()).unwrap();
+    for at in whole.len() - text.len()..whole.len() {
+        for damaged in [whole[..at].to_vec(), [&whole[..at], &[!whole[at]], &whole[at + 1..]].concat()] {
+            fs::write(file.path(), damaged).unwrap();
+            assert_eq!(read(), None);
+        }
+    }
+}
