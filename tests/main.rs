@@ -21,6 +21,7 @@ mod phones;
 mod readme;
 mod real;
 mod refusals;
+mod sharing;
 mod stored;
 mod upkeep;
 mod zone_events;

@@ -34,8 +34,8 @@ fn no_two_flags_clash() {
 
 #[test]
 fn one_shared_version_is_enough() {
-    assert_eq!(["/wayahead/2", "/wayahead/2,3"].map(mismatch), [None, None]);
-    assert!(["/wayahead/1", "/wayahead/3,4", "/other/2"].map(mismatch).iter().all(Option::is_some));
+    assert_eq!(["/wayahead/3", "/wayahead/3,4"].map(mismatch), [None, None]);
+    assert!(["/wayahead/2", "/wayahead/4,5", "/other/3"].map(mismatch).iter().all(Option::is_some));
 }
 
 #[test]

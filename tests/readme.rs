@@ -83,7 +83,7 @@ fn the_example_configs_and_the_experiment_run() {
     );
     assert_eq!(
         (lab.read("scale-out/runs.csv").lines().count(), lab.read("scale-out/index.html").matches("<svg").count()),
-        (13, 8)
+        (13, 10)
     );
     assert!(lab.said(&lab.at(0, &format!("bench scale-out {small}")), false).contains("--nodes cannot apply"));
     let small = "--roads roads.osm --traces traces.csv --fixes 500 --inputs fixes --repeats 1";
@@ -95,4 +95,17 @@ fn the_example_configs_and_the_experiment_run() {
     assert!(lab.run(&on_the_lab).contains("3 nodes build the model"));
     lab.ask(0, "ingest traces.csv");
     assert!(lab.said(&on_the_lab, false).contains("nothing of yours is erased"));
+}
+
+#[test]
+fn one_command_makes_each_figure_of_the_paper_with_its_table() {
+    let lab = Lab::new("");
+    lab.run("city . --side 10 --taxis 8 --commuters 0 --drives 8");
+    lab.run("bench paper --roads roads.osm --traces traces.csv --fixes 300,600,900 --nodes 1,2 --repeats 1");
+    let rows = |figure: &str| {
+        assert!(lab.read(&format!("paper/{figure}.svg")).contains("<svg"));
+        lab.read(&format!("paper/{figure}.csv")).lines().count() - 1
+    };
+    assert_eq!(["figure-9", "figure-10", "figure-11", "figure-12", "memory", "disk"].map(rows), [6, 6, 6, 6, 8, 4]);
+    assert!(rows("figure-8") > 10 && lab.read("paper/figure-8.csv").contains("\npaper"));
 }

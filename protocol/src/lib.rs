@@ -20,14 +20,14 @@ pub use ids::{NodeId, VehicleId};
 pub use partition::{PARTITIONS, Partition, PartitionSet};
 pub use query::{Answer, Bound, History, Matched, Method, Question};
 pub use refusal::Refusal;
-pub use replication::{Done, Greeting, Origin, Reply, Request, Scope, Stage};
-pub use report::{Account, Amount, Backlog, Digests, Report, Settlement, Survey};
+pub use replication::{Done, Greeting, Origin, Reply, Request, Scope, Stage, Summaries, SummaryWish};
+pub use report::{Account, Amount, Backlog, Digests, Memory, Report, Settlement, Survey};
 pub use ring::{Copies, Ring, RingId};
 pub use row::{Kind, Row, RowKey};
 pub use table::{ClusterTable, FileRef, MAX_ORDER, Member, MemberState, ModelKind, Settings, WantedSettings};
 pub use time::{Day, Erasure, Span, Time};
 
 /// The version of the store's layout and of every record in it.
-pub const STORE_FORMAT: u32 = 2;
+pub const STORE_FORMAT: u32 = 3;
 /// The versions of the wire protocols that this release speaks. Two nodes work together if they share one.
-pub const SPOKEN_VERSIONS: [u32; 1] = [2];
+pub const SPOKEN_VERSIONS: [u32; 1] = [3];

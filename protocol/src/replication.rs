@@ -38,13 +38,15 @@ pub enum Request {
     Fetch {
         keys: Vec<RowKey>,
     },
-    /// Tells of new parts of batches, to be counted.
+    /// Tells of batches, or of what has changed in them, to be counted.
     Count {
         rows: Vec<Row>,
     },
+    /// Asks the owner of some edges for their summaries. It is refused as busy while that is still counting.
+    Summaries(SummaryWish),
     /// Asks for some drives to be matched, each packed, if the receiver has the same map and rules.
     Match {
-        context: Digest,
+        map_and_rules: Digest,
         drives: Vec<ByteBuf>,
     },
     /// Asks for one piece of a road map or a zone set.
@@ -69,6 +71,25 @@ pub enum Request {
         partitions: PartitionSet,
         vehicles: Option<Vec<VehicleId>>,
     },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SummaryWish {
+    /// The digest of the model's shape, and of the map and the rules.
+    pub layout: Digest,
+    pub partitions: PartitionSet,
+    /// The digest of each batch that the sender has counted, in eight bytes, little-endian.
+    pub batches: ByteBuf,
+    /// The sender would rather wait than get summaries of fewer trips than this.
+    pub least_trips: u64,
+}
+
+/// Of the batches that both nodes have counted in the same version.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summaries {
+    pub bytes: ByteBuf,
+    /// The asker's batches that they are not of, which it must add.
+    pub lacking: Vec<Digest>,
 }
 
 /// How a node introduces itself.
@@ -157,4 +178,5 @@ replies! {
     Bytes(ByteBuf),
     Account(Account),
     Amount(Amount),
+    Summaries(Summaries),
 }

@@ -99,6 +99,24 @@ pub struct Backlog {
     pub is_scrubbing: bool,
 }
 
+/// The bytes that a node's parts take now.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Memory {
+    /// The roads.
+    pub map: u64,
+    pub trie: u64,
+    pub trips: u64,
+    pub summaries: u64,
+    /// The keys of its rows and batches, and the store's caches.
+    pub store: u64,
+}
+
+impl Memory {
+    pub fn model(self) -> u64 {
+        self.trie + self.trips + self.summaries
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub survey: Survey,
@@ -114,7 +132,7 @@ pub struct Report {
     pub fix_bytes: u64,
     pub stored_bytes: u64,
     pub entries: u64,
-    pub model_bytes: u64,
+    pub memory: Memory,
     /// The keys that it has in memory: of rows, and of counted batches.
     pub keys: u64,
     /// Bytes of rows fetched by repair, and of batches taken from other nodes, since the start.

@@ -142,7 +142,7 @@ fn live_a_day(lab: &Arc<Lab>, day: usize, traces: &[Vec<Fix>], record: &mut Reco
         disk_bytes_moved: (moved() - moved_before) as f64,
         messages: (sent() - sent_before) as f64,
         keys: reports.iter().map(|report| report.keys as f64).sum(),
-        model_bytes: reports.iter().map(|report| report.model_bytes as f64).sum(),
+        model_bytes: reports.iter().map(|report| report.memory.model() as f64).sum(),
         stored_bytes: lab.machines().map(|machine| lab.disk(machine).bytes() as f64).sum(),
     })
 }

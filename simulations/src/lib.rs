@@ -12,3 +12,4 @@ mod oracle;
 pub mod scenario;
 pub mod speed;
 mod story;
+mod summaries;

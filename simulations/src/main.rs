@@ -47,6 +47,7 @@ enum Rule {
     SteppingDown,
     CatchingUp,
     MajorityClock,
+    SummaryCorrection,
 }
 
 impl From<Rule> for Safeguard {
@@ -57,6 +58,7 @@ impl From<Rule> for Safeguard {
             Rule::SteppingDown => Self::SteppingDown,
             Rule::CatchingUp => Self::CatchingUp,
             Rule::MajorityClock => Self::MajorityClock,
+            Rule::SummaryCorrection => Self::SummaryCorrection,
         }
     }
 }

@@ -11,6 +11,8 @@ use protocol::{PartitionSet, Row, Time, VehicleId};
 use roads::{Extract, Roads};
 use traces::{Activity, Fix, GivenTrip};
 
+use crate::summaries::{self, Sums};
+
 pub static STREETS: LazyLock<Extract> = LazyLock::new(|| city::streets(8));
 pub static CITY: LazyLock<City> = LazyLock::new(|| City::new(&STREETS, 1));
 static ROADS: LazyLock<Arc<Roads>> = LazyLock::new(|| Roads::new(&STREETS).into());
@@ -52,6 +54,7 @@ pub struct Oracle {
     trips: Vec<GivenTrip>,
     /// Everyone's, by brute force.
     counts: Listing,
+    sums: Sums,
     /// For the counts of each vehicle and each origin, and the times.
     model: Model,
 }
@@ -67,11 +70,17 @@ impl Oracle {
         let learned = learned.map(|(trip, edges)| ppm::Trip {
             vehicle: trip.vehicle.as_deref(),
             edges,
+            turns: None,
             tenths: &trip.tenths,
             start: trip.start,
             occupied: trip.occupied,
         });
-        Self { counts: count(&trips, shape), model: ModelBuilder::learn(shape, symbols, learned), trips }
+        Self {
+            counts: count(&trips, shape),
+            sums: summaries::of_trips(&trips, &ROADS),
+            model: ModelBuilder::learn(shape, symbols, learned),
+            trips,
+        }
     }
 
     pub fn check(&self, model: &Model, partitions: PartitionSet) -> Result<()> {
@@ -79,6 +88,7 @@ impl Oracle {
         let counts = named(model, |key, take| Counts::of(&model).under(key, &mut { take }));
         let expected = self.counts.iter().filter(|((context, _), _)| is_owned(context));
         ensure!(expected.eq(&counts), "the counts differ");
+        ensure!(summaries::of_model(model) == self.sums, "the summaries differ");
         let vehicles: BTreeSet<&str> = self.trips.iter().filter_map(|trip| trip.vehicle.as_deref()).collect();
         for vehicle in vehicles {
             let own =

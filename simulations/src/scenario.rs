@@ -26,6 +26,7 @@ pub fn run(seed: u64, without: Option<Safeguard>) -> Result<u64> {
         wanted: WantedSettings { replicas: Some(replicas), order: Some(rng.usize(1..=4)), model: Some(model) },
         expect_nodes: rng.usize(1..=4),
         shared_fixes: [10, 1000][seed as usize % 2],
+        large_round_bytes: [Some(1), Some(60), None][seed as usize % 3],
         grace: if rng.u8(..4) == 0 { Duration::from_secs(20) } else { Duration::MAX },
         without,
         ..Options::default()
@@ -203,6 +204,11 @@ mod tests {
     #[test]
     fn answering_after_a_pause_or_a_split_is_caught() {
         assert!(is_caught(Safeguard::CatchingUp, "counted 0 times"));
+    }
+
+    #[test]
+    fn taking_fetched_summaries_as_they_are_is_caught() {
+        assert!(is_caught(Safeguard::SummaryCorrection, "counted 0 times"));
     }
 
     #[test]

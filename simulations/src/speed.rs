@@ -11,6 +11,9 @@ use roads::{Extract, Roads};
 use serde_json::{Value, json};
 use traces::{Account, Fix, GivenTrip, ReadOptions, Sink};
 
+/// So many queries are also asked for their whole route.
+const ROUTES: usize = 2000;
+
 #[derive(Default)]
 struct Everything(Vec<Fix>, Vec<GivenTrip>);
 
@@ -57,6 +60,7 @@ pub fn model(roads: &Path, trips: &Path) -> Result<Value> {
     let learned = trips.iter().zip(&paths).map(|(trip, edges)| Trip {
         vehicle: trip.vehicle.as_deref(),
         edges,
+        turns: None,
         tenths: &trip.tenths,
         start: trip.start,
         occupied: trip.occupied,
@@ -83,9 +87,18 @@ pub fn model(roads: &Path, trips: &Path) -> Result<Value> {
         };
         timed(|| places.iter().for_each(ask)).1 * 1e6 / places.len() as f64
     };
-    let (edges, (entries, bytes)) = (trips.iter().map(|trip| trip.edges.len()).sum::<usize>(), model.size());
+    let route = |(history, vehicle): &(Vec<Symbol>, Option<String>)| {
+        let query = Query { history, from_start: true, vehicle: vehicle.as_deref(), ..Query::default() };
+        black_box(ppm::Route::of_similar_trips(&model, &query, 1, usize::MAX));
+    };
+    let ((), route_seconds) = timed(|| places.iter().take(ROUTES).for_each(route));
+    let (cases, gathering) = timed(|| ppm::Cases::gather(&model, &model.sample(), |_| true));
+    let (_, fitting) = timed(|| ppm::fit(cases));
+    let (edges, size) = (trips.iter().map(|trip| trip.edges.len()).sum::<usize>(), model.size());
     Ok(json!({
-        "edges": edges, "counting_seconds": counting, "entries": entries, "bytes_per_entry": bytes as f64 / entries as f64,
+        "edges": edges, "counting_seconds": counting, "entries": size.entries, "bytes_per_entry": size.bytes() as f64 / size.entries as f64,
+        "trie_bytes": size.trie_bytes, "trip_bytes": size.trip_bytes, "summary_bytes": size.summary_bytes,
+        "cases_seconds": gathering, "fit_seconds": fitting, "route_microseconds": route_seconds * 1e6 / ROUTES as f64,
         "ppm_c_microseconds": microseconds(Method::PpmC(8)), "blend_microseconds": microseconds(Method::Blend),
     }))
 }

@@ -22,7 +22,7 @@ const USUAL_RETRYING: Duration = Duration::from_secs(8);
 
 pub const USUAL_NODE: &str = "http://127.0.0.1:7400";
 
-#[derive(Clone, clap::Args)]
+#[derive(Default, Clone, clap::Args)]
 pub struct Remote {
     /// Any node of the cluster [default: http://127.0.0.1:7400]
     #[arg(long, value_name = "URL", env = "WAYAHEAD_NODE")]

@@ -93,6 +93,8 @@ pub enum Command {
 pub enum Bench {
     /// Measure how the time to build the model falls as nodes are added
     ScaleOut(bench::Args),
+    /// Make the figures of Tiwari, Arya and Chaturvedi (2018) from your roads and traces
+    Paper(bench::paper::Args),
 }
 
 pub fn run() -> Result<()> {
@@ -123,6 +125,7 @@ pub fn run() -> Result<()> {
         Command::Fleet(command) => command.run(),
         Command::City(args) => city::run(args),
         Command::Bench(Bench::ScaleOut(args)) => bench::run(args),
+        Command::Bench(Bench::Paper(args)) => bench::paper::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "wayahead", &mut script);

@@ -34,6 +34,15 @@ fn shortfall(status: &Status) -> Option<String> {
     })
 }
 
+fn memory(nodes: &[NodeStatus]) -> String {
+    let row = |node: &NodeStatus| {
+        let parts = node.memory.named().map(|(_, bytes)| bytes);
+        let sizes = [node.usage.resident_bytes].into_iter().chain(parts).map(|bytes| HumanBytes(bytes).to_string());
+        [node.name.clone()].into_iter().chain(sizes).collect()
+    };
+    table("NAME,MEMORY,MAP,TRIE,TRIPS,SUMMARIES,STORE,OTHER", nodes.iter().filter(|node| node.state != "down").map(row))
+}
+
 pub fn describe(status: &Status) -> String {
     let Status { replicas, order, model, nodes, .. } = status;
     let up = nodes.iter().filter(|node| node.state != "down").count();
@@ -59,10 +68,11 @@ pub fn describe(status: &Status) -> String {
     };
     let kept = if status.keep_days > 0 { format!(", keeps {} days", status.keep_days) } else { String::new() };
     let members = table("NAME,ADDRESS,STATE,SHARE,FIXES,COUNTS,DISK,PENDING", nodes.iter().map(row));
+    let memory = memory(nodes);
     let warnings = shortfall(status).into_iter().chain(status.warning.clone());
     let warning: String = warnings.map(|warning| format!("\n{warning}\n")).collect();
     format!(
-        "{state}: {up} of {} nodes up, replicas {replicas}, {model} of order {order}, {roads}{kept}\n\n{members}{warning}",
+        "{state}: {up} of {} nodes up, replicas {replicas}, {model} of order {order}, {roads}{kept}\n\n{members}\n{memory}{warning}",
         nodes.len()
     )
 }

@@ -34,7 +34,7 @@ impl Trip {
 
     pub(crate) fn counted(&self) -> ppm::Trip<'_> {
         let Self { vehicle, start, occupied, edges, tenths, .. } = self;
-        ppm::Trip { vehicle: vehicle.as_deref(), edges, tenths, start: *start, occupied: *occupied }
+        ppm::Trip { turns: None, vehicle: vehicle.as_deref(), edges, tenths, start: *start, occupied: *occupied }
     }
 
     pub(crate) fn halfway(&self) -> usize {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use plotters::coord::Shift;
+use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 
 /// Okabe and Ito's colours, which the colour-blind can tell apart.
@@ -16,6 +17,19 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(86, 180, 233),
     RGBColor(0, 0, 0),
 ];
+/// The corners of each series' mark, in pixels from its dot.
+const MARKS: [&[(i32, i32)]; 7] = [
+    &[(-4, -4), (4, -4), (4, 4), (-4, 4)],
+    &[(0, -6), (6, 4), (-6, 4)],
+    &[(0, -6), (6, 0), (0, 6), (-6, 0)],
+    &[(-6, -4), (6, -4), (0, 6)],
+    &[(-5, -5), (5, 5), (5, -5), (-5, 5)],
+    &[(-6, 0), (4, -6), (4, 6)],
+    &[(-5, -5), (5, -5), (-5, 5), (5, 5)],
+];
+/// Of each series in turn, and then of a guide: the pixels of a dash and of a gap.
+const DASHES: [(u32, u32); 3] = [(WIDTH, 0), (10, 4), (3, 3)];
+const GUIDE_DASHES: (u32, u32) = (6, 5);
 const GUIDE: RGBColor = RGBColor(130, 130, 130);
 /// In pixels. The legend is below the chart, in two columns.
 const WIDTH: u32 = 600;
@@ -40,8 +54,9 @@ impl Dot {
 
 #[derive(Clone, Copy)]
 pub enum Pen {
-    /// One thing has one number in every plot of a page.
-    Colour(usize),
+    /// A colour, a mark and dashes of its own, so that it can be told apart in print. One thing has one number in
+    /// every plot of a page.
+    Series(usize),
     /// Grey and dashed: what would be perfect.
     Guide,
 }
@@ -76,6 +91,10 @@ pub struct Plot {
     pub lines: Vec<Line>,
 }
 
+fn to_three_decimals(value: f64) -> f64 {
+    (value * 1e3).round() / 1e3
+}
+
 impl Axis {
     fn range(&self, values: impl Iterator<Item = f64> + Clone) -> Range<f64> {
         let least = values.clone().fold(f64::MAX, f64::min);
@@ -96,7 +115,7 @@ impl Axis {
     }
 
     fn label(&self, value: f64) -> String {
-        let rounded = (value * 1e3).round() / 1e3;
+        let rounded = to_three_decimals(value);
         if self.scale == Scale::Count && rounded.fract() != 0.0 { String::new() } else { rounded.to_string() }
     }
 }
@@ -104,9 +123,23 @@ impl Axis {
 impl Line {
     fn colour(&self) -> RGBColor {
         match self.pen {
-            Pen::Colour(number) => COLOURS[number % COLOURS.len()],
+            Pen::Series(number) => COLOURS[number % COLOURS.len()],
             Pen::Guide => GUIDE,
         }
+    }
+
+    fn dashes(&self) -> (u32, u32) {
+        match self.pen {
+            Pen::Series(number) => DASHES[number % DASHES.len()],
+            Pen::Guide => GUIDE_DASHES,
+        }
+    }
+
+    /// An outline, so that a mark hides none beneath it.
+    fn mark(&self) -> Vec<(i32, i32)> {
+        let Pen::Series(number) = self.pen else { return Vec::new() };
+        let corners = MARKS[number % MARKS.len()];
+        corners.iter().chain(&corners[..2]).copied().collect()
     }
 }
 
@@ -117,6 +150,19 @@ impl Plot {
 
     pub fn is_empty(&self) -> bool {
         self.drawn_lines().all(|line| matches!(line.pen, Pen::Guide))
+    }
+
+    /// A header, and then a row for each dot.
+    pub fn table(&self) -> Vec<[String; 5]> {
+        let mut rows = vec![["series", self.x.name, self.y.name, "low", "high"].map(String::from)];
+        for line in self.drawn_lines() {
+            for dot in &line.dots {
+                let [x, y, low, high] =
+                    [dot.x, dot.y, dot.low, dot.high].map(|value| to_three_decimals(value).to_string());
+                rows.push([line.name.clone(), x, y, low, high]);
+            }
+        }
+        rows
     }
 
     pub fn svg(&self) -> Result<String> {
@@ -153,14 +199,14 @@ impl Plot {
         for line in self.drawn_lines() {
             let colour = line.colour();
             let points = line.dots.iter().map(|dot| (dot.x, dot.y));
-            if matches!(line.pen, Pen::Guide) {
-                chart.draw_series(DashedLineSeries::new(points, 6, 5, colour.stroke_width(2)))?;
-                continue;
-            }
+            let (dash, gap) = line.dashes();
+            chart.draw_series(DashedLineSeries::new(points.clone(), dash, gap, colour.stroke_width(2)))?;
             chart.draw_series(
                 line.dots.iter().map(|dot| PathElement::new([(dot.x, dot.low), (dot.x, dot.high)], colour)),
             )?;
-            chart.draw_series(LineSeries::new(points, colour.filled().stroke_width(2)).point_size(3))?;
+            chart.draw_series(
+                points.map(|point| EmptyElement::at(point) + PathElement::new(line.mark(), colour.stroke_width(2))),
+            )?;
         }
         Ok(())
     }
@@ -169,7 +215,10 @@ impl Plot {
         for (place, line) in (0..).zip(self.drawn_lines()) {
             let x = 40 + place % 2 * 280;
             let y = 10 + place / 2 * LEGEND_ROW as i32;
-            area.draw(&PathElement::new([(x, y), (x + 18, y)], line.colour().stroke_width(3)))?;
+            let (dash, gap) = line.dashes();
+            let stroke = line.colour().stroke_width(2);
+            area.draw(&DashedPathElement::new([(x - 24, y), (x + 18, y)], dash, gap, stroke))?;
+            area.draw(&(EmptyElement::at((x - 3, y)) + PathElement::new(line.mark(), stroke)))?;
             area.draw(&Text::new(line.name.as_str(), (x + 24, y - 6), FONT))?;
         }
         Ok(())

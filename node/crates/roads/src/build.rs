@@ -33,6 +33,7 @@ impl Roads {
             grid: Grid::default(),
             lanes: Lanes::default(),
             has_details: extract.details.is_some(),
+            forks: OnceLock::new(),
             links: OnceLock::new(),
             tree: OnceLock::new(),
         };

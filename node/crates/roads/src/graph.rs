@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree};
 
+use crate::forks::Forks;
 use crate::grid::{Grid, Snap};
 use crate::lanes::Lanes;
 use crate::links::Links;
@@ -51,6 +52,8 @@ pub struct Turn {
 /// The first node, the second (0 where that is the last) and the last.
 pub(crate) type EdgeKey = [i64; 3];
 
+type RoadBox = GeomWithData<Rectangle<[f64; 2]>, EdgeIndex>;
+
 pub struct Roads {
     /// Sorted, and parallel to `edges`.
     pub(crate) keys: Vec<EdgeKey>,
@@ -65,8 +68,9 @@ pub struct Roads {
     pub(crate) grid: Grid,
     pub(crate) lanes: Lanes,
     pub(crate) has_details: bool,
+    pub(crate) forks: OnceLock<Forks>,
     pub(crate) links: OnceLock<Links>,
-    pub(crate) tree: OnceLock<RTree<GeomWithData<Rectangle<[f64; 2]>, EdgeIndex>>>,
+    pub(crate) tree: OnceLock<RTree<RoadBox>>,
 }
 
 impl Roads {
@@ -134,6 +138,21 @@ impl Roads {
     /// Whether the edge is in the largest part of the map within which every edge can be reached from every other.
     pub fn is_connected(&self, edge: EdgeIndex) -> bool {
         self.links().is_in_main_part(edge)
+    }
+
+    #[inline]
+    pub fn forks(&self) -> &Forks {
+        self.forks.get_or_init(|| Forks::new(self))
+    }
+
+    /// About the memory that it takes, with the indexes that have been built so far.
+    pub fn bytes(&self) -> usize {
+        let graph = size_of_val(&self.keys[..]) + size_of_val(&self.edges[..]) + size_of_val(&self.turns[..]);
+        let shapes = size_of_val(&self.nodes[..]) + size_of_val(&self.points[..]) + size_of_val(&self.offsets[..]);
+        let names: usize = self.names.iter().map(|name| size_of::<String>() + name.len()).sum();
+        let links = self.links.get().map_or(0, |_| 4 * self.turns.len() + 5 * self.edges.len());
+        let tree = self.tree.get().map_or(0, |tree| tree.size() * size_of::<rstar::RTreeNode<RoadBox>>());
+        graph + shapes + names + self.grid.bytes() + self.forks.get().map_or(0, Forks::bytes) + links + tree
     }
 
     /// Built on first use, since matching does not need them.
@@ -219,7 +238,7 @@ impl Roads {
     }
 
     /// Built on first use, since matching needs only the grid.
-    fn tree(&self) -> &RTree<GeomWithData<Rectangle<[f64; 2]>, EdgeIndex>> {
+    fn tree(&self) -> &RTree<RoadBox> {
         self.tree.get_or_init(|| {
             let boxed = |edge| {
                 let b = Bounds::around(self.vertices(edge).map(|(_, point, _)| point));

@@ -36,6 +36,10 @@ pub(crate) struct Grid {
 }
 
 impl Grid {
+    pub fn bytes(&self) -> usize {
+        self.cells.capacity() * size_of::<((i32, i32), Range<u32>)>() + size_of_val(&self.segments[..])
+    }
+
     pub fn new(roads: &Roads) -> Self {
         let mut placed = Vec::new();
         for edge in roads.one_of_each_road() {

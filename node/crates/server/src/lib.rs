@@ -20,6 +20,6 @@ pub mod settings;
 pub mod sheet;
 pub mod store;
 pub mod tls;
-mod usage;
+pub mod usage;
 mod vital;
 mod zone_watch;

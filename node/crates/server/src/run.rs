@@ -23,6 +23,8 @@ const DISCOVERY: Duration = Duration::from_millis(2500);
 const SNAPSHOT_BYTES: u64 = 8 << 20;
 /// Some hundredths of a second of matching.
 const SHARED_FIXES: usize = 5000;
+/// Some thousand trips.
+const LARGE_ROUND_BYTES: u64 = 256 << 10;
 /// Where the system sets no limit on open files.
 const MOST_OPEN_FILES: u64 = 1 << 20;
 
@@ -92,6 +94,7 @@ fn options(settings: &Settings, network: &Network, folder: &Folder) -> Result<Op
         grace: Duration::from_secs(settings.grace_seconds.into()),
         snapshot_bytes: SNAPSHOT_BYTES,
         shared_fixes: SHARED_FIXES,
+        large_round_bytes: Some(LARGE_ROUND_BYTES),
         without: None,
     })
 }

@@ -70,7 +70,7 @@ impl Pages<'_> {
                 let wanted = standing_trips(trips).into_iter().filter(|trip| times.contains(start_of(trip)));
                 Ok(wanted.map(StoredTrip::of_given).collect())
             }
-            Content::Batch(batch) if batch.context() != maps.context() => Err(Refusal::Relearning),
+            Content::Batch(batch) if batch.map_and_rules() != maps.map_and_rules() => Err(Refusal::Relearning),
             Content::Batch(batch) => {
                 let mut lines: Vec<&Line> = batch.counted().map(|(_, line)| line).collect();
                 lines.retain(|line| times.contains(line.start));
@@ -120,8 +120,7 @@ impl Pages<'_> {
 
 fn pieces(vehicle: &VehicleId, line: &Line, maps: &Maps) -> Fallible<Vec<StoredTrip>> {
     let roads = maps.roads.as_deref().ok_or(Refusal::RoadsNotFetched)?;
-    let pieces =
-        path::decode(&line.path, roads.edges().len()).ok_or_else(|| Refusal::Damaged { vehicle: vehicle.clone() })?;
+    let pieces = path::decode(&line.path, Some(roads)).ok_or_else(|| Refusal::Damaged { vehicle: vehicle.clone() })?;
     Ok(pieces.into_iter().map(|piece| StoredTrip::of_piece(vehicle, line.start, piece, roads)).collect())
 }
 

@@ -6,6 +6,7 @@ use protocol::{Account, Digest, Done, Refusal, Reply, Request, RingId, RowKey, S
 use serde_bytes::ByteBuf;
 
 use super::{measure, status};
+use crate::owners::counter::sharing::summaries_for_peer;
 use crate::owners::fitter;
 use crate::owners::learner::drives::match_for_peer;
 use crate::records::Fallible;
@@ -44,6 +45,7 @@ pub(super) fn route(replica: &Replica, request: Request, reply: Responder<Reply>
             reply.answer(Ok(Done.into()));
             mail.counter.post(ToCounter::Count(rows));
         }
+        Request::Summaries(wish) => reply.answer(summaries_for_peer(replica, &wish).map(Reply::Summaries)),
         Request::Finish(stage) => finish(mail, stage, reply.converting()),
         Request::Survey => reply.answer(Ok(survey(replica).into())),
         Request::Report => reply.answer(Ok(Box::new(status::report(replica)).into())),
@@ -61,8 +63,8 @@ pub(super) fn route(replica: &Replica, request: Request, reply: Responder<Reply>
             reply.answer(catalog_under(replica, ring).map(list));
         }
         Request::Fetch { keys } => reply.answer(values(replica, &keys).map(Reply::Values)),
-        Request::Match { context, drives } => {
-            reply.answer(match_for_peer(replica, context, &drives).map(Reply::Bytes));
+        Request::Match { map_and_rules, drives } => {
+            reply.answer(match_for_peer(replica, map_and_rules, &drives).map(Reply::Bytes));
         }
         Request::File { id, piece } => reply.answer(file_piece(replica, id, piece).map(Reply::Bytes)),
         Request::Evidence { sample, partitions } => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use protocol::{
-    Backlog, Digest, MemberState, NodeId, Partition, PartitionSet, Refusal, Report, Request, Scope, Survey,
+    Backlog, Digest, MemberState, Memory, NodeId, Partition, PartitionSet, Refusal, Report, Request, Scope, Survey,
 };
 
 use crate::owners::{fitter, scrubber};
@@ -21,7 +21,7 @@ fn backlog(replica: &Replica, view: &View) -> Backlog {
     let learning = replica.learning.load();
     let maps = replica.maps();
     let is_learner_informed = learning.changes_taken == stored.changes_told
-        && learning.context == maps.context()
+        && learning.map_and_rules == maps.map_and_rules()
         && learning.partitions == replica.learnable(&maps);
     Backlog {
         vehicles_to_learn: learning.vehicles_to_learn.max(usize::from(!is_learner_informed)),
@@ -56,7 +56,14 @@ pub fn report(replica: &Replica) -> Report {
     let stored = replica.stored.load_full();
     let served = replica.served.load_full();
     let waiting_since = replica.learning.load().waiting_since;
-    let (entries, model_bytes) = served.model.size();
+    let size = served.model.size();
+    let memory = Memory {
+        map: replica.maps.load().roads.as_ref().map_or(0, |roads| roads.bytes() as u64),
+        trie: size.trie_bytes as u64,
+        trips: size.trip_bytes as u64,
+        summaries: size.summary_bytes as u64,
+        store: (stored.catalog.bytes() + served.catalog_bytes) as u64 + replica.disk.cached_bytes(),
+    };
     Report {
         survey,
         backlog,
@@ -67,8 +74,8 @@ pub fn report(replica: &Replica) -> Report {
         fixes: stored.catalog.fixes,
         fix_bytes: stored.catalog.fix_bytes,
         stored_bytes: replica.disk.bytes(),
-        entries: entries as u64,
-        model_bytes: model_bytes as u64,
+        entries: size.entries as u64,
+        memory,
         keys: (stored.catalog.len() + served.batches) as u64,
         repaired_bytes: stored.repaired_bytes,
         shuffled_bytes: served.shuffled_bytes,

@@ -132,6 +132,15 @@ impl Writer {
                 put.stored.answer(Err(Refusal::OtherRing));
                 continue;
             }
+            let can_take = |(key, content): &(RowKey, Content)| match content {
+                Content::Batch(batch) => self.stored.catalog.can_take(key, batch),
+                _ => true,
+            };
+            // It has missed a write, which the Repairer will fetch.
+            if !put.parts.iter().all(can_take) {
+                put.stored.answer(Err(Refusal::CatchingUp { nodes: self.replica.options.name.clone() }));
+                continue;
+            }
             waiting.push(put.stored);
             if put.origin == Origin::Copy {
                 self.stored.repaired_bytes += put.bytes as u64;

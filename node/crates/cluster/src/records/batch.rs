@@ -23,7 +23,7 @@ pub(crate) struct Line {
     /// The fixes of a drive, and how many of them are near its route.
     pub fixes: u32,
     pub matched: u32,
-    /// See [`crate::path`].
+    /// See [`crate::records::path`].
     pub path: ByteBuf,
 }
 
@@ -54,10 +54,11 @@ impl Line {
 
 /// A batch of a later generation replaces an earlier one whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Generation {
+pub(crate) struct Generation {
     number: u32,
     /// Of the map and the rules that its paths were made with.
-    context: Digest,
+    #[serde(rename = "context")]
+    map_and_rules: Digest,
 }
 
 /// Says that a Learner has checked the whole batch against its input.
@@ -76,15 +77,43 @@ pub struct Batch {
     pub(crate) newest: Time,
     /// By the digest of the drive's fixes, or of the given trip.
     pub(crate) lines: BTreeMap<Digest, Line>,
+    /// Only in a message: it has just the lines that changed. Whoever lacks its generation must not take it, since it
+    /// would replace a whole batch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_delta: bool,
 }
 
 impl Batch {
-    pub(crate) fn new(context: Digest, newest: Time) -> Self {
-        Self { generation: Generation { number: 0, context }, seal: Seal::default(), newest, lines: BTreeMap::new() }
+    pub(crate) fn new(map_and_rules: Digest, newest: Time) -> Self {
+        Self {
+            generation: Generation { number: 0, map_and_rules },
+            seal: Seal::default(),
+            newest,
+            lines: BTreeMap::new(),
+            is_delta: false,
+        }
     }
 
-    pub(crate) fn context(&self) -> Digest {
-        self.generation.context
+    pub(crate) fn map_and_rules(&self) -> Digest {
+        self.generation.map_and_rules
+    }
+
+    pub(crate) fn generation(&self) -> Generation {
+        self.generation
+    }
+
+    /// What to send to those who have the `earlier` copy.
+    pub(crate) fn changes_since(mut self, earlier: &Self) -> Self {
+        if self.generation == earlier.generation {
+            self.lines.retain(|source, line| earlier.lines.get(source) != Some(line));
+            self.is_delta = true;
+        }
+        self
+    }
+
+    /// Whether it may be merged into a copy of this generation, or into none.
+    pub(crate) fn fits(&self, held: Option<Generation>) -> bool {
+        !self.is_delta || held >= Some(self.generation)
     }
 
     pub(crate) fn counted(&self) -> impl Iterator<Item = (Digest, &Line)> {
@@ -111,8 +140,8 @@ impl Batch {
     }
 
     /// Empties it, to be learned again with another map or other rules.
-    pub(crate) fn renew(&mut self, context: Digest) {
-        self.generation = Generation { number: self.generation.number.saturating_add(1), context };
+    pub(crate) fn renew(&mut self, map_and_rules: Digest) {
+        self.generation = Generation { number: self.generation.number.saturating_add(1), map_and_rules };
         self.lines.clear();
     }
 
@@ -127,6 +156,7 @@ impl Batch {
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
+        self.is_delta &= other.is_delta;
         self.seal = self.seal.max(other.seal);
         self.newest = self.newest.max(other.newest);
         if other.generation > self.generation {
@@ -159,7 +189,7 @@ impl Batch {
         let of_line =
             |(source, line): (&Digest, &Line)| source.then(line.causal_length.into()).then(key_hash(&line.path));
         let lines: Digest = self.lines.iter().map(of_line).sum();
-        lines.then(self.generation.number.into()).then(self.generation.context.0)
+        lines.then(self.generation.number.into()).then(self.generation.map_and_rules.0)
     }
 
     pub(crate) fn account(&self) -> Account {
@@ -203,6 +233,21 @@ mod tests {
             let [a, b, c] = &copies;
             assert_eq!(merged(&[a, b, c]), merged(&[c, a, b, a, c]), "seed {seed}");
         }
+    }
+
+    #[test]
+    fn a_delta_has_only_what_changed_and_fits_only_a_copy_of_its_generation() {
+        let mut earlier = Batch::new(Digest(1), Time(0));
+        let older = earlier.generation;
+        earlier.renew(Digest(1));
+        (0..30).for_each(|source| earlier.add(Digest(source), Line::new(Time(0), 1, vec![2, 0])));
+        let mut later = earlier.clone();
+        later.add(Digest(30), Line::new(Time(0), 1, vec![2, 0]));
+        later.take_back(Digest(3));
+        let delta = later.clone().changes_since(&earlier);
+        assert_eq!(Vec::from_iter(delta.lines.keys().copied()), [Digest(3), Digest(30)]);
+        assert_eq!([&merged(&[&earlier, &delta]), &merged(&[&delta, &earlier])], [&later, &later]);
+        assert_eq!([None, Some(older), Some(earlier.generation)].map(|held| delta.fits(held)), [false, false, true]);
     }
 
     #[test]

@@ -36,7 +36,7 @@ impl Maps {
     }
 
     /// Stands for all that a batch depends on besides its input: the map, its numbering, and the rules.
-    pub fn context(&self) -> Digest {
+    pub fn map_and_rules(&self) -> Digest {
         let map = Digest(key_hash(self.roads_version.as_deref().unwrap_or_default().as_bytes()));
         map.then(roads::VERSION.into()).then(traces::VERSION.into()).then(matching::VERSION.into())
     }

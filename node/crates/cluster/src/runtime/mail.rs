@@ -120,6 +120,8 @@ pub(crate) enum ToLearner {
 pub(crate) enum ToCounter {
     /// Batches that a Learner has stored.
     Count(Vec<Row>),
+    /// Another node waits for summaries of what has arrived.
+    Offer,
     Finish {
         settlement: Settlement,
         done: Responder<Done>,

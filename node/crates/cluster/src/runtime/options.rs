@@ -17,6 +17,8 @@ pub enum Safeguard {
     CatchingUp,
     /// Data expires by the clock of a majority.
     MajorityClock,
+    /// A node adds to fetched summaries the batches that their owner lacked.
+    SummaryCorrection,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -37,5 +39,7 @@ pub struct Options {
     pub snapshot_bytes: u64,
     /// A large round of matching is shared with other nodes in parts of about so many fixes.
     pub shared_fixes: usize,
+    /// A round of counting is large once it has so many bytes of paths. Each node then sums only its own edges.
+    pub large_round_bytes: Option<u64>,
     pub without: Option<Safeguard>,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ppm::{Model, Symbols};
+use ppm::{Model, SummaryPart, Symbols};
 use protocol::{Digest, Digests, PartitionSet, RingId, Settlement};
 
 use super::presence::Presence;
@@ -84,9 +84,9 @@ pub(crate) struct Stored {
 pub(crate) struct Learning {
     /// The number of the Writer's last message that it has taken.
     pub changes_taken: u64,
-    /// The partitions whose vehicles are on its agenda, and the context in which they are learned.
+    /// The partitions whose vehicles are on its agenda, and the map and rules by which they are learned.
     pub partitions: PartitionSet,
-    pub context: Digest,
+    pub map_and_rules: Digest,
     pub vehicles_to_learn: usize,
     /// The uptime since which the oldest change has waited.
     pub waiting_since: Option<Duration>,
@@ -111,9 +111,22 @@ pub struct Served {
     pub(crate) table: Digest,
     /// Those that its copies of batches are rid of.
     pub(crate) erasures: Arc<Erasures>,
+    pub(crate) offer: Option<Arc<Offer>>,
+    /// The number of its copies of batches, and the memory that their keys take.
     pub(crate) batches: usize,
+    pub(crate) catalog_bytes: usize,
     pub(crate) shuffled_bytes: u64,
     pub(crate) trouble: Option<String>,
+}
+
+/// Summaries that other nodes may fetch. They may be newer than the model.
+pub(crate) struct Offer {
+    pub summaries: SummaryPart,
+    /// The batches that they are of.
+    pub catalog: Catalog,
+    pub trips: u64,
+    pub layout: Digest,
+    pub map_and_rules: Digest,
 }
 
 impl Served {
@@ -128,7 +141,9 @@ impl Served {
             counted_by_partition: Arc::default(),
             table: Digest::ZERO,
             erasures: Arc::default(),
+            offer: None,
             batches: 0,
+            catalog_bytes: 0,
             shuffled_bytes: 0,
             trouble: None,
         }

@@ -11,6 +11,7 @@ use super::disk::{Disk, Space};
 use super::segment;
 use super::summary::RowSummary;
 use crate::records::Fallible;
+use crate::records::batch::Batch;
 use crate::records::rows::real_vehicle;
 use crate::records::view::Erasures;
 
@@ -169,6 +170,23 @@ impl Catalog {
 
     pub(crate) fn get(&self, key: &RowKey) -> Option<&RowSummary> {
         self.rows.get(key)
+    }
+
+    /// Whether a batch that has come may be merged into the one of its key.
+    pub(crate) fn can_take(&self, key: &RowKey, batch: &Batch) -> bool {
+        batch.fits(self.get(key).and_then(|summary| summary.batch).map(|held| held.generation))
+    }
+
+    /// Each batch, with the digest of its key and its trips.
+    pub(crate) fn batches(&self) -> impl Iterator<Item = (&RowKey, Digest)> {
+        let batches = self.rows.iter().filter(|(key, _)| key.kind.is_batch());
+        batches.map(|(key, summary)| (key, row_digest(key, summary, Scope::Trips)))
+    }
+
+    /// About the memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        self.rows.len() * size_of::<(RowKey, RowSummary)>()
+            + self.vehicles.len() * size_of::<((Partition, VehicleId), Holding)>()
     }
 
     pub(crate) fn digests(&self, scope: Scope) -> &Digests {

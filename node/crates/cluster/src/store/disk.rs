@@ -93,6 +93,8 @@ pub trait Disk: Send + Sync {
     /// Removes every trace of what was deleted, while commits go on. Says false if it has too little room to.
     fn scrub(&self) -> Fallible<bool>;
     fn bytes(&self) -> u64;
+    /// The memory that its caches and write buffers take.
+    fn cached_bytes(&self) -> u64;
 
     /// Visits all keys that begin with `prefix`.
     fn scan(&self, space: Space, prefix: &[u8], visit: &mut VisitorOfAll) -> Fallible<()> {

@@ -1,5 +1,8 @@
 //! Brings a store to the present format.
 //!
+//! Format 2 differs only in how its batches' paths are laid out, and those are read as they are. The number is raised
+//! so that an older release refuses the paths that are written from then on.
+//!
 //! Format 1 has the same table and files. Its fixes and given trips are copied into new segments, and its batches are
 //! learned again. Nothing of it is changed until one commit raises the format, so a migration that is cut short
 //! leaves a store of format 1, and begins anew.
@@ -40,6 +43,7 @@ pub(crate) fn to_present_format(disk: &dyn Disk, now: Time) -> Fallible<()> {
             bring_cut_offs_near(&mut table, now);
             disk.commit(vec![Change::set(Space::Meta, meta::TABLE, encode(&table)), raise_format], true)?;
         }
+        Some(2) => disk.commit(vec![raise_format], true)?,
         Some(STORE_FORMAT) => {}
         Some(0) => return Err(damaged("the format is 0, which no version has written")),
         Some(newer) => {

@@ -2,7 +2,7 @@
 
 use protocol::{Account, Digest, Erasure, Span, Time};
 
-use crate::records::batch::Batch;
+use crate::records::batch::{Batch, Generation};
 
 /// A segment of at least so many fixes is left as it is, unless a late fix falls inside it.
 pub(super) const FULL_SEGMENT: u64 = 512;
@@ -25,7 +25,8 @@ pub(crate) struct RowSummary {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct BatchSummary {
-    pub context: Digest,
+    pub generation: Generation,
+    pub map_and_rules: Digest,
     pub trips: Digest,
     pub seal: Digest,
     pub account: Account,
@@ -50,7 +51,8 @@ impl RowSummary {
     pub(super) fn of_batch(digest: Digest, batch: &Batch, bytes: usize) -> Self {
         let times = batch.times().map(Span::instant).reduce(Span::joined).unwrap_or(Span::instant(batch.newest));
         let details = BatchSummary {
-            context: batch.context(),
+            generation: batch.generation(),
+            map_and_rules: batch.map_and_rules(),
             trips: batch.trips_digest(),
             seal: batch.seal_basis(),
             account: batch.account(),

@@ -203,6 +203,10 @@ impl Disk for MemoryDisk {
         Ok(true)
     }
 
+    fn cached_bytes(&self) -> u64 {
+        0
+    }
+
     fn bytes(&self) -> u64 {
         self.platter.lock().bytes
     }

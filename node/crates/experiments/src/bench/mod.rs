@@ -2,6 +2,7 @@
 
 mod charts;
 mod joins;
+pub mod paper;
 mod report;
 mod results;
 mod run;
@@ -22,6 +23,7 @@ use self::results::Results;
 use self::run::{Input, Run};
 use self::workload::Workload;
 use crate::city::{self, Plan};
+use crate::report_page::ReportPage;
 use client::input::{Reading, describe_files};
 use client::local::{LocalCluster, until_interrupted};
 use client::remote::Remote;
@@ -90,7 +92,10 @@ impl Scenario {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    until_interrupted(|| experiment(&args, args.scenario.over_file(args.config.as_ref())?))
+    until_interrupted(|| {
+        let results = experiment(&args, args.scenario.over_file(args.config.as_ref())?)?;
+        report::write(&args.out, &results, &ReportPage { plots: charts::plots(&results), ..report::page(&results) })
+    })
 }
 
 /// A running cluster has its own size and settings. Flags that say otherwise are refused.
@@ -149,7 +154,7 @@ impl Material {
     }
 }
 
-fn experiment(args: &Args, scenario: Scenario) -> Result<()> {
+fn experiment(args: &Args, scenario: Scenario) -> Result<Results> {
     let sizes = scenario.fixes.clone().unwrap_or(vec![2_000_000, 8_000_000, 12_000_000]);
     let repeats = scenario.repeats.unwrap_or(3);
     let inputs = scenario.inputs.clone().unwrap_or(vec![Input::Fixes, Input::Edges]);
@@ -203,5 +208,5 @@ fn experiment(args: &Args, scenario: Scenario) -> Result<()> {
         eprintln!("the cluster is empty again, but keeps the experiment's map; `roads load --replace` changes it");
     }
     results.add_earlier(&args.out)?;
-    report::write(&args.out, &results)
+    Ok(results)
 }

@@ -6,7 +6,6 @@ use anyhow::Result;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
 
-use super::charts::plots;
 use super::results::{Repeats, Results, Spread};
 use super::run::{Run, STAGES};
 use crate::report_page::ReportPage;
@@ -20,24 +19,28 @@ const COLUMN_STAGES: [&str; 7] = ["total", "learn", "shuffle", "count", "fit", "
 const SCALING_SHARE: f64 = 0.7;
 const SLIGHT_SHARE: f64 = 0.03;
 
-const TERMS: [(&str, &str); 7] = [
+pub const TERMS: [(&str, &str); 7] = [
     (
         "Busiest node",
         "The one that used the most CPU time. With a machine for each node, the cluster would take that long.",
     ),
     ("Raw fixes, matched edges", "What the nodes were sent: GPS readings, or trips that were put on the roads before."),
     ("Matching", "Splitting fixes into trips, and putting those on the roads."),
-    ("Counting", "Adding trips to the model. Each node counts its own edges, and notes the times and turns of all."),
+    (
+        "Counting",
+        "Adding trips to the model. Each node counts and sums its own edges, and fetches the sums of the others.",
+    ),
     ("Fitting", "Choosing the model's weights on a sample of fixed size, on one node."),
-    ("Shuffled", "The bytes of trips that nodes took in to count."),
+    ("Shuffled", "The bytes of trips and summaries that nodes took in."),
     ("Replicas", "How many nodes hold each fix, and count each edge."),
 ];
 
-pub fn write(folder: &Path, results: &Results) -> Result<()> {
+/// With no plots.
+pub fn page(results: &Results) -> ReportPage {
     let settings = results.settings;
     let measure = match results.shares_cores() {
         true => {
-            "The nodes share cores, so the measure is the busiest node's CPU time; wall time cannot show scale-out here."
+            "The nodes share cores, so the measure is the busiest node's CPU time; wall time falls only until the cores are full."
         }
         false => "Each node has a host of its own.",
     };
@@ -47,14 +50,17 @@ pub fn write(folder: &Path, results: &Results) -> Result<()> {
         results.inputs, settings.replicas, settings.model, settings.order,
     );
     let curves = results.curves();
-    let page = ReportPage {
+    ReportPage {
         title: "wayahead bench scale-out",
         finding: finding(&curves),
         inputs,
-        plots: plots(results),
+        plots: Vec::new(),
         tables: summary(&curves.concat()),
         terms: &TERMS,
-    };
+    }
+}
+
+pub fn write(folder: &Path, results: &Results, page: &ReportPage) -> Result<()> {
     page.write(folder)?;
     std::fs::write(folder.join("runs.json"), serde_json::to_vec_pretty(results)?)?;
     std::fs::write(folder.join("runs.csv"), csv(&results.runs))?;
@@ -131,7 +137,7 @@ fn csv(runs: &[Run]) -> Vec<u8> {
     let sheet = Sheet::new(
         Format::Csv,
         &format!(
-            "run,input,fixes,nodes,shares_cores,wall_seconds,node,{stages},shuffled_bytes,peak_memory_bytes,stored_bytes,stored_fixes,entries"
+            "run,input,fixes,nodes,shares_cores,wall_seconds,node,{stages},shuffled_bytes,peak_memory_bytes,stored_bytes,stored_fixes,entries,resident_bytes"
         ),
     );
     let rows = runs.iter().zip(1..).flat_map(|(run, number_of_run)| {
@@ -148,8 +154,15 @@ fn csv(runs: &[Run]) -> Vec<u8> {
                 COLUMN_STAGES.map(|stage| number(node.usage.cpu_seconds.get(stage).copied().unwrap_or_default(), 3)),
             );
             row.extend(
-                [node.shuffled_bytes, node.usage.peak_memory_bytes, node.stored_bytes, node.fixes, node.entries]
-                    .map(Value::from),
+                [
+                    node.shuffled_bytes,
+                    node.usage.peak_memory_bytes,
+                    node.stored_bytes,
+                    node.fixes,
+                    node.entries,
+                    node.usage.resident_bytes,
+                ]
+                .map(Value::from),
             );
             row
         })

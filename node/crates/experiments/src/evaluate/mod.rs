@@ -1,7 +1,7 @@
 //! `wayahead evaluate`
 
-mod corpus;
-mod page;
+pub(crate) mod corpus;
+pub(crate) mod page;
 mod text;
 
 use std::fs::File;

@@ -26,7 +26,7 @@ const TERMS: [(&str, &str); 10] = [
 
 fn line(name: String, method: &str, dots: impl Iterator<Item = Dot>) -> Line {
     let colour = METHODS.iter().position(|known| *known == method).unwrap_or(0);
-    Line { name, pen: Pen::Colour(colour), dots: dots.collect() }
+    Line { name, pen: Pen::Series(colour), dots: dots.collect() }
 }
 
 fn percent_at(x: f64, mean: &Mean) -> Option<Dot> {
@@ -34,15 +34,14 @@ fn percent_at(x: f64, mean: &Mean) -> Option<Dot> {
     Some(Dot { x, y: 100.0 * estimate.value, low: 100.0 * estimate.low, high: 100.0 * estimate.high })
 }
 
+/// Of one figure in each tenth of a trip.
+pub fn along_a_trip(scores: &Scores, tenths: &[Mean]) -> Line {
+    let dots = tenths.iter().zip(0..).filter_map(|(mean, tenth)| percent_at(f64::from(10 * tenth + 5), mean));
+    line(name(scores), scores.method, dots)
+}
+
 fn progress(methods: &[Scores]) -> Plot {
-    let of_method = |scores: &Scores| {
-        let tenths = scores.steps.top1_forks_by_progress.iter().zip(0..);
-        line(
-            name(scores),
-            scores.method,
-            tenths.filter_map(|(mean, tenth)| percent_at(f64::from(10 * tenth + 5), mean)),
-        )
-    };
+    let of_method = |scores: &Scores| along_a_trip(scores, &scores.steps.top1_forks_by_progress);
     Plot {
         file: "progress".into(),
         title: "Accuracy along a trip".into(),

@@ -4,3 +4,4 @@ pub(crate) mod column;
 pub(crate) mod pages;
 pub(crate) mod rounding;
 pub(crate) mod symbols;
+pub(crate) mod varint;

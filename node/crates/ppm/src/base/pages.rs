@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-const PAGE: usize = 256;
+pub(crate) const PAGE: usize = 256;
 
 #[derive(Clone)]
 pub(crate) struct Pages<T>(Vec<Arc<[T; PAGE]>>);

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use protocol::Partition;
 use roads::{EdgeIndex, Lane, Point, Roads};
 
 pub type Symbol = u32;
@@ -81,6 +82,7 @@ impl Symbols {
         on_roads.map(Self::of_edge).or_else(|| self.off_roads.symbols.get(id).copied())
     }
 
+    #[inline]
     pub fn of_edge(edge: EdgeIndex) -> Symbol {
         edge + 1
     }
@@ -119,6 +121,11 @@ impl Symbols {
             |symbol: &&Symbol| self.on_roads(**symbol).is_some_and(|(_, edge)| roads.lanes().is_watched(edge));
         let watched = driven.iter().rev().take_while(is_watched).count();
         Some(roads.lanes().after(driven[driven.len() - watched..].iter().copied().map(Self::edge_of)).unwrap_or(last))
+    }
+
+    /// The partition whose owners count and sum an edge.
+    pub(crate) fn partition(&self, edge: Symbol) -> Partition {
+        Partition::of(&self.name(edge))
     }
 
     /// Where an edge ends.

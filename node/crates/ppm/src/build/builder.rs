@@ -4,64 +4,62 @@ use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use protocol::{Partition, PartitionSet, key_hash, mix};
+use protocol::PartitionSet;
+use serde_bytes::ByteBuf;
 
-use super::count;
-use super::staged::{Staged, StagedTrip};
-use super::summariser::Summariser;
+use super::flush::{Duties, flush};
+use super::part::SummaryPart;
+use super::staged::{Spot, Staged};
 use crate::base::symbols::{BOUNDARY, Symbol, Symbols, Tag};
 use crate::counts::subtree::Subtree;
 use crate::model::Model;
 use crate::model::shared::Shape;
-use crate::trips::past::{Head, PastTrip, TripNumber};
+use crate::trips::arrivals::Arrival;
+use crate::trips::packed;
+use crate::trips::past::{Head, TripNumber};
 use crate::trips::register::Register;
 use crate::trips::sample::Sampler;
 use crate::trips::trip::Trip;
 use crate::trips::uses::Uses;
 use crate::weights::Weights;
 
-/// What the staged trips do to one symbol.
-#[derive(Clone, Copy, Default)]
-struct Pending {
-    /// The [`key_hash`] of its name; zero until that is needed.
-    hash: u64,
-    total: i64,
-    is_listed: bool,
-}
-
 pub struct ModelBuilder {
     model: Model,
-    /// Those whose edges it counts.
+    /// Those whose edges it counts, and those whose summaries it keeps true.
     partitions: PartitionSet,
+    summed: PartitionSet,
     register: Register,
     vehicle_names: HashMap<Tag, Arc<str>>,
     vehicle_uses: Uses,
     /// Of the ids that are not on the roads.
     name_uses: Uses,
     sampler: Sampler,
-    summariser: Summariser,
+    buffers: Buffers,
+}
+
+/// What waits for a flush, and memory that is used again.
+#[derive(Default)]
+struct Buffers {
     staged: Staged,
-    /// By symbol, and the symbols whose total is to change.
-    pending: Vec<Pending>,
-    listed: Vec<Symbol>,
+    arrivals: Vec<Arrival>,
+    spots: Vec<Spot>,
+    path: Vec<u8>,
 }
 
 impl ModelBuilder {
     /// Changes whenever [`Self::save`] writes, or trips are counted, in another way.
-    pub const SNAPSHOT_VERSION: u32 = 2;
+    pub const SNAPSHOT_VERSION: u32 = 3;
 
     pub fn new(shape: Shape, symbols: Symbols, partitions: PartitionSet) -> Self {
         Self {
             partitions,
+            summed: PartitionSet::ALL,
             register: Register::default(),
             vehicle_names: HashMap::default(),
             vehicle_uses: Uses::default(),
             name_uses: Uses::starting_at(symbols.off_roads().len()),
             sampler: Sampler::default(),
-            summariser: Summariser::new(&symbols),
-            staged: Staged::default(),
-            pending: Vec::new(),
-            listed: Vec::new(),
+            buffers: Buffers::default(),
             model: Model::new(shape, symbols),
         }
     }
@@ -79,7 +77,7 @@ impl ModelBuilder {
         builder.model
     }
 
-    /// To be read only after a flush.
+    /// To be queried only after a flush, and while all partitions are [`Self::summed`].
     pub fn model(&self) -> &Model {
         &self.model
     }
@@ -90,53 +88,81 @@ impl ModelBuilder {
 
     /// The symbol of an id that a trip is about to use.
     pub fn symbol(&mut self, id: &str) -> Symbol {
-        match self.model.shared.symbols.known(id) {
+        match self.model.symbols().known(id) {
             Some(symbol) => symbol,
             None => self.model.shared.symbols.set_off_roads(self.name_uses.allocate(), Some(id)),
         }
     }
 
     pub fn add(&mut self, trip: Trip) {
-        let hash = self.hash_of_trip(trip);
-        let entry = self.register.add(hash);
+        let hash = self.pack(trip);
+        let entry = self.register.add(hash, &self.model.trips.past);
         let head = Head::new(trip.vehicle.map(|name| self.vehicle_tag(name)), trip.edges[0], trip.start_second());
-        let past = PastTrip { rank: entry.rank, occupied: trip.occupied, edges: trip.edges.to_vec() };
-        self.model.trips.past.insert(entry.number, head, past);
+        self.model.trips.past.insert(entry.number, head, entry.rank, &self.buffers.path);
         self.sampler.add(entry.rank, trip);
         self.change(trip, entry.number, 1);
     }
 
     /// Does nothing unless the trip was added.
     pub fn take_back(&mut self, trip: Trip) {
-        let hash = self.hash_of_trip(trip);
-        let Some(entry) = self.register.remove(hash) else { return };
+        let hash = self.pack(trip);
+        let Some(entry) = self.register.remove(hash, &self.model.trips.past) else { return };
         self.sampler.remove(entry.rank);
         self.change(trip, entry.number, -1);
     }
 
     /// Counts the partitions that are gained from the trips that it holds, and drops the counts of those that are lost.
+    /// Nothing may be staged.
     pub fn set_partitions(&mut self, partitions: PartitionSet) {
-        self.flush();
         if !partitions.covers(&self.partitions) {
             for edge in self.model.owned.edges().collect::<Vec<_>>() {
-                if !partitions.contains(Partition::of_hash(self.pending_mut(edge).hash)) {
+                if !partitions.contains(self.model.symbols().partition(edge)) {
                     self.model.owned.set(edge, Subtree::default());
                 }
             }
         }
         let gained = partitions.without(&self.partitions);
         self.partitions = partitions;
-        if gained.is_empty() {
-            return;
+        if !gained.is_empty() {
+            self.count_past_trips(Duties { counted: gained, summed: PartitionSet::NONE, counts_starts: false });
         }
-        for (number, trip) in self.model.trips.past.clone().iter() {
-            trip.edges.iter().for_each(|&edge| _ = self.pending_mut(edge));
-            self.stage(number, &trip.edges, 1, &gained, false);
-            if self.is_full() {
-                self.flush();
+    }
+
+    fn count_past_trips(&mut self, duties: Duties) {
+        let Buffers { staged, spots, .. } = &mut self.buffers;
+        let past = self.model.trips.past.clone();
+        let mut edges = Vec::new();
+        for number in past.numbers() {
+            edges.clear();
+            let trip = Trip { edges: past.unpack(number, self.model.symbols(), &mut edges), ..Trip::default() };
+            staged.add(trip, number, past.head(number).vehicle(), 1, &self.model.shared);
+            if staged.is_full(duties.width()) {
+                flush(&mut self.model, staged, duties, spots);
             }
         }
-        self.flush();
+        flush(&mut self.model, staged, duties, spots);
+    }
+
+    /// The partitions whose summaries are true after a flush.
+    pub fn summed(&self) -> PartitionSet {
+        self.summed
+    }
+
+    /// From now on, the summaries of all other partitions fall behind, until it adopts them.
+    pub fn sum_only(&mut self, partitions: PartitionSet) {
+        self.summed = self.summed.and(&partitions);
+    }
+
+    /// Those that are true. Nothing may be staged.
+    pub fn summaries(&self) -> SummaryPart {
+        SummaryPart::of(&self.model, self.summed)
+    }
+
+    /// They are of the trips that it has counted. Nothing may be staged.
+    pub fn adopt(&mut self, part: &SummaryPart) {
+        part.put_into(&mut self.model.shared.summaries);
+        self.summed = self.summed.or(&part.partitions());
+        self.update_paces();
     }
 
     /// Whether so many trips were taken back that the sample must be drawn again.
@@ -150,36 +176,43 @@ impl ModelBuilder {
     }
 
     pub fn offer_to_sample(&mut self, trip: Trip) {
-        let hash = self.hash_of_trip(trip);
+        let hash = self.pack(trip);
         self.sampler.add(self.register.offer(hash), trip);
+    }
+
+    fn duties(&self) -> Duties {
+        Duties { counted: self.partitions, summed: self.summed, counts_starts: true }
     }
 
     /// Whether it is time to flush.
     pub fn is_full(&self) -> bool {
-        self.staged.is_full()
+        self.buffers.staged.is_full(self.duties().width())
     }
 
     /// Counts what is staged into the model.
     pub fn flush(&mut self) {
-        self.flush_summaries();
-        self.summariser.shrink();
-        let staged = std::mem::take(&mut self.staged);
-        for (edge, subtree) in count::changed_subtrees(&self.model, &staged) {
-            self.model.owned.set(edge, subtree);
-        }
-        for symbol in std::mem::take(&mut self.listed) {
-            let pending = &mut self.pending[symbol as usize];
-            self.model.shared.totals.add(symbol, pending.total);
-            *pending = Pending { hash: pending.hash, ..Pending::default() };
-        }
+        let duties = self.duties();
+        let Buffers { staged, arrivals, spots, .. } = &mut self.buffers;
+        flush(&mut self.model, staged, duties, spots);
+        let trips = &mut self.model.trips;
+        trips.arrivals.change(arrivals, &trips.past);
+        arrivals.clear();
+        trips.sample = self.sampler.lowest.clone();
+        trips.register_bytes = self.register.bytes();
+        let ends = if self.model.shared.shape.paper { 0 } else { trips.count };
+        let totals = &mut self.model.shared.summaries.totals;
+        totals.add(BOUNDARY, ends - totals.of(BOUNDARY));
         self.release_numbers();
-        self.model.trips.sample = self.sampler.lowest.clone();
-        self.model.trips.register_bytes = self.register.bytes();
-        self.model.shared.paces = self.model.shared.summaries.week.paces(self.model.trips.count).into();
+        self.update_paces();
     }
 
-    fn flush_summaries(&mut self) {
-        self.summariser.flush(&mut self.model.shared.summaries, &self.model.trips.past, &self.model.shared.symbols);
+    /// Gives back the memory that flushes in a row use again. Nothing may be staged.
+    pub fn shrink(&mut self) {
+        self.buffers = Buffers::default();
+    }
+
+    fn update_paces(&mut self) {
+        self.model.shared.paces = self.model.shared.summaries.week.paces(self.model.trips.count).into();
     }
 
     fn release_numbers(&mut self) {
@@ -193,90 +226,33 @@ impl ModelBuilder {
         }
         for number in self.name_uses.release() {
             let symbol = self.model.shared.symbols.set_off_roads(number, None);
-            self.pending[symbol as usize] = Pending::default();
+            // It may be behind, and the symbol's next id may be of a partition that is summed here.
+            self.model.shared.summaries.set(symbol, Arc::default());
         }
+    }
+
+    /// Packs a trip into the buffer, and gives its hash.
+    fn pack(&mut self, trip: Trip) -> u64 {
+        packed::pack(trip, self.model.symbols(), &mut self.buffers.path);
+        trip.hash(&self.buffers.path, self.model.symbols())
     }
 
     /// A `weight` of -1 takes the trip back.
-    fn change(&mut self, trip: Trip, number: TripNumber, weight: i8) {
-        let partitions = self.partitions;
-        self.stage(number, trip.edges, weight.into(), &partitions, true);
-        self.summariser.add(trip, number, weight, &self.model.shared.symbols);
-        if self.summariser.is_full() {
-            self.flush_summaries();
+    fn change(&mut self, trip: Trip, number: TripNumber, weight: i32) {
+        let vehicle = self.model.trips.past.head(number).vehicle();
+        self.buffers.staged.add(trip, number, vehicle, weight, &self.model.shared);
+        let last_edge = trip.edges[trip.edges.len() - 1];
+        self.buffers.arrivals.push(Arrival { edge: last_edge, number, is_taken_back: weight < 0 });
+        if let Some(tag) = vehicle {
+            self.vehicle_uses.add(tag, weight);
         }
-        if let Some(tag) = self.model.trips.past.head(number).vehicle() {
-            self.vehicle_uses.add(tag, weight.into());
-        }
-        for &edge in trip.edges {
-            if let Some(number) = self.model.shared.symbols.off_roads_number(edge) {
-                self.name_uses.add(number, weight.into());
+        let symbols = self.model.symbols();
+        if trip.leaves_roads(symbols) {
+            for name in trip.edges.iter().filter_map(|&edge| symbols.off_roads_number(edge)) {
+                self.name_uses.add(name, weight);
             }
         }
-        // The paper counts only the edges that begin a full window.
-        let Shape { order, paper } = self.model.shared.shape;
-        let predicted = if paper { trip.edges.len().saturating_sub(order) } else { trip.edges.len() };
-        for &edge in &trip.edges[..predicted] {
-            self.add_to_total(edge, weight);
-        }
-        if !paper {
-            self.add_to_total(BOUNDARY, weight);
-        }
         self.model.trips.count += i64::from(weight);
-    }
-
-    /// The edges' hashes must be known. Every node counts the starts of trips, whatever its partitions.
-    fn stage(
-        &mut self,
-        number: TripNumber,
-        edges: &[Symbol],
-        weight: i32,
-        partitions: &PartitionSet,
-        with_start: bool,
-    ) {
-        let head = self.model.trips.past.head(number);
-        let origin_at = self.model.shared.symbols.position(head.origin);
-        let staged = StagedTrip { number, weight, vehicle: head.vehicle(), origin: head.origin, origin_at };
-        let is_owned = |symbol: Symbol| match symbol {
-            BOUNDARY => with_start,
-            edge => partitions.contains(Partition::of_hash(self.pending[edge as usize].hash)),
-        };
-        self.staged.add(staged, edges, is_owned);
-    }
-
-    fn add_to_total(&mut self, symbol: Symbol, weight: i8) {
-        let pending = self.pending_mut(symbol);
-        pending.total += i64::from(weight);
-        if !std::mem::replace(&mut pending.is_listed, true) {
-            self.listed.push(symbol);
-        }
-    }
-
-    /// With its hash.
-    #[inline]
-    fn pending_mut(&mut self, symbol: Symbol) -> &mut Pending {
-        if self.pending.get(symbol as usize).is_none_or(|pending| pending.hash == 0) {
-            self.note_hash(symbol);
-        }
-        &mut self.pending[symbol as usize]
-    }
-
-    #[cold]
-    fn note_hash(&mut self, symbol: Symbol) {
-        self.pending.resize(self.pending.len().max(symbol as usize + 1), Pending::default());
-        self.pending[symbol as usize].hash = key_hash(self.model.shared.symbols.name(symbol).as_bytes());
-    }
-
-    /// Of all that a model keeps of it.
-    fn hash_of_trip(&mut self, trip: Trip) -> u64 {
-        let mut hash = key_hash(trip.vehicle.unwrap_or_default().as_bytes());
-        hash = mix(hash ^ trip.start_second().map_or(0, |second| second.get().into()));
-        hash = mix(hash ^ trip.occupied.map_or(2, u64::from));
-        for (at, &edge) in trip.edges.iter().enumerate() {
-            let tenths = trip.tenths.get(at).copied().map_or(u64::MAX, u64::from);
-            hash = mix(hash ^ self.pending_mut(edge).hash.wrapping_add(tenths));
-        }
-        hash
     }
 
     fn vehicle_tag(&mut self, name: &str) -> Tag {
@@ -290,18 +266,12 @@ impl ModelBuilder {
         tag
     }
 
-    /// Writes the counts as they lie in memory. Nothing may be staged.
+    /// Writes the counts as they lie in memory. Nothing may be staged, and all partitions are summed.
     pub fn save(&self, mut out: impl Write) -> io::Result<()> {
         let Model { shared, owned, trips } = &self.model;
-        let everyones = (
-            shared.symbols.off_roads(),
-            &trips.vehicles,
-            &trips.past,
-            &shared.summaries,
-            &shared.totals.by_symbol,
-            shared.totals.of_all_edges,
-            trips.count,
-        );
+        let summaries = ByteBuf::from(self.summaries().to_bytes());
+        let everyones =
+            (shared.symbols.off_roads(), summaries, &trips.vehicles, &trips.past, &trips.arrivals, trips.count);
         let numbering = (&self.register, &self.vehicle_uses, &self.name_uses, &self.sampler);
         rmp_serde::encode::write(&mut out, &(everyones, numbering, self.partitions, owned)).map_err(io::Error::other)
     }
@@ -309,26 +279,22 @@ impl ModelBuilder {
     /// `symbols` must be new, and of the same roads as when it was saved.
     pub fn load(shape: Shape, symbols: Symbols, input: impl Read) -> io::Result<Self> {
         let mut builder = Self::new(shape, symbols, PartitionSet::NONE);
-        let model = &mut builder.model;
+        let Model { shared, owned, trips } = &mut builder.model;
         let names: Vec<Arc<str>>;
+        let summaries: ByteBuf;
         (
-            (
-                names,
-                model.trips.vehicles,
-                model.trips.past,
-                model.shared.summaries,
-                model.shared.totals.by_symbol,
-                model.shared.totals.of_all_edges,
-                model.trips.count,
-            ),
+            (names, summaries, trips.vehicles, trips.past, trips.arrivals, trips.count),
             (builder.register, builder.vehicle_uses, builder.name_uses, builder.sampler),
             builder.partitions,
-            model.owned,
+            *owned,
         ) = rmp_serde::from_read(input).map_err(io::Error::other)?;
         for (number, name) in (0..).zip(&names) {
-            model.shared.symbols.set_off_roads(number, (!name.is_empty()).then_some(name));
+            shared.symbols.set_off_roads(number, (!name.is_empty()).then_some(name));
         }
-        builder.vehicle_names = model.trips.vehicles.iter().map(|(name, tag)| (*tag, name.clone())).collect();
+        builder.register.index(&trips.past);
+        builder.vehicle_names = trips.vehicles.iter().map(|(name, tag)| (*tag, name.clone())).collect();
+        let summaries = SummaryPart::from_bytes(&builder.model, PartitionSet::ALL, &summaries);
+        builder.adopt(&summaries.ok_or_else(|| io::Error::other("its summaries are malformed"))?);
         builder.flush();
         Ok(builder)
     }

@@ -3,6 +3,7 @@
 use integer_encoding::VarInt;
 use serde::{Deserialize, Serialize};
 
+use crate::base::varint;
 use crate::trips::past::TripNumber;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -41,10 +42,10 @@ impl Passages {
     fn followed_by(&self, more: impl Iterator<Item = TripNumber>) -> Self {
         let mut all = Self { bytes: Vec::with_capacity(self.bytes.len() + 2 * more.size_hint().0), ..*self };
         all.bytes.extend_from_slice(&self.bytes);
-        let mut buffer = [0; 5];
         for number in more {
-            let length = (number.wrapping_sub(all.last) as i32).encode_var(&mut buffer);
-            all.bytes.extend_from_slice(&buffer[..length]);
+            let step = number.wrapping_sub(all.last) as i32;
+            let zigzag = (step << 1 ^ step >> 31) as u32;
+            varint::push(&mut all.bytes, zigzag.into());
             all.last = number;
             all.count += 1;
         }

@@ -53,6 +53,20 @@ pub fn write(trie: &mut Vec<u32>, symbol: Symbol, count: i32, below: impl FnOnce
     }
 }
 
+/// Appends entries that each have the same count, and only the next below them. There are at most `MAX_ORDER`.
+#[inline]
+pub fn write_chain(trie: &mut Vec<u32>, symbols: &[Symbol], count: i32) {
+    if count == 0 {
+        return;
+    }
+    for (&symbol, below) in symbols.iter().zip((0..symbols.len() as u32).rev()) {
+        match i16::try_from(count) {
+            Ok(_) => trie.extend_from_slice(&[symbol, (count as u32) << 16 | (2 * below)]),
+            Err(_) => trie.extend_from_slice(&[symbol, 0, count as u32, 4 * below]),
+        }
+    }
+}
+
 /// Takes no more memory than it needs.
 pub fn sum(a: &[u32], b: &[u32]) -> Vec<u32> {
     let mut sum = Vec::with_capacity(a.len() + b.len());
@@ -124,6 +138,9 @@ impl Forest {
 
     /// The result takes no more memory than it needs.
     pub fn plus(&self, other: &Self) -> Self {
+        if self.tags.is_empty() {
+            return other.clone();
+        }
         let pairs = self.tags.as_chunks::<2>().0;
         let mut sum = Self {
             tags: Vec::with_capacity(self.tags.len() + other.tags.len()),

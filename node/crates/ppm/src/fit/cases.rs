@@ -10,7 +10,7 @@ use crate::model::query::Query;
 use crate::next::evidence::{Evidence, Layer};
 use crate::next::votes::Votes;
 use crate::routing::cost::Preference;
-use crate::routing::goal::{Goal, Strengths};
+use crate::routing::goal::{Goal, LAYERS, Strengths};
 use crate::routing::path::Stop;
 use crate::routing::steering::Pointer;
 use crate::similar::outcomes::{Likeness, SimilarTrips};
@@ -165,7 +165,8 @@ impl<'a> CaseMaker<'a> {
     fn end_case(&self, number: usize, trip: &SampleTrip<Symbol>, at: usize) -> EndCase {
         let mut rest = trip.edges[at + 1..].to_vec();
         rest.sort_unstable();
-        let outcomes = SimilarTrips::new(self.model).outcomes(&trip.query(at), Some(trip.rank));
+        let mut room = Vec::new();
+        let outcomes = SimilarTrips::new(self.model).outcomes(&trip.query(at), Some(trip.rank), &mut room);
         let outcomes = outcomes.iter().map(|outcome| {
             let shared = outcome.rest.iter().filter(|edge| rest.binary_search(edge).is_ok()).count().min(rest.len());
             (
@@ -189,7 +190,19 @@ impl<'a> CaseMaker<'a> {
     }
 }
 
+impl EndCase {
+    pub fn forget_vehicle(&mut self) {
+        self.outcomes.iter_mut().for_each(|(likeness, ..)| *likeness = likeness.without_own());
+    }
+}
+
 impl StepCase {
+    pub fn forget_vehicle(&mut self) {
+        self.evidence.drop_own_counts();
+        self.votes.iter_mut().for_each(|votes| *votes = votes.without_own());
+        self.pointers.iter_mut().for_each(|pointer| pointer.0.1[LAYERS - 1] = 0.0);
+    }
+
     /// Whether the trip goes on, and had a choice.
     pub fn is_turn(&self) -> bool {
         self.truth != Some(0) && self.evidence.has_choice()

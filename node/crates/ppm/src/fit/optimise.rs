@@ -15,57 +15,58 @@ const ROUNDS: usize = 12;
 /// The precision of the Gaussian prior that holds a weight near its default until data moves it.
 const STIFFNESS: f64 = 0.5;
 
-/// Moves the weights by damped Newton steps, with the outer product of the cases' gradients for the curvature
-/// (Berndt et al. 1974).
-pub(super) fn maximise<G: WeightGroup>(mut group: G, free: Free, score: impl Fn(&G) -> Vec<f64>) -> G {
-    let is_free = |&at: &usize| free == Free::All || !G::FIELDS[at].is_personal;
-    let free: Vec<usize> = (0..G::FIELDS.len()).filter(is_free).collect();
-    let start = group.values();
-    let mut set = |values: &[f64]| {
-        group.values_mut().into_iter().zip(values).for_each(|(field, value)| *field = *value);
-        group
-    };
-    let best = climb(start, &G::default().values(), &free, &mut |values| score(&set(values)));
-    set(&best)
+/// One group of weights, and the cases that bear on it.
+pub(super) trait Stage {
+    type Group: WeightGroup;
+
+    /// The log-likelihood of each case.
+    fn scores(&self, weights: &Self::Group) -> Vec<f64>;
+    /// For each case, the exact slope of that by each weight.
+    fn slopes(&self, weights: &Self::Group) -> Vec<Self::Group>;
 }
 
-fn climb(
-    mut weights: Vec<f64>,
-    defaults: &[f64],
-    free: &[usize],
-    score: &mut dyn FnMut(&[f64]) -> Vec<f64>,
-) -> Vec<f64> {
-    const NUDGE: f64 = 1e-3;
-    let posterior = |weights: &[f64], scores: &[f64]| {
-        let strain: f64 = weights.iter().zip(defaults).map(|(w, default)| (w - default).powi(2)).sum();
-        scores.iter().sum::<f64>() - 0.5 * STIFFNESS * strain
+/// Moves the weights by damped Newton steps, with the outer product of the cases' gradients for the curvature
+/// (Berndt et al. 1974).
+pub(super) fn maximise<S: Stage>(stage: &S, mut weights: S::Group, free: Free) -> S::Group {
+    let is_free = |&at: &usize| free == Free::All || !S::Group::FIELDS[at].is_personal;
+    let free: Vec<usize> = (0..S::Group::FIELDS.len()).filter(is_free).collect();
+    let defaults = S::Group::default().values();
+    let strains = |weights: S::Group| {
+        Vec::from_iter(weights.values().iter().zip(&defaults).map(|(value, default)| value - default))
     };
-    let mut scores = score(&weights);
+    let posterior = |weights: S::Group| {
+        let strain: f64 = strains(weights).iter().map(|strain| strain * strain).sum();
+        stage.scores(&weights).iter().sum::<f64>() - 0.5 * STIFFNESS * strain
+    };
+    let mut best = posterior(weights);
     for _ in 0..ROUNDS {
-        let slopes_by = |&at: &usize| {
-            let mut nudged = weights.clone();
-            nudged[at] += NUDGE;
-            score(&nudged).iter().zip(&scores).map(|(new, old)| (new - old) / NUDGE).collect()
+        let by_case: Vec<Vec<f64>> = stage.slopes(&weights).into_iter().map(WeightGroup::values).collect();
+        let step = newton_step(&by_case, &strains(weights), &free);
+        let moved_by = |length: f64| {
+            let mut moved = weights;
+            let mut values = moved.values_mut();
+            free.iter().zip(&step).for_each(|(&at, step)| *values[at] += (length * step).clamp(-2.0, 2.0));
+            (moved, posterior(moved))
         };
-        let slopes: Vec<Vec<f64>> = free.iter().map(slopes_by).collect();
-        let pull =
-            |(&at, slopes): (&usize, &Vec<f64>)| slopes.iter().sum::<f64>() - STIFFNESS * (weights[at] - defaults[at]);
-        let gradient: Vec<f64> = free.iter().zip(&slopes).map(pull).collect();
-        let step = solve(&slopes, &gradient);
-        let before = posterior(&weights, &scores);
-        let mut tries = [1.0, 0.5, 0.2, 0.05].into_iter().map(|length| {
-            let mut moved = weights.clone();
-            free.iter().zip(&step).for_each(|(&at, step)| moved[at] += (length * step).clamp(-2.0, 2.0));
-            let scores = score(&moved);
-            (moved, scores)
-        });
-        let Some(better) = tries.find(|(moved, scores)| posterior(moved, scores) > before) else { break };
-        (weights, scores) = better;
-        if posterior(&weights, &scores) < before + 2.0 {
+        let before = best;
+        let Some(better) = [1.0, 0.5, 0.2, 0.05].into_iter().map(moved_by).find(|(_, found)| *found > before) else {
+            break;
+        };
+        (weights, best) = better;
+        if best < before + 2.0 {
             break;
         }
     }
-    weights.into_iter().map(rounded_weight).collect()
+    weights.values_mut().into_iter().for_each(|value| *value = rounded_weight(*value));
+    weights
+}
+
+/// One for each of the `free` weights. `strains` are how far all are from their defaults.
+fn newton_step(by_case: &[Vec<f64>], strains: &[f64], free: &[usize]) -> Vec<f64> {
+    let slopes: Vec<Vec<f64>> = free.iter().map(|&at| by_case.iter().map(|slopes| slopes[at]).collect()).collect();
+    let pull = |(&at, slopes): (&usize, &Vec<f64>)| slopes.iter().sum::<f64>() - STIFFNESS * strains[at];
+    let gradient: Vec<f64> = free.iter().zip(&slopes).map(pull).collect();
+    solve(&slopes, &gradient)
 }
 
 /// Gauss-Seidel on the curvature, which is positive definite.

@@ -41,11 +41,25 @@ impl<'a> Counts<'a> {
     /// and the count. The empty context belongs to the boundary.
     pub fn under(&self, key: Symbol, take: &mut impl FnMut(&[Symbol], Symbol, i64)) {
         if key == BOUNDARY {
-            self.0.shared.totals.iter().for_each(|(next, total)| take(&[], next, total));
+            self.0.shared.summaries.totals.iter().for_each(|(next, total)| take(&[], next, total));
         }
         for next in self.0.owned.subtree(key).into_iter().flat_map(|subtree| trie::children(&subtree.everyone)) {
             walk(next, &mut vec![key], &mut |context, count| take(context, next.symbol, count));
         }
+    }
+
+    /// Calls `take` with each of an edge's turns: the next edge, where the trip was bound (0 for anywhere), and the count.
+    pub fn turns(&self, edge: Symbol, mut take: impl FnMut(Symbol, u8, i32)) {
+        for &((heading, next), count) in self.0.shared.summaries.of(edge).iter().flat_map(|summary| &summary.turns) {
+            take(next, heading, count);
+        }
+    }
+
+    /// Calls `take` with an edge's visits and tenths of a second: in each hour of the week, and with no hour in all.
+    pub fn times(&self, edge: Symbol, mut take: impl FnMut(Option<u8>, i64, i64)) {
+        let Some(summary) = self.0.shared.summaries.of(edge).filter(|summary| summary.time.visits != 0) else { return };
+        take(None, summary.time.visits, summary.time.tenths);
+        summary.hours.iter().for_each(|spent| take(Some(spent.hour), spent.visits.into(), spent.tenths));
     }
 
     /// Like [`Self::under`], for the counts that one vehicle has made.

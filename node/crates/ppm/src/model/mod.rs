@@ -57,12 +57,12 @@ impl Model {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.shared.totals.of_all_edges == 0
+        self.shared.summaries.totals.of_all_edges == 0
     }
 
     /// By all learned trips. Every node knows this of every edge.
     pub fn times_driven(&self, edge: Symbol) -> u64 {
-        self.shared.totals.of(edge).max(0) as u64
+        self.shared.summaries.totals.of(edge).max(0) as u64
     }
 
     /// The weights for queries that name this vehicle.
@@ -70,9 +70,23 @@ impl Model {
         &self.shared.weights(self.trips.vehicle(vehicle).is_some()).weights
     }
 
-    /// The number of counts (the few very large ones count twice), and the bytes that the model takes.
-    pub fn size(&self) -> (usize, usize) {
+    pub fn size(&self) -> Size {
         let (entries, trie_bytes) = self.owned.size();
-        (entries, trie_bytes + self.shared.totals.bytes() + self.shared.summaries.bytes() + self.trips.bytes())
+        Size { entries, trie_bytes, trip_bytes: self.trips.bytes(), summary_bytes: self.shared.summaries.bytes() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Size {
+    /// The number of counts. The few very large ones count twice.
+    pub entries: usize,
+    pub trie_bytes: usize,
+    pub trip_bytes: usize,
+    pub summary_bytes: usize,
+}
+
+impl Size {
+    pub fn bytes(self) -> usize {
+        self.trie_bytes + self.trip_bytes + self.summary_bytes
     }
 }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::symbols::Symbols;
-use crate::summaries::summary::Summaries;
-use crate::summaries::totals::Totals;
+use crate::summaries::Summaries;
 use crate::summaries::week::HOURS;
 use crate::weights::Weights;
 use crate::weights::set::WeightSet;
@@ -26,7 +25,6 @@ pub(crate) struct Shared {
     pub shape: Shape,
     pub symbols: Symbols,
     pub summaries: Summaries,
-    pub totals: Totals,
     /// For each hour of the week, how many times as long as usual the roads take.
     pub paces: Arc<[f32; HOURS]>,
     pub spreads: Spreads,
@@ -41,7 +39,6 @@ impl Shared {
             shape,
             symbols,
             summaries: Summaries::default(),
-            totals: Totals::default(),
             paces: [1.0; HOURS].into(),
             spreads: Spreads::default(),
             personal: defaults.clone(),

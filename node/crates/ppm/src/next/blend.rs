@@ -12,6 +12,11 @@ use crate::weights::smoothing::Smoothings;
 /// At this many metres from the origin, the near and the far weight of moving away count equally.
 const NEAR_METRES: f32 = 1000.0;
 
+/// From 0 at the origin toward 1.
+pub(crate) fn farness(evidence: &Evidence) -> f64 {
+    f64::from(evidence.travelled / (evidence.travelled + NEAR_METRES))
+}
+
 pub(crate) struct Blend<'a> {
     pub weights: &'a BlendWeights,
     pub smoothings: &'a Smoothings,
@@ -67,7 +72,7 @@ impl Blend<'_> {
                 break;
             }
         }
-        let far = f64::from(evidence.travelled / (evidence.travelled + NEAR_METRES));
+        let far = farness(evidence);
         let away = self.weights.away_near * (1.0 - far) + self.weights.away_far * far;
         scores
             .iter_mut()
@@ -85,10 +90,10 @@ impl Blend<'_> {
         scores[width - 1] / sum / others.max(1.0)
     }
 
-    fn fill_prior(&self, evidence: &Evidence, others: f64, prior: &mut [f64]) {
+    pub fn fill_prior(&self, evidence: &Evidence, others: f64, prior: &mut [f64]) {
         let BlendWeights { bend, right, reverse, class_drop, popularity, .. } = *self.weights;
         for (share, choice) in prior.iter_mut().zip(&evidence.choices[1..]) {
-            let turn = f64::from(choice.manoeuvre.angle / 90.0).clamp(-1.0, 1.0);
+            let turn = choice.manoeuvre.turn();
             let shape = if choice.manoeuvre.reverses { bend + reverse } else { bend * turn.abs() + right * turn };
             let score =
                 || shape + class_drop * f64::from(choice.manoeuvre.class_drop) + popularity * choice.total.ln_1p();

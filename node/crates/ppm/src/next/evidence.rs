@@ -19,6 +19,13 @@ pub(crate) struct Manoeuvre {
     pub away: f32,
 }
 
+impl Manoeuvre {
+    /// From -1 for a left turn or sharper, to 1 for a right one.
+    pub fn turn(self) -> f64 {
+        f64::from(self.angle / 90.0).clamp(-1.0, 1.0)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Choice {
     pub symbol: Symbol,
@@ -46,7 +53,7 @@ pub struct Evidence {
 }
 
 /// Which columns of [`Evidence::counts`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Layer {
     Everyone,
     Own,

@@ -15,11 +15,12 @@ impl Evidence {
         let key = query.key();
         let subtree = key.and_then(|key| model.owned.subtree(key));
         let everyone = subtree.map_or(&[][..], |subtree| &subtree.everyone);
-        let choice = |symbol, manoeuvre| Choice { symbol, total: model.shared.totals.of(symbol) as f64, manoeuvre };
+        let choice =
+            |symbol, manoeuvre| Choice { symbol, total: model.shared.summaries.totals.of(symbol) as f64, manoeuvre };
         self.choices.clear();
         self.choices.push(choice(BOUNDARY, Manoeuvre::default()));
         let on_roads = key.and_then(|key| model.symbols().on_roads(key));
-        (self.order, self.edge_total) = (model.shared.shape.order, model.shared.totals.of_all_edges as f64);
+        (self.order, self.edge_total) = (model.shared.shape.order, model.shared.summaries.totals.of_all_edges as f64);
         (self.on_roads, self.travelled) = (on_roads.is_some(), 0.0);
         if let Some((roads, edge)) = on_roads {
             let here = roads.edge(edge);

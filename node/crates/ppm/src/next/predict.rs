@@ -146,7 +146,9 @@ impl Prediction {
 
     /// Given that the trip goes on.
     pub fn probability(&self, model: &Model, edge: Symbol) -> f64 {
-        self.evidence.row(edge).map_or(self.per_count * model.shared.totals.of(edge) as f64, |row| self.shares[row])
+        self.evidence
+            .row(edge)
+            .map_or(self.per_count * model.shared.summaries.totals.of(edge) as f64, |row| self.shares[row])
     }
 
     /// Fills `best` with the `top` most probable edges, ties by id.
@@ -154,9 +156,16 @@ impl Prediction {
         best.clear();
         best.extend(self.evidence.choices.iter().zip(&self.shares).map(|(choice, &share)| (choice.symbol, share)));
         if self.per_count > 0.0 {
-            let others =
-                model.shared.totals.ranking(model.symbols()).iter().filter(|&&edge| self.evidence.row(edge).is_none());
-            best.extend(others.take(top).map(|&edge| (edge, self.per_count * model.shared.totals.of(edge) as f64)));
+            let others = model
+                .shared
+                .summaries
+                .totals
+                .ranking(model.symbols())
+                .iter()
+                .filter(|&&edge| self.evidence.row(edge).is_none());
+            best.extend(
+                others.take(top).map(|&edge| (edge, self.per_count * model.shared.summaries.totals.of(edge) as f64)),
+            );
         }
         best.retain(|choice| choice.1 > 0.0);
         best.iter_mut().for_each(|choice| choice.1 = rounded(choice.1));

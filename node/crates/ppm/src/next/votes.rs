@@ -7,7 +7,7 @@ use super::predict::reweigh;
 use crate::base::symbols::BOUNDARY;
 use crate::model::Model;
 use crate::model::query::Query;
-use crate::trips::past::PastTrip;
+use crate::trips::past::TripNumber;
 use crate::weights::set::VoteWeights;
 
 /// Everyone's trips vote only on an edge that has no more than these. On a busier one, the trie has enough to go on.
@@ -24,6 +24,10 @@ const USUAL_CLOCK_DISTANCE: f32 = 0.125;
 pub(crate) struct Votes(pub [f32; 3]);
 
 impl Votes {
+    pub fn sums(votes: &[Self]) -> [f64; 3] {
+        std::array::from_fn(|kind| votes.iter().map(|votes| f64::from(votes.0[kind])).sum())
+    }
+
     pub fn without_own(self) -> Self {
         Self([self.0[0], 0.0, 0.0])
     }
@@ -32,17 +36,19 @@ impl Votes {
     pub fn gather(model: &Model, query: &Query, evidence: &Evidence, left_out: Option<u64>) -> Vec<Votes> {
         let mut votes = vec![Votes::default(); evidence.choices.len()];
         let Some(subtree) = query.key().and_then(|key| model.owned.subtree(key)) else { return votes };
-        let vote_of = |trip: &PastTrip| {
-            if Some(trip.rank) == left_out {
-                return None;
-            }
-            let meeting = query.meeting_with(&trip.edges)?;
-            let row = evidence.row(trip.edges.get(meeting.driven).copied().unwrap_or(BOUNDARY))?;
+        let past = &model.trips.past;
+        let counts = |number: &TripNumber| left_out.is_none_or(|left_out| past.rank(*number) != left_out);
+        let mut unpacked = Vec::new();
+        let mut vote_of = |number: TripNumber| {
+            unpacked.clear();
+            let edges = past.unpack(number, model.symbols(), &mut unpacked);
+            let meeting = query.meeting_with(edges)?;
+            let row = evidence.row(edges.get(meeting.driven).copied().unwrap_or(BOUNDARY))?;
             (row > 0).then_some((row, (1.0 + meeting.shared as f32).powi(2)))
         };
         // These sums are of whole numbers, so their order does not matter.
         if subtree.passages.count() <= MOST_TRIPS {
-            for (row, weight) in subtree.passages.iter().filter_map(|number| vote_of(model.trips.past.get(number))) {
+            for (row, weight) in subtree.passages.iter().filter(counts).filter_map(&mut vote_of) {
                 votes[row].0[0] += weight;
             }
         }
@@ -50,15 +56,13 @@ impl Votes {
         if vehicle.is_none() {
             return votes;
         }
-        let own = subtree.passages.iter().filter(|&number| model.trips.past.head(number).is_by(vehicle));
-        let mut own: Vec<_> =
-            own.map(|number| (model.trips.past.head(number).start, model.trips.past.get(number))).collect();
-        own.retain(|(_, trip)| Some(trip.rank) != left_out);
-        own.sort_unstable_by_key(|(start, trip)| {
-            (start.map_or(u64::MAX, |start| query.seconds_from(start)), trip.rank)
+        let own = subtree.passages.iter().filter(|&number| past.head(number).is_by(vehicle)).filter(counts);
+        let mut own: Vec<_> = own.map(|number| (past.head(number).start, number)).collect();
+        own.sort_by_cached_key(|&(start, number)| {
+            (start.map_or(u64::MAX, |start| query.seconds_from(start)), past.rank(number))
         });
-        for (nearer, (start, trip)) in own.into_iter().take(MOST_OWN_TRIPS).enumerate() {
-            let Some((row, weight)) = vote_of(trip) else { continue };
+        for (nearer, (start, number)) in own.into_iter().take(MOST_OWN_TRIPS).enumerate() {
+            let Some((row, weight)) = vote_of(number) else { continue };
             votes[row].0[1] += weight;
             if start.is_some() {
                 let by_age = 1.0 + nearer as f32 / USUAL_TRIPS;
@@ -73,8 +77,8 @@ impl Votes {
 /// How votes change the blend's shares.
 pub(crate) struct Ballot {
     blend_power: f64,
-    powers: [f64; 3],
-    strengths: [f64; 3],
+    pub powers: [f64; 3],
+    pub strengths: [f64; 3],
 }
 
 impl Ballot {
@@ -92,8 +96,8 @@ impl Ballot {
     }
 
     pub fn apply(&self, votes: &[Votes], shares: &mut [f64]) {
-        let sums: [f64; 3] = std::array::from_fn(|kind| votes.iter().map(|votes| f64::from(votes.0[kind])).sum());
-        let scores = votes.iter().zip(&*shares).map(|(votes, &share)| {
+        let sums = Votes::sums(votes);
+        let score = |(votes, &share): (&Votes, &f64)| {
             let mut score = self.blend_power * share.ln();
             for kind in (0..3).filter(|&kind| sums[kind] > 0.0) {
                 let strength = self.strengths[kind];
@@ -101,8 +105,8 @@ impl Ballot {
                     self.powers[kind] * ((f64::from(votes.0[kind]) / share + strength) / (sums[kind] + strength)).ln();
             }
             score
-        });
-        let scores = scores.collect();
+        };
+        let scores = votes.iter().zip(&*shares).map(score).collect();
         reweigh(shares, scores);
     }
 }

@@ -118,7 +118,7 @@ impl<'a> Goal<'a> {
         let mut voters = Vec::new();
         for (metres, edge) in self.ends_near() {
             let room = MOST_ARRIVALS - voters.len();
-            for &number in model.shared.summaries.of(edge).iter().flat_map(|summary| &summary.arrivals).take(room) {
+            for &number in model.trips.arrivals.on(edge).iter().take(room) {
                 let origin = model.symbols().position(model.trips.past.head(number).origin);
                 let beside = here.zip(origin).map_or(0.0, |((here, place), origin)| here.project(origin, place).0);
                 let by_origin = 1.0 + beside / beside_metres.max(1.0).powi(2);
@@ -128,13 +128,14 @@ impl<'a> Goal<'a> {
         }
         voters.sort_by_key(|&(vote, _)| std::cmp::Reverse(vote));
         self.arrivals = vec![[0; 2]; model.symbols().count()];
+        let mut edges = Vec::new();
         for (vote, number) in voters.into_iter().take(MOST_VOTERS) {
-            let trip = model.trips.past.get(number);
-            if Some(trip.rank) == left_out {
+            if Some(model.trips.past.rank(number)) == left_out {
                 continue;
             }
             let own_vote = if model.trips.past.head(number).is_by(vehicle) { vote } else { 0 };
-            for &edge in &trip.edges[1..] {
+            edges.clear();
+            for &edge in &model.trips.past.unpack(number, model.symbols(), &mut edges)[1..] {
                 let [all, own] = &mut self.arrivals[edge as usize];
                 *all = all.saturating_add(vote);
                 *own = own.saturating_add(own_vote);
@@ -147,7 +148,7 @@ impl<'a> Goal<'a> {
     fn ends_near(&self) -> Vec<(f32, Symbol)> {
         let mut ends: Vec<(f32, Symbol)> = self.stops.iter().map(|stop| (0.0, stop.edge)).collect();
         let Some((roads, place)) = self.model.roads().zip(self.place) else { return ends };
-        let arrivals = |edge: Symbol| self.model.shared.summaries.brief(edge).arrivals as usize;
+        let arrivals = |edge: Symbol| self.model.trips.arrivals.on(edge).len();
         let plane = Plane::at(place);
         for radius in RADII {
             if ends.iter().map(|&(_, edge)| arrivals(edge)).sum::<usize>() >= MOST_ARRIVALS {

@@ -38,7 +38,8 @@ impl Route {
             is_complete,
             time: Timer::new(model, query.at).along(&edges),
         };
-        let outcomes = SimilarTrips::new(model).outcomes(query, None);
+        let mut room = Vec::new();
+        let outcomes = SimilarTrips::new(model).outcomes(query, None, &mut room);
         best_routes(&outcomes, top, steps).into_iter().map(route).collect()
     }
 }

@@ -59,37 +59,44 @@ impl Goal<'_> {
 /// How pointers change the shares.
 pub(crate) struct Steering {
     strengths: Strengths,
-    blend_power: f64,
-    /// Of the chances after the first layer, the second and the last.
-    powers: [f64; 3],
-    toward: f64,
-    on_route: f64,
+    weights: BoundWeights,
 }
 
 impl Steering {
     pub fn new(turn: &TurnWeights, bound: &BoundWeights) -> Self {
-        Self {
-            strengths: Strengths::new(turn),
-            blend_power: bound.blend_power,
-            powers: [bound.first_power, bound.heading_power, bound.way_power],
-            toward: bound.toward,
-            on_route: bound.on_route,
-        }
+        Self { strengths: Strengths::new(turn), weights: *bound }
     }
 
-    pub fn apply(&self, pointers: &[Pointer], shares: &mut [f64]) {
+    /// For each way on, what each weight is multiplied by.
+    pub fn signs(&self, pointers: &[Pointer], shares: &[f64]) -> Vec<BoundWeights> {
         /// Of an edge that was never seen to follow.
         const LEAST_CHANCE: f32 = 1e-6;
         let counts: Vec<TurnCounts> = pointers.iter().map(|pointer| pointer.0).collect();
         let chances = self.strengths.chances(&counts);
-        let score = |(Pointer(counts, toward, is_on_route), share): (&Pointer, &f64)| {
+        let signs = |(Pointer(counts, toward, is_on_route), share): (&Pointer, &f64)| {
             let chances = chances(counts);
-            let layers = [0, 1, LAYERS - 1].map(|layer| f64::from(chances[layer].max(LEAST_CHANCE).ln()));
-            let by_layers: f64 = layers.iter().zip(self.powers).map(|(layer, power)| power * layer).sum();
-            let by_map = self.toward * f64::from(*toward) + self.on_route * f64::from(*is_on_route);
-            self.blend_power * share.ln() + by_layers + by_map
+            let after_layer = |layer: usize| f64::from(chances[layer].max(LEAST_CHANCE).ln());
+            BoundWeights {
+                blend_power: share.ln(),
+                first_power: after_layer(0),
+                heading_power: after_layer(1),
+                way_power: after_layer(LAYERS - 1),
+                toward: f64::from(*toward),
+                on_route: f64::from(*is_on_route),
+            }
         };
-        let scores = pointers.iter().zip(&*shares).map(score).collect();
+        pointers.iter().zip(shares).map(signs).collect()
+    }
+
+    pub fn apply(&self, pointers: &[Pointer], shares: &mut [f64]) {
+        let BoundWeights { blend_power, first_power, heading_power, way_power, toward, on_route } = self.weights;
+        let score = |signs: BoundWeights| {
+            let by_layers =
+                first_power * signs.first_power + heading_power * signs.heading_power + way_power * signs.way_power;
+            let by_map = toward * signs.toward + on_route * signs.on_route;
+            blend_power * signs.blend_power + by_layers + by_map
+        };
+        let scores = self.signs(pointers, shares).into_iter().map(score).collect();
         reweigh(shares, scores);
     }
 }

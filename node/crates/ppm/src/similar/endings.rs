@@ -28,14 +28,15 @@ pub struct Endings<'a> {
     weights: Vec<f64>,
     at: Option<i64>,
     /// Each one's way there, and roughly how long that takes at the query's hour.
-    rests: Vec<&'a [Symbol]>,
+    rests: Vec<Vec<Symbol>>,
     seconds: Vec<Option<f64>>,
 }
 
 impl<'a> Endings<'a> {
     /// The model must own the history's last edge.
     pub fn new(model: &'a Model, query: &Query) -> Self {
-        let outcomes = SimilarTrips::new(model).outcomes(query, None);
+        let mut room = Vec::new();
+        let outcomes = SimilarTrips::new(model).outcomes(query, None, &mut room);
         let times = Times::new(model);
         Self {
             model,
@@ -43,7 +44,7 @@ impl<'a> Endings<'a> {
             ends: outcomes.iter().map(|outcome| End::of(model.symbols(), outcome.end)).collect(),
             weights: outcomes.iter().map(|outcome| outcome.weight).collect(),
             at: query.at,
-            rests: outcomes.iter().map(|outcome| outcome.rest).collect(),
+            rests: outcomes.iter().map(|outcome| outcome.rest.to_vec()).collect(),
             seconds: outcomes.iter().map(|outcome| times.rough_seconds(outcome.rest, query.at)).collect(),
         }
     }

@@ -120,18 +120,29 @@ impl<'a> SimilarTrips<'a> {
 
     /// In the order of their ranks. Empty where no trip drove the history's last edge.
     /// The trip of rank `left_out` is not among them.
-    pub(crate) fn outcomes(&self, query: &Query, left_out: Option<u64>) -> Vec<Outcome<'a>> {
+    /// Their edges are unpacked into `room`.
+    pub(crate) fn outcomes<'b>(
+        &self,
+        query: &Query,
+        left_out: Option<u64>,
+        room: &'b mut Vec<Symbol>,
+    ) -> Vec<Outcome<'b>> {
         let origins = Origins::new(self.model, query);
         let vehicle = self.model.trips.vehicle(query.vehicle);
         let weights = &self.model.weights_for(query.vehicle).likeness;
-        let mut outcomes = Vec::new();
-        for number in self.candidates(query, &origins) {
-            let trip = self.model.trips.past.get(number);
-            let head = self.model.trips.past.head(number);
-            if Some(trip.rank) == left_out {
-                continue;
-            }
-            let Some(meeting) = query.meeting_with(&trip.edges) else { continue };
+        let past = &self.model.trips.past;
+        let mut numbers = self.candidates(query, &origins);
+        numbers.retain(|&number| left_out.is_none_or(|left_out| past.rank(number) != left_out));
+        room.clear();
+        let lengths: Vec<usize> =
+            numbers.iter().map(|&number| past.unpack(number, self.model.symbols(), room).len()).collect();
+        let mut unpacked = &room[..];
+        let mut outcomes = Vec::with_capacity(numbers.len());
+        for (number, length) in numbers.into_iter().zip(lengths) {
+            let edges;
+            (edges, unpacked) = unpacked.split_at(length);
+            let head = past.head(number);
+            let Some(meeting) = query.meeting_with(edges) else { continue };
             let shared = (meeting.shared as f32).ln_1p();
             let clock = query.clock_distance(head.start).sqrt();
             let days = query.at.and(head.start).map_or(0, |start| query.seconds_from(start) / 86_400);
@@ -141,10 +152,10 @@ impl<'a> SimilarTrips<'a> {
             let likeness =
                 Likeness { origin, shared, clock, own, own_shared: own * shared, own_clock: own * clock, own_age };
             let mut weight = likeness.weight(weights);
-            if query.occupied.zip(trip.occupied).is_some_and(|(ours, theirs)| ours != theirs) {
+            if query.occupied.zip(past.occupied(number)).is_some_and(|(ours, theirs)| ours != theirs) {
                 weight *= f64::from(OTHER_OCCUPANCY);
             }
-            outcomes.push(Outcome { rest: &trip.edges[meeting.driven..], end: trip.end(), weight, likeness });
+            outcomes.push(Outcome { rest: &edges[meeting.driven..], end: edges[length - 1], weight, likeness });
         }
         let sum: f64 = outcomes.iter().map(|outcome| outcome.weight).sum();
         outcomes.iter_mut().for_each(|outcome| outcome.weight /= sum);
@@ -166,8 +177,7 @@ impl<'a> SimilarTrips<'a> {
             let furthest = found.select_nth_unstable(MOST_TRIPS).1.0;
             found.retain(|&(distance, _)| distance <= furthest);
         }
-        let with_rank =
-            |(distance, number): (u32, TripNumber)| (distance, self.model.trips.past.get(number).rank, number);
+        let with_rank = |(distance, number): (u32, TripNumber)| (distance, self.model.trips.past.rank(number), number);
         let mut found: Vec<_> = found.into_iter().map(with_rank).collect();
         if found.len() > MOST_TRIPS {
             found.select_nth_unstable(MOST_TRIPS);
@@ -180,6 +190,10 @@ impl<'a> SimilarTrips<'a> {
     /// The last edges of all the learned trips through an edge.
     pub fn ends_through(self, edge: Symbol) -> impl Iterator<Item = Symbol> {
         let passages = self.model.owned.subtree(edge).into_iter().flat_map(|subtree| subtree.passages.iter());
-        passages.map(|number| self.model.trips.past.get(number).end())
+        let mut edges = Vec::new();
+        passages.filter_map(move |number| {
+            edges.clear();
+            self.model.trips.past.unpack(number, self.model.symbols(), &mut edges).last().copied()
+        })
     }
 }

@@ -192,10 +192,26 @@ impl Calibration {
         }
     }
 
+    fn share(&self, signs: Signs) -> f64 {
+        (signs.weight * signs.trips / (signs.trips + self.strength)).clamp(1e-9, 1.0 - 1e-9)
+    }
+
     pub fn chance(&self, signs: Signs) -> f64 {
-        let share = (signs.weight * signs.trips / (signs.trips + self.strength)).clamp(1e-9, 1.0 - 1e-9);
+        let share = self.share(signs);
         let first = if signs.is_first { self.first } else { 0.0 };
         let log_odds = self.offset + first + self.slope * (share / (1.0 - share)).ln() + self.support / signs.support;
         1.0 / (1.0 + (-log_odds).exp())
+    }
+
+    /// The slopes of the chance's log odds, times a `factor`.
+    pub fn slopes(&self, signs: Signs, factor: f64) -> PlaceWeights {
+        let share = self.share(signs);
+        PlaceWeights {
+            offset: factor,
+            slope: factor * (share / (1.0 - share)).ln(),
+            first: factor * f64::from(signs.is_first),
+            support: factor / signs.support,
+            strength: -factor * self.slope * self.strength / (signs.trips + self.strength) / (1.0 - share),
+        }
     }
 }

@@ -3,3 +3,52 @@
 pub(crate) mod summary;
 pub(crate) mod totals;
 pub(crate) mod week;
+pub(crate) mod wire;
+
+use std::sync::Arc;
+
+use self::summary::Summary;
+use self::totals::Totals;
+use self::week::Week;
+use crate::base::pages::Pages;
+use crate::base::symbols::Symbol;
+
+#[derive(Clone, Default)]
+pub(crate) struct Summaries {
+    edges: Pages<Option<Arc<Summary>>>,
+    /// What a search or a prediction reads of every edge that it meets, kept apart so that it stays in the cache.
+    mean_seconds: Pages<Option<f32>>,
+    pub totals: Totals,
+    pub week: Arc<Week>,
+}
+
+impl Summaries {
+    pub fn of(&self, edge: Symbol) -> Option<&Summary> {
+        self.edges.get(edge)?.as_deref()
+    }
+
+    pub fn mean_seconds(&self, edge: Symbol) -> Option<f32> {
+        *self.mean_seconds.get(edge)?
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Symbol, &Arc<Summary>)> {
+        self.edges.iter().filter_map(|(edge, summary)| Some((edge, summary.as_ref()?)))
+    }
+
+    pub fn set(&mut self, edge: Symbol, summary: Arc<Summary>) {
+        let slot = self.edges.get_mut(edge);
+        let week = Arc::make_mut(&mut self.week);
+        if let Some(old) = slot {
+            week.add_edge(old.time, &old.hours, -1);
+        }
+        week.add_edge(summary.time, &summary.hours, 1);
+        self.totals.add(edge, summary.total - self.totals.of(edge));
+        *self.mean_seconds.get_mut(edge) = summary.time.mean_seconds().map(|seconds| seconds as f32);
+        *slot = (!summary.is_empty()).then_some(summary);
+    }
+
+    pub fn bytes(&self) -> usize {
+        let summaries: usize = self.iter().map(|(_, summary)| summary.bytes()).sum();
+        self.edges.bytes() + self.mean_seconds.bytes() + self.totals.bytes() + summaries
+    }
+}

@@ -7,7 +7,7 @@ use crate::base::symbols::{BOUNDARY, Symbol, Symbols};
 
 #[derive(Clone, Default)]
 pub(crate) struct Totals {
-    pub by_symbol: Pages<i64>,
+    by_symbol: Pages<i64>,
     /// The boundary aside.
     pub of_all_edges: i64,
     ranking: Arc<OnceLock<Vec<Symbol>>>,

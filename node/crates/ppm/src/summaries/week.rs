@@ -1,7 +1,5 @@
 //! Time spent on roads by the hour of the week. Hours are in UTC.
 
-use serde::{Deserialize, Serialize};
-
 pub const HOURS: usize = 168;
 const HOUR_MILLISECONDS: i64 = 3_600_000;
 /// 1970 began on a Thursday.
@@ -16,7 +14,7 @@ pub(crate) fn hour_of_week(milliseconds: i64) -> u8 {
 }
 
 /// The time that trips spent on the whole of an edge.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct TimeSpent {
     pub tenths: i64,
     pub visits: i64,
@@ -35,14 +33,14 @@ impl TimeSpent {
 }
 
 /// The time spent on one edge in one hour of the week. There are millions, so it is no larger than a [`TimeSpent`].
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct HourTime {
     pub hour: u8,
     pub visits: i32,
     pub tenths: i64,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 struct HourSum {
     spent: TimeSpent,
     /// What the same visits would have taken at their edges' means.
@@ -50,7 +48,7 @@ struct HourSum {
 }
 
 /// The sums over all edges. They are whole numbers, so they do not depend on the order of changes.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Week {
     hours: Vec<HourSum>,
     pub all: TimeSpent,

@@ -18,7 +18,7 @@ impl<'a> Times<'a> {
 
     /// The mean time on an edge over all hours.
     pub fn seconds(self, edge: Symbol) -> Option<f64> {
-        self.shared.summaries.brief(edge).mean_seconds.map(f64::from).or_else(|| self.guessed_seconds(edge))
+        self.shared.summaries.mean_seconds(edge).map(f64::from).or_else(|| self.guessed_seconds(edge))
     }
 
     /// How many trips have been timed over the whole of an edge.

@@ -1,5 +1,7 @@
 //! The trips that a model has counted. Every node holds all of them.
 
+pub(crate) mod arrivals;
+pub(crate) mod packed;
 pub(crate) mod past;
 pub(crate) mod register;
 pub(crate) mod sample;
@@ -10,6 +12,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use self::arrivals::Arrivals;
 use self::past::PastTrips;
 use self::sample::Lowest;
 use crate::base::symbols::Tag;
@@ -17,6 +20,7 @@ use crate::base::symbols::Tag;
 #[derive(Clone, Default)]
 pub(crate) struct Trips {
     pub past: PastTrips,
+    pub arrivals: Arrivals,
     pub count: i64,
     pub vehicles: Arc<HashMap<Arc<str>, Tag>>,
     pub sample: Lowest,
@@ -31,6 +35,6 @@ impl Trips {
     }
 
     pub fn bytes(&self) -> usize {
-        self.past.bytes() + self.register_bytes
+        self.past.bytes() + self.arrivals.bytes() + self.register_bytes
     }
 }

@@ -1,12 +1,15 @@
-//! Every counted trip, whole. Every node holds all of them.
+//! Every counted trip, whole but for its times, in about 30 bytes.
 
 use std::num::NonZeroU32;
+use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::packed;
 use crate::base::column;
-use crate::base::pages::Pages;
-use crate::base::symbols::{Symbol, Tag};
+use crate::base::pages::{PAGE, Pages};
+use crate::base::symbols::{Symbol, Symbols, Tag};
 
 /// A trip's place in one model. Another node has other numbers, so no result may depend on their order.
 pub(crate) type TripNumber = u32;
@@ -36,27 +39,44 @@ impl Head {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct PastTrip {
-    /// A hash of the trip, the same on every node. It breaks all ties.
-    pub rank: u64,
-    pub occupied: Option<bool>,
-    /// At least one.
+/// The packed paths of [`PAGE`] trips, end to end. A number that is free has an empty one.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct PathPage {
     #[serde(with = "column")]
-    pub edges: Vec<Symbol>,
+    ends: Vec<u32>,
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
 }
 
-impl PastTrip {
-    pub fn end(&self) -> Symbol {
-        self.edges[self.edges.len() - 1]
+impl PathPage {
+    fn range(&self, slot: usize) -> Range<usize> {
+        let start = slot.checked_sub(1).map_or(0, |before| self.ends[before]);
+        start as usize..self.ends[slot] as usize
+    }
+
+    fn set(&mut self, slot: usize, path: &[u8]) {
+        if slot >= self.ends.len() {
+            self.ends.resize(slot, self.bytes.len() as u32);
+            self.bytes.extend_from_slice(path);
+            self.ends.push(self.bytes.len() as u32);
+        } else {
+            let old = self.range(slot);
+            for end in &mut self.ends[slot..] {
+                *end = *end + path.len() as u32 - old.len() as u32;
+            }
+            self.bytes.splice(old, path.iter().copied());
+        }
+        if slot == PAGE - 1 {
+            self.bytes.shrink_to_fit();
+        }
     }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct PastTrips {
     heads: Pages<Head>,
-    trips: Pages<Option<PastTrip>>,
-    path_bytes: usize,
+    ranks: Pages<u64>,
+    paths: Vec<Arc<PathPage>>,
 }
 
 impl PastTrips {
@@ -64,26 +84,50 @@ impl PastTrips {
         self.heads.get(number).copied().unwrap_or_default()
     }
 
-    pub fn get(&self, number: TripNumber) -> &PastTrip {
-        self.trips.get(number).and_then(Option::as_ref).expect("only the numbers of counted trips are listed")
+    /// A hash of the trip, the same on every node. It breaks all ties.
+    pub fn rank(&self, number: TripNumber) -> u64 {
+        self.ranks.get(number).copied().unwrap_or_default()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (TripNumber, &PastTrip)> {
-        self.trips.iter().filter_map(|(number, trip)| Some((number, trip.as_ref()?)))
+    fn path(&self, number: TripNumber) -> &[u8] {
+        let page = &self.paths[number as usize / PAGE];
+        &page.bytes[page.range(number as usize % PAGE)]
     }
 
-    pub fn insert(&mut self, number: TripNumber, head: Head, trip: PastTrip) {
-        self.path_bytes += size_of_val(&trip.edges[..]);
+    pub fn occupied(&self, number: TripNumber) -> Option<bool> {
+        packed::occupied(self.path(number))
+    }
+
+    /// Appends a trip's edges, of which there is at least one, and gives them.
+    pub fn unpack<'a>(&self, number: TripNumber, symbols: &Symbols, edges: &'a mut Vec<Symbol>) -> &'a [Symbol] {
+        let start = edges.len();
+        let unpacked = packed::unpack(self.head(number).origin, self.path(number), symbols, edges);
+        unpacked.expect("only the numbers of counted trips are listed");
+        &edges[start..]
+    }
+
+    pub fn numbers(&self) -> impl Iterator<Item = TripNumber> {
+        let slots = self.paths.last().map_or(0, |last| (self.paths.len() - 1) * PAGE + last.ends.len());
+        (0..slots as TripNumber).filter(|&number| !self.path(number).is_empty())
+    }
+
+    /// The number is free, or the next after all that were ever used.
+    pub fn insert(&mut self, number: TripNumber, head: Head, rank: u64, path: &[u8]) {
         *self.heads.get_mut(number) = head;
-        *self.trips.get_mut(number) = Some(trip);
+        *self.ranks.get_mut(number) = rank;
+        let page = number as usize / PAGE;
+        if page == self.paths.len() {
+            self.paths.push(Arc::default());
+        }
+        Arc::make_mut(&mut self.paths[page]).set(number as usize % PAGE, path);
     }
 
     pub fn remove(&mut self, number: TripNumber) {
-        *self.heads.get_mut(number) = Head::default();
-        self.path_bytes -= self.trips.get_mut(number).take().map_or(0, |trip| size_of_val(&trip.edges[..]));
+        self.insert(number, Head::default(), 0, &[]);
     }
 
     pub fn bytes(&self) -> usize {
-        self.heads.bytes() + self.trips.bytes() + self.path_bytes
+        let paths: usize = self.paths.iter().map(|page| 4 * page.ends.capacity() + page.bytes.capacity()).sum();
+        self.heads.bytes() + self.ranks.bytes() + paths
     }
 }

@@ -15,6 +15,9 @@ pub(crate) trait WeightGroup: Copy + Default {
     /// In the order of the fields.
     fn values_mut(&mut self) -> Vec<&mut f64>;
 
+    /// For slopes, which have one field for each weight.
+    fn zero() -> Self;
+
     fn values(mut self) -> Vec<f64> {
         self.values_mut().into_iter().map(|value| *value).collect()
     }
@@ -40,6 +43,10 @@ macro_rules! group {
         impl WeightGroup for $name {
             const FIELDS: &[$crate::weights::group::Field] =
                 &[$($crate::weights::group::Field { key: concat!($prefix, stringify!($field)), is_personal: group!(@$whose) },)*];
+
+            fn zero() -> Self {
+                Self { $($field: 0.0,)* }
+            }
 
             fn values_mut(&mut self) -> Vec<&mut f64> {
                 vec![$(&mut self.$field,)*]

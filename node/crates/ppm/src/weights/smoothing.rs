@@ -7,8 +7,8 @@ use super::set::{BlendWeights, EndWeights, WeightSet};
 /// How much one context's counts yield to the shorter context's estimate.
 #[derive(Clone, Copy)]
 pub(crate) struct Smoothing {
-    strength: f64,
-    discount: f64,
+    pub strength: f64,
+    pub discount: f64,
 }
 
 impl Smoothing {

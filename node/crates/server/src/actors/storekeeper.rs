@@ -105,6 +105,7 @@ impl Storekeepers {
             }
             Request::Report => Some((&self.reports, "repair")),
             Request::Match { .. } => Some((&self.matches, "learn")),
+            Request::Summaries(_) => Some((&self.reads, "shuffle")),
             Request::Evidence { .. } => Some((&self.reads, "fit")),
             Request::ListVehicles { scope: Scope::Trips, .. } | Request::ListRows { scope: Scope::Trips, .. } => {
                 Some((&self.reads, "shuffle"))

@@ -6,7 +6,7 @@ use actix_web::web::Data;
 use actix_web::{HttpResponse, get};
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
 use super::access::{Can, READ};
@@ -15,6 +15,7 @@ use super::traffic::Traffic;
 use crate::node::{Node, Work};
 use crate::problem::Problem;
 use crate::store::room;
+use crate::usage::MemoryParts;
 
 /// Whether the process is alive
 #[utoipa::path(responses((status = 200, body = String)))]
@@ -65,13 +66,19 @@ fn registry(node: &Node, traffic: &Traffic) -> Registry {
         ("vehicles", "Vehicles stored here", report.vehicles),
         ("fixes", "Fixes stored here", report.fixes),
         ("model_entries", "Counts in this node's part of the model", report.entries),
-        ("model_bytes", "Memory of that part", report.model_bytes),
+        ("model_bytes", "Memory of that part", report.memory.model()),
         ("stored_bytes", "Size of the store", report.stored_bytes),
         ("free_disk_bytes", "Room left on the store's disk", room::free(&node.settings.data_dir).unwrap_or_default()),
         ("keys", "Rows and counted batches that it keeps a key of in memory", report.keys),
+        ("resident_bytes", "The memory that the process holds now", usage.resident_bytes),
         ("peak_memory_bytes", "The most memory that the process has held", usage.peak_memory_bytes),
     ];
     gauges.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstGauge::new(value as i64)));
+    let memory = Family::<[(&str, &str); 1], Gauge>::default();
+    for (part, bytes) in MemoryParts::new(report.memory, usage.resident_bytes).named() {
+        memory.get_or_create(&[("part", part)]).set(bytes as i64);
+    }
+    registry.register("memory_bytes", "The parts of its resident memory", memory);
     let lag = ConstGauge::new(report.learning_lag.as_secs_f64());
     registry.register("learning_lag_seconds", "How long the oldest stored change has waited to be learned", lag);
     traffic.register(&mut registry);

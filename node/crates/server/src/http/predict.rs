@@ -181,7 +181,7 @@ async fn answer_destinations(
 ) -> Response {
     let zones = asked.zones.take();
     let history = asked.checked(node, caller, TOP_PLACES).await?;
-    let edge = history.key().to_owned();
+    let edge = query::key_of_rest(&history).to_owned();
     Ok(json_bytes(ignored.name_in(query::ask_owner(node, &edge, Question::Destinations { history, zones }).await?)))
 }
 

@@ -11,7 +11,7 @@ use super::reply::{Response, Shared};
 use crate::address::Address;
 use crate::node::Work;
 use crate::query::ask;
-use crate::usage::Usage;
+use crate::usage::{MemoryParts, Usage};
 
 const OLD_MAP: &str = "the map was read by an earlier release, which passed over tunnels, barriers and some access tags; \
                        run `wayahead roads load FILE --replace` to apply them";
@@ -73,6 +73,9 @@ pub struct NodeStatus {
     /// Fetched from other nodes since its start: rows, and counts.
     pub repaired_bytes: u64,
     pub shuffled_bytes: u64,
+    /// The parts of `resident_bytes`.
+    #[serde(default)]
+    pub memory: MemoryParts,
     #[serde(flatten)]
     pub usage: Usage,
 }
@@ -114,6 +117,7 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
         let member: &protocol::Member = &view.members[id];
         let report = found.reports.get(id).and_then(Option::as_deref);
         let usage = if report.is_some() { ask(&node, id, &Question::Usage).await.ok() } else { None };
+        let usage: Usage = usage.and_then(|usage| decode(&usage).ok()).unwrap_or_default();
         let figure = |read: fn(&Report) -> u64| report.map_or(0, read);
         NodeStatus {
             id: id.to_string(),
@@ -143,10 +147,11 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
             entries: figure(|report| report.entries),
             fix_bytes: figure(|report| report.fix_bytes),
             stored_bytes: figure(|report| report.stored_bytes),
-            model_bytes: figure(|report| report.model_bytes),
+            model_bytes: figure(|report| report.memory.model()),
             repaired_bytes: figure(|report| report.repaired_bytes),
             shuffled_bytes: figure(|report| report.shuffled_bytes),
-            usage: usage.and_then(|usage| decode(&usage).ok()).unwrap_or_default(),
+            memory: MemoryParts::new(report.map(|report| report.memory).unwrap_or_default(), usage.resident_bytes),
+            usage,
         }
     };
     let mut nodes = join_all(view.present().map(describe)).await;

@@ -41,8 +41,8 @@ pub enum Lane {
 impl Lane {
     fn protocol(self) -> StreamProtocol {
         StreamProtocol::new(match self {
-            Self::Store => "/wayahead/store/2",
-            Self::Query => "/wayahead/query/2",
+            Self::Store => "/wayahead/store/3",
+            Self::Query => "/wayahead/query/3",
             Self::Swim => "/wayahead/swim/1",
             Self::StoreVersion1 => "/wayahead/store/1",
         })

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use zones::Lookup;
 
-use super::held::{Journey, json, with_query};
+use super::held::{Journey, json, key_of_rest, with_query, with_query_at};
 use super::predict::Basis;
 use super::seconds::Seconds;
 use crate::node::Node;
@@ -111,7 +111,7 @@ fn describe<'a>(found: ppm::Place, model: &'a Model, zones: Option<&'a NamedZone
 pub(super) fn destinations(node: &Node, history: &History, zones: Option<&str>) -> Fallible<Vec<u8>> {
     let zones = zones.map(|name| node.zones(name)).transpose()?;
     let zones = zones.as_deref();
-    with_query(node, history, |model, query| {
+    with_query_at(node, key_of_rest(history), history, |model, query| {
         let (places, best_guess, chances) = match Journey::of(model, history, query)? {
             Some(Journey { goal, from, no_route }) => {
                 let route = goal.route(from, query.at, usize::MAX).ok_or(no_route)?;

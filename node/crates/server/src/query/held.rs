@@ -30,7 +30,21 @@ pub(super) fn with_query<T>(
     history: &History,
     answer: impl FnOnce(&Model, &Query) -> Fallible<T>,
 ) -> Fallible<T> {
-    let model = &model_for(node, history.key())?.model;
+    with_query_at(node, history.key(), history, answer)
+}
+
+/// The edge whose owner finds the rest of a trip. The way to a known destination needs only what every node holds.
+pub fn key_of_rest(history: &History) -> &str {
+    if history.to.is_some() { "" } else { history.key() }
+}
+
+pub(super) fn with_query_at<T>(
+    node: &Node,
+    key: &str,
+    history: &History,
+    answer: impl FnOnce(&Model, &Query) -> Fallible<T>,
+) -> Fallible<T> {
+    let model = &model_for(node, key)?.model;
     let symbols: Vec<Symbol> = Query::essentials(&history.edges).map(|edge| model.symbols().find(edge)).collect();
     answer(model, &Query::of(history, &symbols))
 }

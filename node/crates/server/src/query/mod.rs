@@ -19,7 +19,7 @@ pub use self::answer::answer_peer;
 pub use self::ask::{ask, ask_all, ask_next, ask_owner};
 pub use self::batch::ask_next_of_each;
 pub use self::destinations::Destinations;
-pub use self::held::model_for;
+pub use self::held::{key_of_rest, model_for};
 pub use self::osrm::osrm;
 pub use self::outlook::{Outlook, ZoneForecast, arrivals, forecast, outlook};
 pub use self::predict::{Geometry, MethodName, Next, method};

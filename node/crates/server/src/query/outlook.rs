@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 
 use super::ask::{ask_all, ask_owner};
 use super::destinations::{Destination, Ending};
+use super::held::key_of_rest;
 use super::predict::method;
 use super::routes::{Route, routes};
 use super::seconds::{Approaches, Start, to_a_tenth};
@@ -62,7 +63,7 @@ pub async fn outlook(node: &Arc<Node>, seen: &Sighting, to: Option<Bound>) -> Fa
     };
     let history = History { to, method: method(node.replica.view().settings, None)?, geometry: true, ..trip };
     let question = Question::Destinations { history: History { top: PLACES, ..history.clone() }, zones: None };
-    let places = ask_owner(node, history.key(), question).await?;
+    let places = ask_owner(node, key_of_rest(&history), question).await?;
     let mut outlook: Outlook = serde_json::from_slice(&places).map_err(|_| protocol::Refusal::Internal)?;
     outlook.route = routes(node, History { top: 1, ..history }, None).await?.routes.pop();
     Ok(outlook)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use utoipa::ToSchema;
 
-use super::held::{Journey, json, with_query};
+use super::held::{Journey, json, key_of_rest, with_query, with_query_at};
 use crate::node::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
@@ -145,7 +145,7 @@ pub(super) fn next_of_each(node: &Node, histories: &[History]) -> Vec<Answer> {
 
 /// Empty where no learned trip goes on from the history, and the destination is not known.
 pub(super) fn routes(node: &Node, history: &History, steps: usize) -> Fallible<Vec<Route>> {
-    with_query(node, history, |model, query| match Journey::of(model, history, query)? {
+    with_query_at(node, key_of_rest(history), history, |model, query| match Journey::of(model, history, query)? {
         Some(Journey { goal, from, no_route }) => Ok(vec![goal.route(from, query.at, steps).ok_or(no_route)?]),
         None => Ok(Route::of_similar_trips(&model, query, history.top, steps)),
     })

@@ -1,5 +1,5 @@
-//! Whole routes. The owner of the history's last edge finds them from similar trips, or by a search for a known
-//! destination. Failing that, a walk goes to each owner in turn, which takes it as far as its own edges reach.
+//! Whole routes. The owner of the history's last edge finds them from similar trips, and any node searches for a
+//! known destination. Failing that, a walk goes to each owner in turn, which takes it as far as its own edges reach.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::ask::ask_owner;
+use super::held::key_of_rest;
 use super::predict::{Geometry, MatchedSchema};
 use super::seconds::Seconds;
 use crate::node::Node;
@@ -65,7 +66,7 @@ pub async fn routes(node: &Arc<Node>, mut history: History, steps: Option<usize>
     let mut model_empty = None;
     if history.method == Method::Blend || history.to.is_some() {
         let question = Question::Routes { history: history.clone(), steps: steps.unwrap_or(usize::MAX) };
-        found = decode(&ask_owner(node, history.key(), question).await?)?;
+        found = decode(&ask_owner(node, key_of_rest(&history), question).await?)?;
     }
     if found.is_empty() {
         let mut walk = Walk::new(History { top: history.top.max(1), ..history.clone() }, steps.unwrap_or(MAX_STEPS));

@@ -53,6 +53,10 @@ impl Database {
         batch.commit().map_err(failed)
     }
 
+    pub fn cached_bytes(&self) -> u64 {
+        self.database.cache_size() + self.database.write_buffer_size()
+    }
+
     pub fn sync(&self) -> Fallible<()> {
         self.database.persist(PersistMode::SyncAll).map_err(failed)
     }

@@ -159,6 +159,10 @@ impl Disk for Engine {
         swap::remove_leftovers(&self.path).map_err(failed).and(outcome)
     }
 
+    fn cached_bytes(&self) -> u64 {
+        self.with(|database| Ok(database.cached_bytes())).unwrap_or_default()
+    }
+
     fn bytes(&self) -> u64 {
         room::used(&self.path) + room::used(&self.snapshot_path())
     }

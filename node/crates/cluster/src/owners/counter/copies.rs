@@ -23,6 +23,11 @@ pub(super) struct BatchCopies {
     changes: Vec<Change>,
 }
 
+/// None where there is none, or it is damaged.
+pub(super) fn read_copy(replica: &Replica, key: &RowKey) -> Fallible<Option<Batch>> {
+    Ok(replica.disk.get(Space::Counted, &key.to_bytes())?.and_then(|value| Segment::read_batch(&value)))
+}
+
 impl BatchCopies {
     /// Damaged copies are deleted, to be fetched again.
     pub fn load(replica: Arc<Replica>) -> Fallible<Self> {
@@ -37,9 +42,7 @@ impl BatchCopies {
         if self.catalog.get(key).is_none() {
             return Ok(None);
         }
-        let batch =
-            self.replica.disk.get(Space::Counted, &key.to_bytes())?.and_then(|value| Segment::read_batch(&value));
-        batch.map(Some).ok_or_else(|| Refusal::Damaged { vehicle: key.vehicle.clone() })
+        read_copy(&self.replica, key)?.map(Some).ok_or_else(|| Refusal::Damaged { vehicle: key.vehicle.clone() })
     }
 
     pub fn for_each(&self, mut visit: impl FnMut(&RowKey, &Batch)) -> Fallible<()> {

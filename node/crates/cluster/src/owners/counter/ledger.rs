@@ -14,10 +14,14 @@ use crate::records::maps::Maps;
 use crate::records::rows::Content;
 use crate::records::view::{Erasures, View};
 use crate::runtime::options::Safeguard;
+use crate::runtime::published::Offer;
 use crate::runtime::replica::Replica;
 use crate::sync::census::Census;
 use crate::sync::compare;
 use crate::sync::compare::Comparison;
+
+/// A fetch costs as much as all summaries, so a large round is also at least one part in so many of all batches.
+const LARGE_SHARE: u64 = 256;
 
 /// How a batch from a peer meets this node's copy.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,19 +40,47 @@ pub(super) struct Ledger {
     pub tally: Tally,
     /// Those that the copies are rid of.
     pub erasures: Arc<Erasures>,
-    /// Bytes of batches fetched from other nodes.
+    /// The partitions that it sums in a large round.
+    pub summed_in_large_rounds: PartitionSet,
+    /// Bytes of batches and summaries fetched from other nodes.
     pub fetched_bytes: u64,
 }
 
 impl Ledger {
     pub fn restore(replica: Arc<Replica>, view: &View, maps: &Maps) -> Fallible<Self> {
         let mut copies = BatchCopies::load(replica.clone())?;
-        let tally = snapshot::restore(&replica, &mut copies, view, maps)?;
-        Ok(Self { replica, copies, tally, erasures: Arc::default(), fetched_bytes: 0 })
+        let mut tally = snapshot::restore(&replica, &mut copies, view, maps)?;
+        tally.changed_bytes = 0;
+        Ok(Self {
+            replica,
+            copies,
+            tally,
+            erasures: Arc::default(),
+            summed_in_large_rounds: PartitionSet::ALL,
+            fetched_bytes: 0,
+        })
     }
 
     pub fn counted(&self) -> Digest {
         self.copies.catalog.digests(Scope::Trips).sum()
+    }
+
+    /// Whether so much has changed since the model was last whole that fetching summaries costs less than summing.
+    pub fn is_round_large(&self) -> bool {
+        let least = |least: u64| least.max(self.copies.catalog.batch_bytes / LARGE_SHARE);
+        self.replica.options.large_round_bytes.map(least).is_some_and(|least| self.tally.changed_bytes >= least)
+    }
+
+    /// Nothing may be staged.
+    pub fn offer(&self) -> Offer {
+        let Tally { builder, layout, map_and_rules, .. } = &self.tally;
+        Offer {
+            summaries: builder.summaries(),
+            catalog: self.copies.catalog.clone(),
+            trips: builder.model().trips(),
+            layout: *layout,
+            map_and_rules: *map_and_rules,
+        }
     }
 
     fn change(&mut self, key: &RowKey, change: impl FnOnce(Option<Batch>) -> Option<Batch>) -> Fallible<()> {
@@ -61,6 +93,9 @@ impl Ledger {
         } else {
             return Ok(());
         }
+        if self.is_round_large() {
+            self.tally.builder.sum_only(self.summed_in_large_rounds);
+        }
         self.tally.flush_if_full();
         self.copies.set(key, before.as_ref(), after.as_ref());
         Ok(())
@@ -70,7 +105,13 @@ impl Ledger {
         let mut batches = BTreeMap::<&RowKey, Batch>::new();
         for row in rows {
             let Ok(Content::Batch(batch)) = Content::read(row) else { continue };
-            match batches.get_mut(&row.key) {
+            let earlier = batches.get_mut(&row.key);
+            let follows_earlier = earlier.as_ref().is_some_and(|earlier| batch.fits(Some(earlier.generation())));
+            // A delta whose batch it has missed is left to the next comparison, which fetches that whole.
+            if !follows_earlier && !self.copies.catalog.can_take(&row.key, &batch) {
+                continue;
+            }
+            match earlier {
                 Some(earlier) => earlier.merge(batch),
                 None => _ = batches.insert(&row.key, batch),
             }
@@ -129,9 +170,9 @@ impl Ledger {
     }
 
     fn drop_stale(&mut self, keys: &[RowKey]) -> Fallible<()> {
-        let context = self.tally.context;
+        let map_and_rules = self.tally.map_and_rules;
         for key in keys {
-            self.change(key, |copy| copy.filter(|batch| batch.context() == context))?;
+            self.change(key, |copy| copy.filter(|batch| batch.map_and_rules() == map_and_rules))?;
         }
         self.copies.commit()
     }
@@ -188,7 +229,9 @@ impl Ledger {
             tally.builder.clear_sample();
             copies.for_each(|key, batch| tally.offer(&key.vehicle, batch))?;
         }
+        tally.builder.flush();
         tally.builder.set_partitions(partitions);
+        tally.builder.shrink();
         Ok(())
     }
 }

@@ -2,17 +2,22 @@
 //! own partitions, and publishes the model that queries read.
 
 mod copies;
+mod large_round;
 mod ledger;
+pub(crate) mod sharing;
 mod snapshot;
 mod tally;
+mod trips;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use protocol::{Digest, Done, Partition, PartitionSet, Refusal, Row, Scope, Settlement};
 
+use self::large_round::LargeRound;
 use self::ledger::{Ledger, Taking};
 use crate::records::Fallible;
+use crate::records::view::View;
 use crate::runtime::mail::ToCounter;
 use crate::runtime::owner::{AT_ONCE, Owner};
 use crate::runtime::published::Served;
@@ -35,7 +40,16 @@ const LONGEST_REST: Duration = Duration::from_secs(20);
 struct Cue {
     epoch: u64,
     table: Digest,
-    context: Digest,
+    map_and_rules: Digest,
+}
+
+/// Why a round is to end in a whole model, even if it is large.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Urgency {
+    None,
+    /// The cluster has changed, or the round has lasted long enough.
+    Due,
+    Awaited,
 }
 
 pub(crate) struct Counter {
@@ -49,6 +63,9 @@ pub(crate) struct Counter {
     is_ledger_served: bool,
     /// Whether the last round changed it.
     has_just_counted: bool,
+    large_round: Option<LargeRound>,
+    /// Whether another node waits for its summaries.
+    is_offer_awaited: bool,
     recoveries_seen: u64,
     arrived: Vec<Row>,
     arrived_bytes: usize,
@@ -68,6 +85,8 @@ impl Counter {
             ledger: None,
             is_ledger_served: false,
             has_just_counted: false,
+            large_round: None,
+            is_offer_awaited: false,
             recoveries_seen: 0,
             arrived: Vec::new(),
             arrived_bytes: 0,
@@ -81,12 +100,18 @@ impl Counter {
 
     fn cue(&self) -> Cue {
         let epoch = self.replica.presence.load().epoch;
-        Cue { epoch, table: self.replica.view.load().digest, context: self.replica.maps.load().context() }
+        Cue { epoch, table: self.replica.view.load().digest, map_and_rules: self.replica.maps.load().map_and_rules() }
     }
 
     fn note_arrival(&mut self, rows: Vec<Row>) {
+        let bytes: usize = rows.iter().map(|row| row.value.len()).sum();
+        if let Some(round) = &mut self.large_round
+            && self.replica.options.large_round_bytes.is_some_and(|least| bytes as u64 >= least)
+        {
+            round.last_grew = self.replica.world.uptime();
+        }
         if self.arrived_bytes < WAITING_BYTES {
-            self.arrived_bytes += rows.iter().map(|row| row.value.len()).sum::<usize>();
+            self.arrived_bytes += bytes;
             self.arrived.extend(rows);
         }
     }
@@ -111,23 +136,64 @@ impl Counter {
         }
     }
 
-    /// Counts what has arrived. With a census, also what the others have; and then fails unless the model is whole.
-    fn count(&mut self, census: Option<&Census>, is_awaited: bool) -> Fallible<()> {
+    /// Takes in what has arrived. Unless a large round goes on, it then finishes the model.
+    fn count(&mut self, census: Option<&Census>, urgency: Urgency) -> Fallible<()> {
         let arrived = std::mem::take(&mut self.arrived);
         self.served.shuffled_bytes += std::mem::take(&mut self.arrived_bytes) as u64;
+        let is_offer_awaited = std::mem::take(&mut self.is_offer_awaited);
+        let earlier_round = self.large_round.take();
         if let Some(refusal) = self.replica.stepped_down() {
             return Err(refusal);
         }
         let view = self.replica.view();
         let mut ledger = self.take_ledger()?;
-        let counted_before = ledger.counted();
+        ledger.summed_in_large_rounds = self.partitions_to_sum(&view);
         ledger.erase(&view.erasures)?;
         ledger.take(&arrived, Taking::Merge)?;
+        drop(arrived);
+        if urgency > Urgency::None || !self.is_ledger_served || !ledger.is_round_large() {
+            return self.finish(ledger, &view, census, urgency == Urgency::Awaited);
+        }
+        let now = self.replica.world.uptime();
+        self.large_round = earlier_round.or(Some(LargeRound { began: now, last_grew: now }));
+        if is_offer_awaited {
+            ledger.tally.builder.flush();
+            self.publish_offer(&ledger);
+        }
+        self.ledger = Some(ledger);
+        Ok(())
+    }
+
+    /// Its own, and those that no working node would give it.
+    fn partitions_to_sum(&self, view: &View) -> PartitionSet {
+        let presence = self.replica.presence();
+        if view.present().all(|id| presence.is_working(id)) {
+            return view.share;
+        }
+        let led = view.ring.leaders(|id| presence.is_working(id)).into_values();
+        led.fold(PartitionSet::ALL, |unled, led| unled.without(&led)).or(&view.share)
+    }
+
+    fn publish_offer(&mut self, ledger: &Ledger) {
+        self.served.offer = Some(ledger.offer().into());
+        self.publish();
+    }
+
+    /// Counts what is staged. With a census, also what the others have; and then fails unless the model is whole.
+    fn finish(&mut self, mut ledger: Ledger, view: &View, census: Option<&Census>, is_awaited: bool) -> Fallible<()> {
         let compared = census.map(|census| ledger.catch_up(census));
         if let Some(Err(cause @ (Refusal::Disk(_) | Refusal::Damaged { .. }))) = compared {
             return Err(cause);
         }
         ledger.finish(view.share)?;
+        self.served.offer = Some(ledger.offer().into());
+        if ledger.tally.builder.summed() != PartitionSet::ALL && ledger.tally.stale_batches == 0 {
+            // The others may be waiting for this node's, as it is about to wait for theirs.
+            self.publish();
+            sharing::complete(&self.replica, &mut ledger)?;
+            self.served.offer = Some(ledger.offer().into());
+        }
+        let has_counted = std::mem::take(&mut ledger.tally.changed_bytes) > 0;
         let outcome = match (census, compared) {
             _ if ledger.tally.stale_batches > 0 => Err(Refusal::Relearning),
             (Some(census), Some(Ok(true))) => {
@@ -153,11 +219,12 @@ impl Counter {
             self.served.layout = ledger.tally.layout;
         }
         self.served.erasures = ledger.erasures.clone();
+        self.served.catalog_bytes = ledger.copies.catalog.bytes();
         self.served.batches = ledger.copies.catalog.len();
         self.served.shuffled_bytes += std::mem::take(&mut ledger.fetched_bytes);
         self.publish();
         // In the middle of a long ingest, a snapshot would be stale at once.
-        self.has_just_counted = ledger.counted() != counted_before;
+        self.has_just_counted = has_counted;
         if self.is_ledger_served && (is_awaited || !self.has_just_counted) {
             snapshot::save_if_due(&self.replica, &mut ledger.copies, &ledger.tally)?;
         }
@@ -167,9 +234,10 @@ impl Counter {
 
     /// Whether nothing has arrived, and the model has all that this node stores, and is saved if it needs to be.
     fn is_still(&self) -> bool {
-        let Some(ledger) = self.ledger.as_ref().filter(|_| self.arrived.is_empty() && !self.has_just_counted) else {
+        let Some(ledger) = &self.ledger else { return false };
+        if !self.arrived.is_empty() || self.has_just_counted || self.large_round.is_some() || self.is_offer_awaited {
             return false;
-        };
+        }
         let stored = self.replica.stored.load();
         let differing = stored.catalog.digests(Scope::Trips).differing(ledger.copies.catalog.digests(Scope::Trips));
         stored.recoveries == self.recoveries_seen && differing.and(&self.replica.view.load().share).is_empty()
@@ -190,6 +258,7 @@ impl Owner for Counter {
     fn take(&mut self, message: ToCounter) {
         match message {
             ToCounter::Count(rows) => self.note_arrival(rows),
+            ToCounter::Offer => self.is_offer_awaited = true,
             ToCounter::Finish { settlement, done } => {
                 self.awaited_settlement = self.awaited_settlement.max(settlement);
                 self.waiting.push(done);
@@ -198,13 +267,11 @@ impl Owner for Counter {
     }
 
     fn due(&self) -> Duration {
-        if !self.waiting.is_empty() || self.cue() != self.last_cue {
-            AT_ONCE
-        } else if self.arrived.is_empty() {
-            self.pace.next.max(self.rest_until)
-        } else {
-            self.rest_until
+        if !self.waiting.is_empty() || self.is_offer_awaited || self.cue() != self.last_cue {
+            return AT_ONCE;
         }
+        let next = if self.arrived.is_empty() { self.pace.next.max(self.rest_until) } else { self.rest_until };
+        self.large_round.map_or(next, |round| next.min(round.due()))
     }
 
     fn work(&mut self) {
@@ -219,9 +286,18 @@ impl Owner for Counter {
         if waiting.is_empty() && self.is_still() && self.pace.passes_with_a_probe(&self.replica) {
             return;
         }
-        let compares = is_cued || !waiting.is_empty() || start >= self.pace.next;
+        let is_due = is_cued || self.large_round.is_some_and(|round| start >= round.due());
+        let compares = is_due || !waiting.is_empty() || start >= self.pace.next;
         let census = compares.then(|| Census::take(&self.replica));
-        let outcome = self.count(census.as_ref(), !waiting.is_empty());
+        let has_missed_barrier = census.as_ref().is_some_and(|census| census.settlement() > self.served.settlement);
+        let urgency = if !waiting.is_empty() {
+            Urgency::Awaited
+        } else if is_due || has_missed_barrier {
+            Urgency::Due
+        } else {
+            Urgency::None
+        };
+        let outcome = self.count(census.as_ref(), urgency);
         if let Some(census) = census {
             // Someone has been told, or may be, that the cluster has settled on a model that this node lacks.
             if census.settlement() > self.served.settlement || census.is_cut_off(&self.replica) {

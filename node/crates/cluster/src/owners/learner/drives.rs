@@ -28,7 +28,7 @@ fn line_of_drive(roads: &Roads, fixes: &[Fix]) -> Line {
         occupied: piece.occupied(fixes),
     };
     let pieces: Vec<PiecePath> = matched.iter().map(piece).collect();
-    let mut line = Line::new(Time(fixes[0].time), pieces.len(), path::encode(&pieces));
+    let mut line = Line::new(Time(fixes[0].time), pieces.len(), path::encode(&pieces, Some(roads)));
     line.fixes = fixes.len() as u32;
     line.matched = matched.iter().map(|piece| piece.matched(roads, fixes) as u32).sum();
     line
@@ -39,9 +39,10 @@ fn match_here(roads: &Roads, drives: &[&[Fix]]) -> Vec<Line> {
 }
 
 /// Answers another node's [`Request::Match`], on the caller's thread.
-pub(crate) fn match_for_peer(replica: &Replica, context: Digest, drives: &[ByteBuf]) -> Fallible<ByteBuf> {
+pub(crate) fn match_for_peer(replica: &Replica, map_and_rules: Digest, drives: &[ByteBuf]) -> Fallible<ByteBuf> {
     let maps = replica.maps();
-    let roads = maps.roads.as_deref().filter(|_| maps.context() == context).ok_or(Refusal::RoadsNotFetched)?;
+    let roads =
+        maps.roads.as_deref().filter(|_| maps.map_and_rules() == map_and_rules).ok_or(Refusal::RoadsNotFetched)?;
     let mut lines = Vec::new();
     let mut fixes = Vec::new();
     for packed in drives {
@@ -98,7 +99,10 @@ pub(super) fn match_all(replica: &Replica, maps: &Maps, drives: &[&[Fix]], round
             calls.push((part, None));
         } else {
             let drives = part.iter().map(|fixes| chunk::encode(fixes).into()).collect();
-            calls.push((part, Some(begin_call(replica, helper, Request::Match { context: maps.context(), drives }))));
+            calls.push((
+                part,
+                Some(begin_call(replica, helper, Request::Match { map_and_rules: maps.map_and_rules(), drives })),
+            ));
         }
     }
     let mut own_lines = match_here(roads, &own).into_iter();

@@ -100,8 +100,8 @@ impl Learner {
     /// Drops the vehicles that it no longer leads, and looks for unsealed batches in those that it now does.
     fn follow_leadership(&mut self, maps: &Maps) {
         let led = self.replica.learnable(maps);
-        if self.learning.context != maps.context() {
-            self.learning.context = maps.context();
+        if self.learning.map_and_rules != maps.map_and_rules() {
+            self.learning.map_and_rules = maps.map_and_rules();
             self.learning.partitions = PartitionSet::NONE;
         }
         if led == self.learning.partitions {
@@ -335,8 +335,8 @@ impl Owner for Learner {
 
     fn due(&self) -> Duration {
         let maps = self.replica.maps.load();
-        let follows_leadership =
-            self.learning.context == maps.context() && self.learning.partitions == self.replica.learnable(&maps);
+        let follows_leadership = self.learning.map_and_rules == maps.map_and_rules()
+            && self.learning.partitions == self.replica.learnable(&maps);
         if !self.waiters.is_empty() || !follows_leadership {
             return AT_ONCE;
         }

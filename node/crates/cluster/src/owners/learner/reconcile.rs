@@ -36,7 +36,7 @@ pub(super) struct Extent {
 
 #[derive(Default)]
 pub(super) struct Reconciled {
-    /// The batches to write, and those of them that have other trips than before.
+    /// The batches to write, or what changed in them; and those of them that have other trips than before.
     pub rows: Vec<Row>,
     pub recounted: BTreeSet<RowKey>,
     /// The times of the trips that are left open.
@@ -96,7 +96,7 @@ impl Reconciler<'_> {
                 Some(Content::Batch(batch)) => Some(batch),
                 _ => None,
             };
-            let batch = stored.clone().unwrap_or_else(|| Batch::new(self.sources.maps.context(), Time(i64::MIN)));
+            let batch = stored.clone().unwrap_or_else(|| Batch::new(self.sources.maps.map_and_rules(), Time(i64::MIN)));
             self.edits.insert(key.clone(), BatchEdit { stored, batch, is_checked_whole: false });
         }
         Ok(self.edits.get_mut(key).expect("it was just inserted"))
@@ -104,11 +104,11 @@ impl Reconciler<'_> {
 
     /// Begins the check of a whole batch.
     fn edit_whole(&mut self, key: &RowKey) -> Fallible<&mut BatchEdit> {
-        let context = self.sources.maps.context();
+        let map_and_rules = self.sources.maps.map_and_rules();
         let edit = self.edit(key)?;
         edit.is_checked_whole = true;
-        if edit.batch.context() != context {
-            edit.batch.renew(context);
+        if edit.batch.map_and_rules() != map_and_rules {
+            edit.batch.renew(map_and_rules);
         }
         Ok(edit)
     }
@@ -180,7 +180,7 @@ impl Reconciler<'_> {
         let maps = self.sources.maps;
         let batch = &mut self.edit(key)?.batch;
         // One of another map waits for its own check.
-        if maps.roads.is_none() || batch.context() != maps.context() {
+        if maps.roads.is_none() || batch.map_and_rules() != maps.map_and_rules() {
             return Ok(());
         }
         let untrue = batch.counted().filter(|(source, line)| span.contains(line.start) && !drives.contains_key(source));
@@ -241,12 +241,17 @@ impl Reconciler<'_> {
                 batch.seal(seal::basis(catalog, &key, trips));
             }
             let is_unsent = self.extent.unsent.contains(&key);
-            if !is_recounted && stored.is_none_or(|stored| stored == batch && !is_unsent) {
+            if !is_recounted && stored.as_ref().is_none_or(|stored| *stored == batch && !is_unsent) {
                 continue;
             }
             batch.newest = batch.newest.max(input.map_or(batch.newest, |input| input.times.last));
             if is_recounted || is_unsent {
                 self.reconciled.recounted.insert(key.clone());
+            }
+            if let Some(stored) = &stored
+                && !is_unsent
+            {
+                batch = batch.changes_since(stored);
             }
             self.reconciled.rows.push(Row { key, value: encode(&batch) });
         }
@@ -256,14 +261,6 @@ impl Reconciler<'_> {
 
 fn line_of_given(roads: Option<&Roads>, trip: &GivenTrip) -> Line {
     let edges = trip.edges.iter().map(|id| Edge::of_id(id, roads)).collect();
-    Line::new(
-        start_of(trip),
-        1,
-        path::encode(&[PiecePath {
-            edges,
-            tenths: trip.tenths.clone(),
-            occupied: trip.occupied,
-            ..PiecePath::default()
-        }]),
-    )
+    let piece = PiecePath { edges, tenths: trip.tenths.clone(), occupied: trip.occupied, ..PiecePath::default() };
+    Line::new(start_of(trip), 1, path::encode(&[piece], roads))
 }

@@ -18,11 +18,11 @@ pub(super) fn basis(catalog: &Catalog, batch: &RowKey, trips: Digest) -> Digest 
 
 /// The keys of a vehicle's batches that are missing, or not sealed. Fixes are not learned until there are roads.
 pub(super) fn unsealed(catalog: &Catalog, maps: &Maps, vehicle: &VehicleId) -> BTreeSet<RowKey> {
-    let context = maps.context();
+    let map_and_rules = maps.map_and_rules();
     let mut unsealed = BTreeSet::new();
     for (key, summary) in catalog.rows_of(vehicle) {
         let is_settled = match summary.batch {
-            Some(batch) => batch.context == context && batch.seal == basis(catalog, key, batch.trips),
+            Some(batch) => batch.map_and_rules == map_and_rules && batch.seal == basis(catalog, key, batch.trips),
             None if key.kind == Kind::Fixes && maps.roads.is_none() => true,
             None => catalog.get(&key.with_kind(key.kind.batch())).is_some(),
         };
