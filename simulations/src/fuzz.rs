@@ -3,7 +3,7 @@
 use city::{FIRST_MORNING, Habits};
 use cluster::{Options, admin, call, fix_rows, trip_row};
 use protocol::{
-    ClusterTable, Erasure, Greeting, Origin, PartitionSet, Request, Row, Scope, Settlement, Stage, Time, decode, encode,
+    ClusterTable, Erasure, Greeting, Origin, PartitionSet, Request, Row, Scope, Settlement, Stage, SummaryWish, Time, decode, encode,
 };
 use serde_bytes::ByteBuf;
 use traces::GivenTrip;
@@ -27,6 +27,7 @@ fn requests(lab: &std::sync::Arc<Lab>) -> Vec<Request> {
     let greeting: Greeting = call(&replica, replica.id(), Request::Meet(stranger)).unwrap();
     let ring = replica.view().ring.id();
     let partitions = PartitionSet::ALL;
+    let layout = replica.model().0.layout;
     let sample = zstd::bulk::compress(&encode(&replica.model().0.model.sample()), 1).unwrap().into();
     vec![
         Request::Put { ring, rows: rows.clone(), origin: Origin::Live },
@@ -35,7 +36,7 @@ fn requests(lab: &std::sync::Arc<Lab>) -> Vec<Request> {
         Request::ListRows { ring, vehicles: vec!["cab".into()], scope: Scope::Trips },
         Request::Fetch { keys },
         Request::Evidence { sample, partitions },
-        Request::Match { context: replica.maps().context(), drives: vec![traces::chunk::encode(&fixes).into()] },
+        Request::Match { map_and_rules: replica.maps().map_and_rules(), drives: vec![traces::chunk::encode(&fixes).into()] },
         Request::File { id, piece: 0 },
         Request::Finish(Stage::Count(Settlement::default().next())),
         Request::Account { vehicles: vec!["cab".into()] },
@@ -44,6 +45,7 @@ fn requests(lab: &std::sync::Arc<Lab>) -> Vec<Request> {
             partitions,
             vehicles: None,
         },
+        Request::Summaries(SummaryWish { layout, partitions, batches: vec![7; 16].into(), least_trips: 0 }),
         Request::Meet(greeting),
     ]
 }
@@ -66,5 +68,5 @@ fn damaged_requests_never_panic() {
             lab.round(LONGEST_TICK);
         }
     }
-    assert!((1000..43_000).contains(&served), "{served}");
+    assert!((1000..47_000).contains(&served), "{served}");
 }

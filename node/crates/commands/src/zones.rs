@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::Value;
-use zones::{FEWEST_VERTICES, Index, Polygon, Zone, ZoneSet};
+use zones::{FEWEST_VERTICES, Polygon, Zone, ZoneSet};
 
 use crate::join;
 use client::output::{print, table};

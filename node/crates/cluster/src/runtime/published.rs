@@ -104,7 +104,7 @@ pub struct Served {
     pub(crate) settlement: Settlement,
     /// The sum of the digests of the batches in the model, and the digest of its shape and map.
     pub(crate) counted: Digest,
-    pub(crate) layout: Digest,
+    pub layout: Digest,
     /// That sum for each partition.
     pub(crate) counted_by_partition: Arc<Digests>,
     /// The digest of the table whose settings, weights and erasures are in the model.
