@@ -16,6 +16,15 @@ groups:
         for: 15m
         annotations:
           summary: "{{ $labels.instance }} lacks the room to rewrite its store after an erasure."
+      - alert: WayaheadMemoryFilling
+        expr: wayahead_resident_bytes > 0.8 * wayahead_memory_limit_bytes > 0
+        for: 5m
+        annotations:
+          summary: "{{ $labels.instance }} is near its memory_limit, at which it stops counting."
+      - alert: WayaheadOutOfMemory
+        expr: wayahead_out_of_memory == 1
+        annotations:
+          summary: "{{ $labels.instance }} has stopped counting. Add nodes or memory, or keep fewer days."
       - alert: WayaheadBehind
         expr: wayahead_partitions_behind > 0
         for: 15m

@@ -1,6 +1,7 @@
 //! Tests that run the binary, most of them as a cluster of real processes.
 
 mod access;
+mod accidents;
 mod counting;
 mod disks;
 mod erasing;
@@ -14,6 +15,7 @@ mod journeys;
 mod lab;
 mod layers;
 mod limits;
+mod live_view;
 mod namespaces;
 mod paper;
 mod parts;
@@ -22,6 +24,7 @@ mod readme;
 mod real;
 mod refusals;
 mod sharing;
+mod slow;
 mod stored;
 mod upkeep;
 mod zone_events;

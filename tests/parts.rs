@@ -14,6 +14,8 @@ use server::sheet::{Format, Sheet};
 use server::store::engine::Engine;
 use server::store::snapshot::{open, save};
 
+use crate::lab::wait_until;
+
 #[test]
 fn no_two_flags_clash() {
     let mut whole = commands::Command::command();
@@ -97,4 +99,56 @@ fn a_changed_or_short_snapshot_is_not_read() {
             assert_eq!(read(), None);
         }
     }
+}
+
+fn journals(store: &std::path::Path) -> usize {
+    fs::read_dir(store)
+        .unwrap()
+        .filter(|entry| entry.as_ref().unwrap().path().extension() == Some("jnl".as_ref()))
+        .count()
+}
+
+fn fill(megabytes: u32, mut set: impl FnMut(Vec<u8>, Vec<u8>)) {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for number in 0..megabytes {
+        let mut value = vec![0; 1 << 20];
+        rng.fill(&mut value);
+        set(number.to_be_bytes().into(), value);
+    }
+}
+
+#[test]
+fn journals_that_piled_up_behind_a_cleared_space_are_let_go() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = folder.path().join("store");
+    // As the migration of format 1 once left a store.
+    let database = fjall::Database::builder(&store).open().unwrap();
+    let small = || fjall::KeyspaceCreateOptions::default().max_memtable_size(16 << 20);
+    let [old, new] = [Space::OldRows, Space::Segments].map(|space| database.keyspace(space.name(), small).unwrap());
+    old.insert("row", "value").unwrap();
+    fill(100, |key, value| new.insert(key, value).unwrap());
+    wait_until("a journal is sealed", || journals(&store) > 1);
+    old.clear().unwrap();
+    fill(200, |key, value| new.insert(key, value).unwrap());
+    wait_until("journals pile up", || journals(&store) > 2);
+    drop((old, new, database));
+
+    let engine = Engine::open(store.clone()).unwrap();
+    fill(40, |key, value| engine.commit(vec![Change::set(Space::Segments, key, value)], false).unwrap());
+    wait_until("they are deleted", || journals(&store) <= 2);
+}
+
+#[test]
+fn a_scrub_ends_however_much_is_written_meanwhile() {
+    let folder = tempfile::tempdir().unwrap();
+    let engine = Engine::open(folder.path().join("store")).unwrap();
+    fill(100, |key, value| engine.commit(vec![Change::set(Space::Segments, key, value)], false).unwrap());
+    let large = Change::set(Space::Counted, *b"large", vec![7; 300 << 20]);
+    std::thread::scope(|scope| {
+        let scrub = scope.spawn(|| engine.scrub());
+        while !folder.path().join("store.copy").exists() && !scrub.is_finished() {}
+        engine.commit(vec![large], false).unwrap();
+        assert_eq!(scrub.join().unwrap(), Ok(true));
+    });
+    assert_eq!(engine.get(Space::Counted, b"large").unwrap().unwrap().len(), 300 << 20);
 }

@@ -107,5 +107,5 @@ fn one_command_makes_each_figure_of_the_paper_with_its_table() {
         lab.read(&format!("paper/{figure}.csv")).lines().count() - 1
     };
     assert_eq!(["figure-9", "figure-10", "figure-11", "figure-12", "memory", "disk"].map(rows), [6, 6, 6, 6, 8, 4]);
-    assert!(rows("figure-8") > 10 && lab.read("paper/figure-8.csv").contains("\npaper"));
+    assert!(rows("figure-8") > 10 && lab.read("paper/figure-8.csv").contains("\n\"paper"));
 }

@@ -68,9 +68,9 @@ fn a_newer_or_damaged_store() {
     let lab = Lab::of(1, "");
     lab.kill(0);
     let database = fjall::Database::builder(lab.path("n0/store")).open().unwrap();
-    database.keyspace("meta", Default::default).unwrap().insert("format", [3]).unwrap();
+    database.keyspace("meta", Default::default).unwrap().insert("format", [4]).unwrap();
     database.persist(fjall::PersistMode::SyncAll).map(|()| drop(database)).unwrap();
-    assert_refused(&lab, &lab.node_words(0, ""), &["format 3", "newer wayahead"]);
+    assert_refused(&lab, &lab.node_words(0, ""), &["format 4", "newer wayahead"]);
     lab.write("n0/store/version", "damaged");
     assert_refused(&lab, &lab.node_words(0, ""), &["damaged", "from its peers"]);
 }

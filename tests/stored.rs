@@ -43,7 +43,9 @@ fn three_nodes_open_whole(fixture: &str) -> Lab {
     let lab = unpacked(fixture);
     (0..3).for_each(|node| lab.start(node));
     lab.settle(0, 3);
+    let cluster_id = |node| lab.get(node, "/v1/status")["cluster_id"].as_str().unwrap().to_owned();
     for node in 0..3 {
+        assert_eq!(cluster_id(node), cluster_id(0));
         assert_eq!(lab.counts(node), parse_counts(&lab.read("counts.jsonl")));
     }
     assert_eq!(lab.ask(1, "zones join districts"), lab.read("zone-counts.csv"));

@@ -14,7 +14,7 @@ mod table;
 mod time;
 pub mod upload;
 
-pub use codec::{DecodeError, MAX_FRAME, decode, encode};
+pub use codec::{DecodeError, MAX_FRAME, decode, decode_reply, encode, encode_reply};
 pub use hash::{Digest, content_id, digest, key_hash, mix};
 pub use ids::{NodeId, VehicleId};
 pub use partition::{PARTITIONS, Partition, PartitionSet};

@@ -128,6 +128,10 @@ pub enum Question {
     },
     /// Live vehicles, to be shown.
     Sightings(ByteBuf),
+    /// Answered with some of the live vehicles that changed after a version of the board.
+    Board {
+        after: u64,
+    },
     /// Their latest fixes, for those who watch zones.
     Trails(ByteBuf),
     /// Answered with the CPU time and memory that the node has used.

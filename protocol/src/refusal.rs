@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{DecodeError, VehicleId};
 
+const STALL: &str = "its syncs have stalled";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 pub enum Refusal {
     #[error("the cluster is still waiting for its first nodes to meet; see --expect-nodes and --join")]
@@ -34,6 +36,17 @@ pub enum Refusal {
     Disk(String),
     #[error("{node} has stepped down until its disk takes writes again: {cause}")]
     SteppedDown { node: String, cause: String },
+    #[error("{node} has stepped down until its disk takes writes again: {STALL}")]
+    Stalled { node: String },
+    #[error(
+        "{node} has stopped counting, since its model outgrew its memory_limit of {megabytes} MB; fixes are still \
+         stored; add nodes or memory, lower the order, or erase with `forget` or `keep-days`"
+    )]
+    OutOfMemory { node: String, megabytes: u64 },
+    #[error("this node may not know every live vehicle, since {cause}")]
+    PartialView { cause: String },
+    #[error("the work was not done within {seconds} seconds; ask for less at once")]
+    TookTooLong { seconds: u64 },
     #[error("{node} has too little free disk to rewrite its store, so erased bytes stay in its files until it has")]
     NoRoomToScrub { node: String },
     /// The node that gets this must stop.
@@ -78,7 +91,19 @@ impl Refusal {
                 | Self::Damaged { .. }
                 | Self::Busy
                 | Self::SteppedDown { .. }
+                | Self::Stalled { .. }
+                | Self::PartialView { .. }
+                | Self::OutOfMemory { .. }
         )
+    }
+
+    /// What is wrong with the disk of a node that has stepped down.
+    pub fn disk_failure(&self) -> Option<String> {
+        match self {
+            Self::SteppedDown { cause, .. } => Some(cause.clone()),
+            Self::Stalled { .. } => Some(STALL.into()),
+            _ => None,
+        }
     }
 }
 

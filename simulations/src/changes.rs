@@ -76,8 +76,6 @@ fn trip_of(vehicle: &str) -> Row {
 
 /// A node that has learned a trip on a map of its own, and starts again as a joiner.
 fn add_stranger(lab: &Arc<Lab>) -> usize {
-    // The moment at which a cluster formed tells it from another.
-    lab.round(Duration::from_secs(1));
     let stranger = lab.add(Options { grace: Duration::MAX, ..Options::default() });
     let replica = lab.replica(stranger).unwrap();
     cluster::write(&replica, &[trip_of("stranger")], Origin::File).unwrap();

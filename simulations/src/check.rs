@@ -20,6 +20,22 @@ pub struct Marker {
     pub excused: BTreeSet<(usize, u64)>,
 }
 
+impl Marker {
+    pub fn settled_at(lab: &Lab, replica: &Replica, edge: String) -> Self {
+        let presence = replica.presence();
+        let view = replica.view();
+        let mut excused = BTreeSet::new();
+        for (number, machine) in lab.state.lock().machines.iter().enumerate() {
+            let is_asked =
+                presence.up.contains(&machine.options.id) && view.present().any(|id| *id == machine.options.id);
+            if !is_asked && machine.process.is_some() && !machine.is_paused {
+                excused.insert((number, machine.life));
+            }
+        }
+        Self { edge, excused }
+    }
+}
+
 /// What the clients and the operator saw.
 #[derive(Default)]
 pub struct Record {

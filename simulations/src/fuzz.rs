@@ -3,7 +3,8 @@
 use city::{FIRST_MORNING, Habits};
 use cluster::{Options, admin, call, fix_rows, trip_row};
 use protocol::{
-    ClusterTable, Erasure, Greeting, Origin, PartitionSet, Request, Row, Scope, Settlement, Stage, SummaryWish, Time, decode, encode,
+    ClusterTable, Erasure, Greeting, Origin, PartitionSet, Request, Row, Scope, Settlement, Stage, SummaryWish, Time,
+    encode,
 };
 use serde_bytes::ByteBuf;
 use traces::GivenTrip;
@@ -36,7 +37,10 @@ fn requests(lab: &std::sync::Arc<Lab>) -> Vec<Request> {
         Request::ListRows { ring, vehicles: vec!["cab".into()], scope: Scope::Trips },
         Request::Fetch { keys },
         Request::Evidence { sample, partitions },
-        Request::Match { map_and_rules: replica.maps().map_and_rules(), drives: vec![traces::chunk::encode(&fixes).into()] },
+        Request::Match {
+            map_and_rules: replica.maps().map_and_rules(),
+            drives: vec![traces::chunk::encode(&fixes).into()],
+        },
         Request::File { id, piece: 0 },
         Request::Finish(Stage::Count(Settlement::default().next())),
         Request::Account { vehicles: vec!["cab".into()] },
@@ -57,12 +61,12 @@ fn damaged_requests_never_panic() {
     for round in 0..40 {
         let lab = Lab::new(round, Time(FIRST_MORNING), Box::new(|_| {}));
         for request in requests(&lab) {
-            for mut bytes in vec![encode(&request); 100] {
+            for mut bytes in vec![request.to_bytes(); 100] {
                 for _ in 0..rng.usize(1..3) {
                     let at = rng.usize(..bytes.len());
                     bytes[at] = [0, 0xdd, 0xdf, 0xc6, 0xff, bytes[at] ^ 1, rng.u8(..)][rng.usize(..7)];
                 }
-                let reply = decode(&bytes).ok().and_then(|request| lab.deliver(0, request));
+                let reply = Request::from_bytes(&bytes).ok().and_then(|request| lab.deliver(0, request));
                 served += usize::from(reply.is_some_and(|reply| reply.is_ok()));
             }
             lab.round(LONGEST_TICK);

@@ -2,13 +2,16 @@
 //! thread: while one node waits for a reply, others may run, crash or be cut off.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Weak, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use cluster::testing::{MemoryDisk, Stepped};
-use cluster::{Fallible, Options, Pending, Replica, Responder, Role, World};
+use cluster::{Fallible, Options, Replica, Responder, Role};
 use parking_lot::Mutex;
-use protocol::{NodeId, Refusal, Reply, Request, Time, decode, encode, key_hash, mix};
+use protocol::{Reply, Request, Time};
+
+use crate::port::Port;
+use crate::slow::{self, HeldCall, Sickness};
 
 /// The longest step of time that no node takes for a pause.
 pub const LONGEST_TICK: Duration = Duration::from_millis(2500);
@@ -17,7 +20,7 @@ pub const LONGEST_TICK: Duration = Duration::from_millis(2500);
 #[derive(Clone)]
 pub struct Process {
     pub replica: Arc<Replica>,
-    owners: Arc<Stepped>,
+    pub owners: Arc<Stepped>,
 }
 
 pub struct Machine {
@@ -27,11 +30,19 @@ pub struct Machine {
     /// Counts its starts.
     pub life: u64,
     pub is_paused: bool,
+    /// With the uptime at which it began.
+    pub sickness: Option<(Sickness, Duration)>,
     /// Whether it began as a cluster of its own.
     pub is_stranger: bool,
     /// How far its wall clock is ahead, in milliseconds.
     pub skew: i64,
     pub sent: u64,
+}
+
+impl Machine {
+    pub fn has(&self, sickness: Sickness) -> bool {
+        self.sickness.is_some_and(|(own, _)| own == sickness)
+    }
 }
 
 /// Runs whatever else should happen while a message is on its way.
@@ -45,7 +56,7 @@ pub struct Lab {
 pub struct State {
     pub rng: fastrand::Rng,
     pub now: Time,
-    uptime: Duration,
+    pub uptime: Duration,
     pub machines: Vec<Machine>,
     /// Nothing gets from the first machine of a pair to the second.
     pub cuts: BTreeSet<(usize, usize)>,
@@ -53,18 +64,13 @@ pub struct State {
     pub fault_rate: f64,
     /// Requests that will arrive late, or again.
     pub in_flight: Vec<(usize, Vec<u8>)>,
+    /// Calls over a slow link or to a slow disk, and how many waits for such calls lie beneath the present step.
+    pub held: Vec<HeldCall>,
+    pub waits: usize,
     /// A hash of every message, to show that a seed replays exactly.
     pub trace: u64,
     /// How many exchanges are waiting beneath the present step.
     pub depth: usize,
-}
-
-/// The world of one process.
-struct Port {
-    lab: Weak<Lab>,
-    owners: Weak<Stepped>,
-    machine: usize,
-    life: u64,
 }
 
 impl Lab {
@@ -77,6 +83,8 @@ impl Lab {
             cuts: BTreeSet::new(),
             fault_rate: 0.0,
             in_flight: Vec::new(),
+            held: Vec::new(),
+            waits: 0,
             trace: 0,
             depth: 0,
         };
@@ -91,6 +99,16 @@ impl Lab {
         self.state.lock().now
     }
 
+    pub fn uptime(&self) -> Duration {
+        self.state.lock().uptime
+    }
+
+    /// Whether nothing waits beneath the present step.
+    pub fn is_at_top(&self) -> bool {
+        let state = self.state.lock();
+        state.depth == 0 && state.waits == 0
+    }
+
     pub fn machines(&self) -> std::ops::Range<usize> {
         0..self.state.lock().machines.len()
     }
@@ -100,7 +118,7 @@ impl Lab {
     }
 
     /// None while the machine is down or paused.
-    fn process(&self, machine: usize) -> Option<Process> {
+    pub fn process(&self, machine: usize) -> Option<Process> {
         let machine = &self.state.lock().machines[machine];
         if machine.is_paused { None } else { machine.process.clone() }
     }
@@ -118,8 +136,17 @@ impl Lab {
         let name = format!("{number}-{:x}", self.state.lock().rng.u32(..));
         let options = Options { id: name.as_str().into(), name, ..options };
         let disk = MemoryDisk::default();
-        let machine =
-            Machine { options, disk, process: None, life: 0, is_paused: false, is_stranger: false, skew: 0, sent: 0 };
+        let machine = Machine {
+            options,
+            disk,
+            process: None,
+            life: 0,
+            is_paused: false,
+            sickness: None,
+            is_stranger: false,
+            skew: 0,
+            sent: 0,
+        };
         self.state.lock().machines.push(machine);
         self.start(number);
         number
@@ -169,6 +196,7 @@ impl Lab {
         state.machines[number].is_paused = false;
         state.machines[number].disk.set_full(false);
         drop(state);
+        slow::set_sickness(self, number, None);
         self.start(number);
     }
 
@@ -178,11 +206,12 @@ impl Lab {
     }
 
     /// A stranger is told only of the cluster, so it meets no other newcomer.
-    fn can_hear(&self, listener: usize, speaker: usize) -> bool {
+    pub fn can_hear(&self, listener: usize, speaker: usize) -> bool {
         let is_outside = |machine| self.replica(machine).is_some_and(|replica| !self.is_member(&replica));
         let state = self.state.lock();
         let has_stranger = state.machines[listener].is_stranger || state.machines[speaker].is_stranger;
-        let is_cut = state.cuts.contains(&(speaker, listener));
+        let has_hung_link = [listener, speaker].iter().any(|&machine| state.machines[machine].has(Sickness::HungLink));
+        let is_cut = state.cuts.contains(&(speaker, listener)) || has_hung_link;
         drop(state);
         self.process(speaker).is_some() && !is_cut && !(has_stranger && is_outside(listener) && is_outside(speaker))
     }
@@ -194,6 +223,7 @@ impl Lab {
         if let Some(process) = self.process(number) {
             process.replica.tell_who_is_up(heard.collect());
             process.owners.run(Role::Membership);
+            slow::give_up_on_unheard(self, number);
         }
     }
 
@@ -224,14 +254,16 @@ impl Lab {
             state.uptime += step;
             state.now = state.now + step;
             drop(state);
+            slow::update_disks(self);
             self.machines().for_each(|machine| self.run(machine, Role::Membership));
+            slow::move_calls(self);
         }
     }
 
     /// The request waits in its owner's mailbox, with nobody to hear the reply.
     pub fn deliver_late(&self, to: usize, request: &[u8]) {
         if let Some(replica) = self.replica(to) {
-            cluster::serve(&replica, decode(request).expect("a request decodes"), Responder::new(drop));
+            cluster::serve(&replica, Request::from_bytes(request).expect("a request decodes"), Responder::new(drop));
         }
     }
 
@@ -246,12 +278,12 @@ impl Lab {
         })
     }
 
-    fn befalls(&self) -> bool {
+    pub fn befalls(&self) -> bool {
         let mut state = self.state.lock();
         state.rng.f64() < state.fault_rate
     }
 
-    fn meanwhile(self: &Arc<Self>) {
+    pub fn meanwhile(self: &Arc<Self>) {
         if self.befalls() && self.state.lock().depth < 2 {
             self.state.lock().depth += 1;
             (self.interlude)(self);
@@ -260,74 +292,9 @@ impl Lab {
     }
 
     /// Whether this life of the first machine can get a message to the second.
-    fn connects(&self, from: usize, life: u64, to: usize) -> bool {
+    pub fn connects(&self, from: usize, life: u64, to: usize) -> bool {
         let state = self.state.lock();
         let sender = &state.machines[from];
         sender.process.is_some() && sender.life == life && !sender.is_paused && !state.cuts.contains(&(from, to))
-    }
-}
-
-impl Port {
-    fn lab(&self) -> Arc<Lab> {
-        self.lab.upgrade().expect("the lab outlives its machines")
-    }
-
-    /// Both the request and the reply are really serialised.
-    fn exchange(&self, to: &NodeId, request: Vec<u8>) -> Option<Fallible<Reply>> {
-        let lab = self.lab();
-        lab.meanwhile();
-        let to: usize = to.split('-').next()?.parse().ok()?;
-        lab.state.lock().machines[self.machine].sent += 1;
-        if !lab.connects(self.machine, self.life, to) {
-            return None;
-        }
-        if lab.befalls() {
-            lab.state.lock().in_flight.push((to, request.clone()));
-        }
-        if lab.befalls() {
-            return None;
-        }
-        let life = lab.state.lock().machines[to].life;
-        let reply = encode(&lab.deliver(to, decode(&request).expect("a request decodes"))?);
-        let is_sent = lab.connects(to, life, self.machine);
-        let mut state = lab.state.lock();
-        state.trace = mix(state.trace ^ key_hash(&request)) ^ key_hash(&reply);
-        drop(state);
-        lab.meanwhile();
-        (is_sent && !lab.befalls()).then(|| decode(&reply).expect("a reply decodes"))
-    }
-}
-
-impl World for Port {
-    fn now(&self) -> Time {
-        let lab = self.lab();
-        let state = lab.state.lock();
-        Time(state.now.0 + state.machines[self.machine].skew)
-    }
-
-    fn uptime(&self) -> Duration {
-        self.lab().state.lock().uptime
-    }
-
-    /// Lasts longer than asked, so that a hopeless wait takes few turns.
-    fn sleep(&self, time: Duration) {
-        let lab = self.lab();
-        lab.tick((50 * time).min(LONGEST_TICK));
-        if lab.state.lock().depth == 0 {
-            lab.run_all();
-        }
-    }
-
-    fn send(&self, to: &NodeId, request: Request) -> Pending {
-        let reply = self.exchange(to, encode(&request));
-        let node = to.to_string();
-        Box::new(|| reply.unwrap_or(Err(Refusal::Unreachable { node })))
-    }
-
-    fn wake(&self, _: Role) {}
-
-    fn patience(&self) -> Duration {
-        self.owners.upgrade().inspect(|owners| owners.run_awaited());
-        Duration::ZERO
     }
 }

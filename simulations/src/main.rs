@@ -48,6 +48,8 @@ enum Rule {
     CatchingUp,
     MajorityClock,
     SummaryCorrection,
+    MajorityAnswer,
+    StallWatch,
 }
 
 impl From<Rule> for Safeguard {
@@ -59,6 +61,8 @@ impl From<Rule> for Safeguard {
             Rule::CatchingUp => Self::CatchingUp,
             Rule::MajorityClock => Self::MajorityClock,
             Rule::SummaryCorrection => Self::SummaryCorrection,
+            Rule::MajorityAnswer => Self::MajorityAnswer,
+            Rule::StallWatch => Self::StallWatch,
         }
     }
 }

@@ -8,10 +8,11 @@ use city::FIRST_MORNING;
 use cluster::{Disk, Options, Replica, Safeguard, Status, Stop, admin, barrier, report};
 use protocol::{ModelKind, Time, WantedSettings};
 
-use crate::check;
 use crate::lab::{LONGEST_TICK, Lab};
 use crate::oracle::STREETS;
+use crate::slow::Sickness;
 use crate::story::{DAY, Story};
+use crate::{check, progress};
 
 const STEPS: usize = 150;
 /// Longer than a trip stays open, and than a quiet day waits to be sealed.
@@ -47,6 +48,10 @@ pub fn run(seed: u64, without: Option<Safeguard>) -> Result<u64> {
     lab.state.lock().fault_rate = 0.0;
     let_faults_last(&lab, &story).context("while faults last")?;
     heal(&lab, &story)?;
+    // In a large round the Counters wait for each other, which on one thread takes far longer than it would.
+    if options.large_round_bytes.is_none() && progress::check(&lab, &story)? {
+        settle(&lab, None)?;
+    }
     let view = lab.replicas()[0].view();
     ensure!(view.roads.as_ref().is_some_and(|roads| roads.id == map), "a join has changed the map");
     ensure!(view.settings.model == model, "a join has changed the settings");
@@ -110,7 +115,8 @@ fn check_exact_if_settled(lab: &Lab) -> Result<()> {
             && lab.is_member(replica)
     };
     let working: Vec<_> = lab.replicas().into_iter().filter(is_working).collect();
-    if !lab.state.lock().cuts.is_empty() || working.is_empty() {
+    let has_hung_link = lab.state.lock().machines.iter().any(|machine| machine.has(Sickness::HungLink));
+    if !lab.state.lock().cuts.is_empty() || has_hung_link || working.is_empty() {
         return Ok(());
     }
     working.iter().try_for_each(|replica| check::stored(replica).map(drop))?;
@@ -209,6 +215,16 @@ mod tests {
     #[test]
     fn taking_fetched_summaries_as_they_are_is_caught() {
         assert!(is_caught(Safeguard::SummaryCorrection, "counted 0 times"));
+    }
+
+    #[test]
+    fn waiting_for_every_holder_is_caught() {
+        assert!(is_caught(Safeguard::MajorityAnswer, "not answered in time"));
+    }
+
+    #[test]
+    fn a_stalled_node_that_goes_on_leading_is_caught() {
+        assert!(is_caught(Safeguard::StallWatch, "not learned in time"));
     }
 
     #[test]

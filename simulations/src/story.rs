@@ -14,6 +14,7 @@ use traces::{Fix, GivenTrip};
 use crate::check::{self, Marker, Record};
 use crate::lab::Lab;
 use crate::oracle::CITY;
+use crate::slow::{self, Sickness};
 
 const VEHICLES: usize = 6;
 const MOST_MACHINES: usize = 7;
@@ -59,6 +60,15 @@ fn vehicle(number: usize) -> VehicleId {
     format!("vehicle-{number}").into()
 }
 
+/// A trip whose first edge is its own, with that edge.
+pub fn marker(lab: &Lab) -> (String, Row) {
+    let edge = format!("marker-{}", lab.below(1 << 40));
+    // Long enough for the paper's model to count its first edge.
+    let edges = [edge.as_str(), "e0", "e1", "e2", "e3"].map(Into::into).into();
+    let trip = GivenTrip { id: edge.clone(), edges, ..GivenTrip::default() };
+    (edge, trip_row(&trip))
+}
+
 impl Story {
     /// `founders` are the options of the first machines.
     pub fn new(founders: &Options) -> Self {
@@ -75,7 +85,7 @@ impl Story {
             return;
         }
         // Whoever waits for owners cannot begin in the middle of one's work.
-        let may_wait = lab.state.lock().depth == 0;
+        let may_wait = lab.is_at_top();
         match lab.below(250) {
             0..70 => lab.run(machine, Role::ALL[lab.below(Role::ALL.len())]),
             70..85 => Role::ALL.into_iter().for_each(|role| lab.run(machine, role)),
@@ -107,6 +117,7 @@ impl Story {
             222..224 if may_wait => self.wait_at(lab, machine, |replica| self.forget(lab, replica)),
             224..226 if may_wait => self.wait_at(lab, machine, |replica| self.change_replicas(lab, replica)),
             226 if may_wait => self.wait_at(lab, machine, |replica| self.keep_days(lab, replica)),
+            227..229 => slow::set_sickness(lab, machine, Some(Sickness::ALL[lab.below(Sickness::ALL.len())])),
             _ => lab.tick(Duration::from_millis(2900)),
         }
         if let Err(failure) = check::settled_writes(lab, &self.record.lock()) {
@@ -178,28 +189,15 @@ impl Story {
 
     /// A client writes a marker, and waits until it is in the model.
     pub fn write_and_wait(&self, lab: &Lab, replica: &Replica) {
-        let edge = format!("marker-{}", lab.below(1 << 40));
-        // Long enough for the paper's model to count its first edge.
-        let edges = [edge.as_str(), "e0", "e1", "e2", "e3"].map(Into::into).into();
-        let trip = GivenTrip { id: edge.clone(), edges, ..GivenTrip::default() };
+        let (edge, row) = marker(lab);
         let is_to_cluster = lab.is_member(replica);
-        let Some(written) = self.store(lab, replica, vec![trip_row(&trip)], Origin::File) else { return };
+        let Some(written) = self.store(lab, replica, vec![row], Origin::File) else { return };
         let outcome =
             if lab.below(2) == 0 { barrier::settle(replica) } else { barrier::await_counts(replica, written) };
         if outcome.is_err() || !is_to_cluster {
             return;
         }
-        let presence = replica.presence();
-        let view = replica.view();
-        let mut excused = BTreeSet::new();
-        for (number, machine) in lab.state.lock().machines.iter().enumerate() {
-            let is_asked =
-                presence.up.contains(&machine.options.id) && view.present().any(|id| *id == machine.options.id);
-            if !is_asked && machine.process.is_some() && !machine.is_paused {
-                excused.insert((number, machine.life));
-            }
-        }
-        self.record.lock().markers.push(Marker { edge, excused });
+        self.record.lock().markers.push(Marker::settled_at(lab, replica, edge));
     }
 
     /// A lone node with another map and a trip of its own starts again, as a joiner.

@@ -43,7 +43,7 @@ pub use runtime::published::Served;
 pub use runtime::replica::Replica;
 pub use runtime::responder::Responder;
 pub use runtime::role::Role;
-pub use runtime::world::{Pending, World};
+pub use runtime::world::{Poll, World};
 pub use store::catalog::{Catalog, Holding};
 pub use store::disk::{Change, Disk, Space, Visitor};
 pub use sync::barrier;

@@ -1,5 +1,7 @@
 //! The latest sighting of every vehicle.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -19,7 +21,11 @@ struct Slot {
 pub struct Board {
     slots: Vec<Slot>,
     places: HashMap<Arc<str>, usize>,
+    /// The places of the slots, so that a reader finds what changed without a scan.
+    by_version: BTreeMap<u64, usize>,
+    by_heard: BTreeSet<(i64, usize)>,
     version: u64,
+    removals: u64,
 }
 
 fn direction(point: Point) -> [f64; 3] {
@@ -38,23 +44,45 @@ impl Board {
         if self.slots.get(at).is_some_and(|slot| !sighting.supersedes(&slot.sighting)) {
             return;
         }
+        if let Some(earlier) = self.slots.get(at) {
+            self.by_version.remove(&earlier.version);
+            self.by_heard.remove(&(earlier.sighting.heard, at));
+        }
         self.version += 1;
+        self.by_version.insert(self.version, at);
+        self.by_heard.insert((sighting.heard, at));
         let slot = Slot { direction: direction(sighting.fix.at), sighting, version: self.version };
         if at == self.slots.len() { self.slots.push(slot) } else { self.slots[at] = slot }
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Sighting) -> bool) {
+        let before = self.slots.len();
         self.slots.retain(|slot| keep(&slot.sighting));
-        self.places = self.slots.iter().enumerate().map(|(at, slot)| (slot.sighting.vehicle.clone(), at)).collect();
+        self.removals += (before - self.slots.len()) as u64;
+        let slots = || self.slots.iter().enumerate();
+        self.places = slots().map(|(at, slot)| (slot.sighting.vehicle.clone(), at)).collect();
+        self.by_version = slots().map(|(at, slot)| (slot.version, at)).collect();
+        self.by_heard = slots().map(|(at, slot)| (slot.sighting.heard, at)).collect();
     }
 
-    pub fn version(&self) -> u64 {
-        self.version
+    /// How many vehicles were ever taken off it.
+    pub fn removals(&self) -> u64 {
+        self.removals
     }
 
-    /// Each sighting, with whether it changed after `version`.
-    pub fn since(&self, version: u64) -> impl Iterator<Item = (&Arc<Sighting>, bool)> {
-        self.slots.iter().map(move |slot| (&slot.sighting, slot.version > version))
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Sighting>> {
+        self.slots.iter().map(|slot| &slot.sighting)
+    }
+
+    /// In the order of their changes, each with the version that it made.
+    pub fn changed_after(&self, version: u64) -> impl Iterator<Item = (u64, &Arc<Sighting>)> {
+        self.by_version.range(version.saturating_add(1)..).map(|(&version, &at)| (version, &self.slots[at].sighting))
+    }
+
+    /// Those that were last heard in some span, and have not changed after `version`.
+    pub fn heard_in(&self, times: Range<i64>, version: u64) -> impl Iterator<Item = &Arc<Sighting>> {
+        let heard = self.by_heard.range((times.start, 0)..).take_while(move |(heard, _)| *heard < times.end);
+        heard.map(|&(_, at)| &self.slots[at]).filter(move |slot| slot.version <= version).map(|slot| &slot.sighting)
     }
 
     /// The `k` nearest that are `wanted`, nearest first and ties by vehicle.
@@ -81,6 +109,20 @@ mod tests {
 
     fn sighting(vehicle: usize, time: i64, at: Point, occupied: bool) -> Arc<Sighting> {
         Sighting::first(vehicle.to_string().into(), 0, Fix { time, at, occupied: Some(occupied) }, time).into()
+    }
+
+    #[test]
+    fn a_reader_gets_only_what_changed_or_fell_silent() {
+        let mut board = Board::default();
+        for (vehicle, time) in [(0, 10), (1, 20), (2, 30), (0, 40), (1, 5)] {
+            board.post(sighting(vehicle, time, Point { lat: 0, lon: 0 }, false));
+        }
+        board.retain(|seen| &*seen.vehicle != "2");
+        let changed =
+            |version| Vec::from_iter(board.changed_after(version).map(|(version, seen)| (version, seen.heard)));
+        assert_eq!([changed(0), changed(2), changed(4)], [vec![(2, 20), (4, 40)], vec![(4, 40)], vec![]]);
+        assert_eq!(Vec::from_iter(board.heard_in(0..41, 3).map(|seen| seen.heard)), [20]);
+        assert_eq!(board.removals(), 1);
     }
 
     #[test]

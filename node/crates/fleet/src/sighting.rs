@@ -29,16 +29,36 @@ pub struct Sighting {
     doubted: Option<Fix>,
     tail: Vec<Fix>,
     /// The trip's latest matched edges, oldest first; empty off the roads.
-    pub trail: Vec<EdgeIndex>,
+    trail: Vec<EdgeIndex>,
+    /// Of the map that they are edges of.
+    numbering: u64,
 }
 
 impl Sighting {
     pub fn first(vehicle: Arc<str>, take: u32, fix: Fix, heard: i64) -> Self {
-        Self { vehicle, take, fix, heard, is_confirmed: false, doubted: None, tail: vec![fix], trail: Vec::new() }
+        Self {
+            vehicle,
+            take,
+            fix,
+            heard,
+            is_confirmed: false,
+            doubted: None,
+            tail: vec![fix],
+            trail: Vec::new(),
+            numbering: 0,
+        }
     }
 
     pub fn started_over(&self, fix: Fix, heard: i64) -> Self {
         Self::first(self.vehicle.clone(), self.take.saturating_add(1), fix, heard)
+    }
+
+    /// None off the roads, and after the map was replaced until the vehicle's next fix.
+    pub fn edge(&self, roads: &Roads) -> Option<EdgeIndex> {
+        self.trail
+            .last()
+            .copied()
+            .filter(|&edge| self.numbering == roads.numbering() && (edge as usize) < roads.edges().len())
     }
 
     pub fn situation(&self) -> Situation {
@@ -69,6 +89,10 @@ impl Sighting {
         }
         if !goes_on || fix.seconds_since(&self.fix) > traces::SILENCE {
             self.tail.clear();
+            self.trail.clear();
+        }
+        let numbering = roads.map_or(0, Roads::numbering);
+        if std::mem::replace(&mut self.numbering, numbering) != numbering {
             self.trail.clear();
         }
         self.is_confirmed = goes_on || bears_out;

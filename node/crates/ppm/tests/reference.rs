@@ -117,7 +117,7 @@ fn counts_equal_brute_force_through_taking_back_a_snapshot_and_a_change_of_share
         builder.save(&mut saved).unwrap();
         assert!(!saved.windows(6).any(|bytes| bytes == b"leaver"));
         let mut builder = ModelBuilder::load(shape, Symbols::default(), &saved[..]).unwrap();
-        builder.set_partitions(after);
+        assert!(builder.set_partitions(after, || true));
         feed(&mut builder, "newcomer", &later, ModelBuilder::add);
         builder.flush();
 

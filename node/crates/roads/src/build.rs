@@ -1,5 +1,6 @@
 //! Cuts ways at junctions and barriers, and joins the edges by the turns that are legal.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -33,6 +34,7 @@ impl Roads {
             grid: Grid::default(),
             lanes: Lanes::default(),
             has_details: extract.details.is_some(),
+            numbering: 0,
             forks: OnceLock::new(),
             links: OnceLock::new(),
             tree: OnceLock::new(),
@@ -41,6 +43,7 @@ impl Roads {
         let drafts = with_distinct_keys(roads.cut(extract, &details));
         let ways: Vec<i64> = drafts.iter().map(|draft| draft.way).collect();
         (roads.keys, roads.edges) = drafts.into_iter().map(|draft| (draft.key, draft.edge)).unzip();
+        roads.numbering = BuildHasherDefault::<DefaultHasher>::new().hash_one(&roads.keys);
         roads.pair_twins();
         roads.link(&ways, &extract.restrictions, &details.barriers);
         roads.lanes = Lanes::new(ways.len(), &through::bans(&roads, &ways, &details.restrictions));

@@ -5,7 +5,7 @@
 use crate::{EdgeIndex, Roads};
 
 /// An edge with where its turns lie, so that following a drive takes one read for each edge.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Link {
     edge: EdgeIndex,
     first_turn: u32,
@@ -19,16 +19,44 @@ pub struct Forks {
     by_turn: Vec<Link>,
 }
 
+/// Every edge once, each followed by the one straight on where that is still free. Most steps of a drive then read the
+/// memory next to the last, and following one is bound by little else.
+fn straight_on_first(roads: &Roads) -> Vec<EdgeIndex> {
+    let edges = 0..roads.edges.len() as EdgeIndex;
+    let straight_on = |edge| {
+        let onward = roads.turns(edge).iter().filter(|turn| !turn.reverses);
+        onward.min_by_key(|turn| turn.angle.abs()).map(|turn| turn.to)
+    };
+    let mut is_led_to = vec![false; edges.len()];
+    edges.clone().filter_map(straight_on).for_each(|next| is_led_to[next as usize] = true);
+    let street_starts = edges.clone().filter(|&edge| !is_led_to[edge as usize]);
+    let mut is_placed = vec![false; edges.len()];
+    let mut order = Vec::with_capacity(edges.len());
+    for start in street_starts.chain(edges) {
+        let mut next = Some(start);
+        while let Some(edge) = next.filter(|&edge| !is_placed[edge as usize]) {
+            is_placed[edge as usize] = true;
+            order.push(edge);
+            next = straight_on(edge);
+        }
+    }
+    order
+}
+
 impl Forks {
     pub(crate) fn new(roads: &Roads) -> Self {
-        let link = |edge: EdgeIndex| {
+        let order = straight_on_first(roads);
+        let mut by_edge = vec![Link::default(); order.len()];
+        let mut first_turn = 0;
+        for &edge in &order {
             // A turn beyond these begins a new run, as a forbidden one does.
             let turns = roads.turns(edge).len().min(u16::MAX.into());
             let bits = turns.next_power_of_two().trailing_zeros() as u8;
-            Link { edge, first_turn: roads.edge(edge).turns.start, turns: turns as u16, bits }
-        };
-        let by_edge: Vec<Link> = (0..roads.edges.len() as EdgeIndex).map(link).collect();
-        Self { by_turn: roads.turns.iter().map(|turn| by_edge[turn.to as usize]).collect(), by_edge }
+            by_edge[edge as usize] = Link { edge, first_turn, turns: turns as u16, bits };
+            first_turn += turns as u32;
+        }
+        let turns = order.iter().flat_map(|&edge| roads.turns(edge).iter().take(u16::MAX.into()));
+        Self { by_turn: turns.map(|turn| by_edge[turn.to as usize]).collect(), by_edge }
     }
 
     /// Appends the turns from `first` on, for as long as the map has them. Says how many edges of `rest` that took.

@@ -68,12 +68,18 @@ pub struct Roads {
     pub(crate) grid: Grid,
     pub(crate) lanes: Lanes,
     pub(crate) has_details: bool,
+    pub(crate) numbering: u64,
     pub(crate) forks: OnceLock<Forks>,
     pub(crate) links: OnceLock<Links>,
     pub(crate) tree: OnceLock<RTree<RoadBox>>,
 }
 
 impl Roads {
+    /// Differs between two maps unless each number stands for the same edge in both.
+    pub fn numbering(&self) -> u64 {
+        self.numbering
+    }
+
     pub fn edges(&self) -> &[Edge] {
         &self.edges
     }

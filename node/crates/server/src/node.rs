@@ -8,42 +8,17 @@ use cluster::{Fallible, NamedZones, Replica, Responder};
 use fleet::Sighting;
 use protocol::{Done, PartitionSet, Refusal, Row};
 use roads::Roads;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 
 use crate::clock::now;
 use crate::intake::Rejections;
+use crate::jobs::{Jobs, Work};
 use crate::live::Live;
 use crate::net::Peers;
-use crate::priority::Priority;
 use crate::problem::Outcome;
 use crate::rollups::Rollups;
 use crate::settings::Settings;
 use crate::usage::Meter;
-
-/// Kinds of work that run on threads of their own. Each has its own room, so that two nodes can never each fill the
-/// room that the other's answer needs, and so that a node that is busy can still say so.
-#[derive(Clone, Copy)]
-pub enum Work {
-    /// Waits for other nodes.
-    Blocking,
-    /// Takes CPU time, or reads the disk.
-    Computation,
-    /// For `status` and `/metrics`.
-    Check,
-    /// Lasts as long as a client takes to read.
-    Download,
-}
-
-impl Work {
-    /// How many jobs may run or wait at once.
-    fn room(self) -> Arc<Semaphore> {
-        Arc::new(Semaphore::new(match self {
-            Self::Blocking => 64,
-            Self::Computation | Self::Check => 32,
-            Self::Download => 16,
-        }))
-    }
-}
 
 pub struct Node {
     pub settings: Settings,
@@ -54,13 +29,14 @@ pub struct Node {
     pub rejections: Rejections,
     pub meter: Arc<Meter>,
     pub draining: AtomicBool,
-    rooms: [Arc<Semaphore>; 4],
+    pub jobs: Jobs,
 }
 
 impl Node {
     /// To be called within the actors' system.
     pub fn new(settings: Settings, replica: Arc<Replica>, peers: Peers) -> Self {
         Self {
+            jobs: Jobs::new(peers.runtime().clone(), settings.threads),
             settings,
             live: Live::start(replica.clone(), peers.clone()),
             replica,
@@ -69,7 +45,6 @@ impl Node {
             rejections: Rejections::default(),
             meter: Arc::default(),
             draining: AtomicBool::new(false),
-            rooms: [Work::Blocking, Work::Computation, Work::Check, Work::Download].map(Work::room),
         }
     }
 
@@ -92,14 +67,8 @@ impl Node {
         work: Work,
         job: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Fallible<T> {
-        let place = self.rooms[work as usize].clone().try_acquire_owned().map_err(|_| Refusal::Busy)?;
         let node = self.clone();
-        let running = self.peers.runtime().spawn_blocking(move || {
-            let _place = place;
-            Priority::Bulk.adopt();
-            job(&node)
-        });
-        running.await.map_err(|_| Refusal::Internal)
+        self.jobs.run(work, move || job(&node)).await
     }
 
     /// Hands a small live write to the Dispatcher. No thread waits for it.
@@ -132,8 +101,7 @@ impl Node {
     pub fn reporting(&self) -> Vec<Arc<Sighting>> {
         let stale_before = self.stale_before();
         let board = self.live.board();
-        let mut reporting: Vec<_> =
-            board.since(0).map(|(seen, _)| seen).filter(|seen| seen.heard >= stale_before).cloned().collect();
+        let mut reporting: Vec<_> = board.all().filter(|seen| seen.heard >= stale_before).cloned().collect();
         drop(board);
         reporting.sort_unstable_by(|a, b| a.vehicle.cmp(&b.vehicle));
         reporting

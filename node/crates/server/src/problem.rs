@@ -64,6 +64,7 @@ impl From<Refusal> for Problem {
             Refusal::NoRoads => Self::new(409, "no_roads", refusal),
             Refusal::NoSuchZones { .. } => Self::not_found(refusal),
             Refusal::OverLimit { .. } => Self::new(422, "over_limit", refusal),
+            Refusal::TookTooLong { .. } => Self::new(422, "over_limit", refusal),
             Refusal::OffMap { .. } => Self::new(422, "off_map", refusal),
             Refusal::NoRoute { .. } => Self::new(422, "no_route", refusal),
             Refusal::Invalid(_) => Self::invalid(refusal),

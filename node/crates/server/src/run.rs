@@ -15,7 +15,7 @@ use crate::net::{Lane, Network};
 use crate::node::Node;
 use crate::settings::Settings;
 use crate::store::{Folder, Running};
-use crate::{http, query};
+use crate::{http, live, query};
 
 /// How long a new node listens for a cluster by mDNS before it founds one.
 const DISCOVERY: Duration = Duration::from_millis(2500);
@@ -50,6 +50,7 @@ pub fn run(settings: Settings) -> Result<()> {
         let node = Arc::new(Node::new(settings, replica.clone(), network.peers.clone()));
         vacancies.fill(owners, node.settings.threads, &node.meter)?;
         spotter::start(node.clone());
+        actix::spawn(live::stay_whole(node.clone()));
         answer_peers(&node);
         let failure = network.serve(replica);
         let server = http::serve(node.clone(), listener, open_files)?;
@@ -95,6 +96,7 @@ fn options(settings: &Settings, network: &Network, folder: &Folder) -> Result<Op
         snapshot_bytes: SNAPSHOT_BYTES,
         shared_fixes: SHARED_FIXES,
         large_round_bytes: Some(LARGE_ROUND_BYTES),
+        memory_limit: settings.memory_limit()?,
         without: None,
     })
 }

@@ -4,11 +4,13 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use bytesize::ByteSize;
 use config::{Config, Environment, File, FileFormat};
 use protocol::{ModelKind, WantedSettings};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::address::Address;
+use crate::memory;
 use crate::tls::{self, Identity};
 
 /// These variables are the client's.
@@ -21,6 +23,7 @@ const NOT_SETTINGS: [&str; 6] = [
     "WAYAHEAD_BROKER_PASSWORD",
 ];
 const SHORTEST_TOKEN: usize = 16;
+const LEAST_MEMORY: u64 = 50_000_000;
 
 #[derive(clap::Args, Serialize)]
 pub struct Flags {
@@ -59,6 +62,9 @@ pub struct Flags {
     /// Threads for matching, for counting and for HTTP [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
+    /// The memory at which the node stops counting, such as 8GB [default: 80% of the cgroup's or the machine's]
+    #[arg(long, value_name = "SIZE")]
+    memory_limit: Option<String>,
     /// Serve HTTPS with this certificate and its chain, as PEM
     #[arg(long, value_name = "FILE")]
     tls_cert: Option<PathBuf>,
@@ -108,6 +114,7 @@ pub struct Settings {
     order: Option<usize>,
     model: Option<ModelKind>,
     pub threads: usize,
+    memory_limit: Option<String>,
     cluster_key: Option<String>,
     mdns: bool,
     pub tokens: Tokens,
@@ -135,6 +142,7 @@ impl Default for Settings {
             order: None,
             model: None,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
+            memory_limit: None,
             cluster_key: None,
             mdns: true,
             tokens: Tokens::default(),
@@ -219,6 +227,7 @@ impl Settings {
                 "{origin:?} is not an origin such as https://maps.example.org"
             );
         }
+        self.memory_limit()?;
         self.join().map(drop)
     }
 
@@ -240,6 +249,12 @@ impl Settings {
 
     pub fn join(&self) -> Result<Vec<Address>> {
         self.join.iter().map(|address| address.parse().context("in the setting join")).collect()
+    }
+
+    pub fn memory_limit(&self) -> Result<Option<u64>> {
+        let Some(size) = &self.memory_limit else { return Ok(memory::default_limit()) };
+        let bytes = size.parse().ok().map(|ByteSize(bytes)| bytes).filter(|&bytes| bytes >= LEAST_MEMORY);
+        bytes.map(Some).with_context(|| format!("memory_limit must be a size from 50MB up, such as 8GB, not {size:?}"))
     }
 
     pub fn cluster_key(&self) -> Result<Option<[u8; 32]>> {

@@ -8,6 +8,8 @@ use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::memory;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
     /// Since the start: `total`, and its parts `store`, `repair`, `learn` (matching), `shuffle`, `count` and `fit`.
@@ -55,12 +57,6 @@ fn seconds(clock: ClockId) -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
-fn status_bytes(label: &str) -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kilobytes = status.split_whitespace().skip_while(|word| *word != label).nth(1);
-    1024 * kilobytes.and_then(|number| number.parse().ok()).unwrap_or(0)
-}
-
 pub fn thread_seconds() -> f64 {
     seconds(ClockId::ThreadCPUTime)
 }
@@ -74,8 +70,8 @@ impl Meter {
         let stages = self.0.lock().clone().into_iter().chain([("total", seconds(ClockId::ProcessCPUTime))]);
         Usage {
             cpu_seconds: stages.map(|(stage, seconds)| (stage.to_owned(), (seconds * 1e3).round() / 1e3)).collect(),
-            peak_memory_bytes: status_bytes("VmHWM:"),
-            resident_bytes: status_bytes("VmRSS:"),
+            peak_memory_bytes: memory::peak_bytes(),
+            resident_bytes: memory::resident_bytes(),
         }
     }
 }

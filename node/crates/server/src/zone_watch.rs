@@ -33,12 +33,20 @@ impl ZoneWatch {
     pub fn new(node: &Node, set: &str) -> Fallible<Self> {
         let zones = node.zones(set)?;
         let trails = node.live.listen();
-        let shown: Vec<_> = node.live.board().since(0).map(|(seen, _)| seen.clone()).collect();
+        let shown: Vec<_> = node.live.board().all().cloned().collect();
         let mut vehicles = HashMap::default();
         for seen in shown {
             vehicles.insert(seen.vehicle.clone(), (seen.take, Whereabouts::new(seen.fix, &zones.index)));
         }
         Ok(Self { set: set.into(), zones, trails, vehicles })
+    }
+
+    pub fn may_have_events(&self, node: &Node) -> bool {
+        !self.trails.is_empty() || self.is_replaced(node)
+    }
+
+    fn is_replaced(&self, node: &Node) -> bool {
+        node.zones(&self.set).is_ok_and(|zones| zones.version != self.zones.version)
     }
 
     /// Since the last call.
@@ -51,8 +59,9 @@ impl ZoneWatch {
                 Err(_) => break,
             }
         }
-        let is_replaced = node.zones(&self.set).is_ok_and(|zones| zones.version != self.zones.version);
-        if is_replaced && let Ok(anew) = Self::new(node, &self.set) {
+        if self.is_replaced(node)
+            && let Ok(anew) = Self::new(node, &self.set)
+        {
             *self = anew;
         }
         events

@@ -4,11 +4,11 @@ use protocol::{Account, MemberState, NodeId, Refusal, Request, VehicleId, Wanted
 use roads::Extract;
 use zones::ZoneSet;
 
+use super::leave;
 use super::measure::by_leader;
-use crate::owners::membership::meeting::FOUNDER;
-use crate::records::Fallible;
 use crate::records::packing::pack;
 use crate::records::view::key;
+use crate::records::{Fallible, settings};
 use crate::runtime::call::call_all;
 use crate::runtime::replica::Replica;
 use crate::store::files::in_pieces;
@@ -23,8 +23,7 @@ pub fn change_settings(replica: &Replica, wanted: WantedSettings) -> Fallible<()
     Census::of_majority(replica)?;
     let now = replica.world.now();
     replica.amend(Vec::new(), move |view, table| {
-        let settings = wanted.over(view.settings);
-        if settings.replicas != view.settings.replicas {
+        if wanted.over(view.settings).replicas != view.settings.replicas {
             if view.ring.is_resizing() {
                 return Err(Refusal::Conflict(
                     "the last change of replicas is not finished; see `wayahead status`".into(),
@@ -32,11 +31,19 @@ pub fn change_settings(replica: &Replica, wanted: WantedSettings) -> Fallible<()
             }
             table.set(key::FORMER_REPLICAS, &Some(view.settings.replicas), now);
         }
-        table.set_at(key::SETTINGS, &settings, table.counter(key::SETTINGS).max(FOUNDER) + 1, now);
+        settings::change(table, wanted, now);
         Ok(())
     })?;
     barrier::settle(replica)?;
-    if replica.view().ring.is_resizing() { barrier::settle(replica) } else { Ok(()) }
+    if replica.view().ring.is_resizing() {
+        barrier::settle(replica)?;
+    }
+    let in_force = replica.view().settings;
+    if wanted.over(in_force) != in_force {
+        let cause = "the same setting was changed on another node at the same time, and that change stands";
+        return Err(Refusal::Conflict(format!("{cause}; see `wayahead status`")));
+    }
+    Ok(())
 }
 
 /// A member that is up hands off first, and for one that is down the others do. With `force` that one goes at once,
@@ -45,9 +52,7 @@ pub fn remove(replica: &Replica, member: &NodeId, force: bool) -> Fallible<()> {
     let view = replica.view();
     let presence = replica.presence();
     let is_working = presence.is_working(member);
-    if !view.present().any(|id| id != member && view.state(id) != Some(MemberState::Leaving)) {
-        return Err(Refusal::Conflict("the last member cannot leave; stop it instead".into()));
-    }
+    leave::check_another_stays(&view, member)?;
     if !force {
         Census::of_majority(replica).map_err(|_| Refusal::NoMajorityToRemove)?;
         let at_risk = view.ring.share(member).without(&view.ring.readable(|id| presence.is_working(id))).len();
@@ -56,6 +61,7 @@ pub fn remove(replica: &Replica, member: &NodeId, force: bool) -> Fallible<()> {
             let cure = "start it again, or pass --force to give that data up";
             return Err(Refusal::Conflict(format!("{name} may have the only copy of {at_risk} partitions; {cure}")));
         }
+        leave::agree(replica, member)?;
     }
     let state = if is_working || !force { MemberState::Leaving } else { MemberState::Left };
     set_state(replica, member.clone(), state, None)?;
@@ -92,7 +98,7 @@ pub fn load_zones(replica: &Replica, name: &str, set: Option<&ZoneSet>) -> Falli
         table.set(&key, &file, now);
         Ok(())
     })?;
-    barrier::run(replica, &[Step::Repair])
+    barrier::run(replica, &[Step::Repair]).map(drop)
 }
 
 /// What was learned from all that is stored of some vehicles.

@@ -79,7 +79,7 @@ pub fn forget(replica: &Replica, request: &Forget) -> Fallible<Erased> {
         Ok(())
     })?;
     if !has_data {
-        return barrier::run(replica, &[Step::Repair]).map(|()| Erased { before, amount, warning: None });
+        return barrier::run(replica, &[Step::Repair]).map(|_| Erased { before, amount, warning: None });
     }
     Ok(Erased { before, amount, warning: carry_out(replica)? })
 }
@@ -132,8 +132,9 @@ fn measure_patiently(replica: &Replica, erasure: &Erasure, vehicles: Option<&[Ve
 
 /// Gives a warning where a node has too little room to rewrite its store.
 fn carry_out(replica: &Replica) -> Fallible<Option<Refusal>> {
-    barrier::settle(replica)?;
-    match barrier::run(replica, &[Step::Scrub]) {
+    // Erasing is a cure for a model that has outgrown memory, so a node with none is no failure.
+    barrier::run(replica, &barrier::SETTLING)?;
+    match barrier::run(replica, &[Step::Scrub]).map(drop) {
         Err(warning @ Refusal::NoRoomToScrub { .. }) => Ok(Some(warning)),
         outcome => outcome.map(|()| None),
     }

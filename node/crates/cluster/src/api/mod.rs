@@ -3,7 +3,8 @@
 pub mod admin;
 pub mod erase;
 pub(crate) mod history;
-pub(crate) mod measure;
+pub(crate) mod leave;
+mod measure;
 pub(crate) mod open;
 pub(crate) mod serve;
 pub(crate) mod status;

@@ -7,7 +7,8 @@ use crate::owners::counter::Counter;
 use crate::owners::dispatcher::Dispatcher;
 use crate::owners::fitter::Fitter;
 use crate::owners::learner::Learner;
-use crate::owners::membership::{Membership, stored_table};
+use crate::owners::membership::Membership;
+use crate::owners::registrar::{Registrar, stored_table};
 use crate::owners::repairer::Repairer;
 use crate::owners::scrubber::Scrubber;
 use crate::owners::writer::Writer;
@@ -30,8 +31,11 @@ pub fn open(options: Options, disk: Arc<dyn Disk>, world: Arc<dyn World>) -> Fal
     let publishers = Publishers::new(View::new(table, &options.id, None), world.uptime());
     let replica = Arc::new(Replica::new(options, disk, world, route, &publishers));
     let mail = &replica.mail;
+    // It may form the cluster at once, which Membership then finds in the view.
+    let registrar = Registrar::new(replica.clone(), publishers.registrar);
     let owners = vec![
         with_mailbox(Membership::new(replica.clone(), publishers.membership), &mail.membership),
+        with_mailbox(registrar, &mail.registrar),
         with_mailbox(Dispatcher::new(replica.clone()), &mail.dispatcher),
         with_mailbox(Writer::open(replica.clone(), publishers.stored)?, &mail.writer),
         with_mailbox(Repairer::new(replica.clone(), publishers.repairer), &mail.repairer),

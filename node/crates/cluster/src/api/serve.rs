@@ -10,7 +10,7 @@ use crate::owners::counter::sharing::summaries_for_peer;
 use crate::owners::fitter;
 use crate::owners::learner::drives::match_for_peer;
 use crate::records::Fallible;
-use crate::runtime::mail::{Finish, Mail, ToCounter, ToLearner, ToMembership, ToWriter};
+use crate::runtime::mail::{Finish, Mail, ToCounter, ToLearner, ToRegistrar, ToWriter};
 use crate::runtime::replica::Replica;
 use crate::runtime::responder::Responder;
 use crate::store::catalog::Catalog;
@@ -28,7 +28,9 @@ pub fn serve(replica: &Arc<Replica>, request: Request, reply: Responder<Reply>) 
     if matches!(request, Request::Survey) && !replica.has_writer_the_ring() {
         let surveyed = replica.clone();
         let adopted = Responder::new(move |_| reply.answer(Ok(survey(&surveyed).into())));
-        replica.mail.writer.post(ToWriter::Adopt(adopted));
+        if let Some(adopted) = replica.unless_stalled(adopted) {
+            replica.mail.writer.post(ToWriter::Adopt(adopted));
+        }
     } else {
         route(replica, request, reply);
     }
@@ -37,8 +39,12 @@ pub fn serve(replica: &Arc<Replica>, request: Request, reply: Responder<Reply>) 
 pub(super) fn route(replica: &Replica, request: Request, reply: Responder<Reply>) {
     let mail = &replica.mail;
     match request {
-        Request::Meet(theirs) => _ = mail.membership.post(ToMembership::Meet { theirs, ours: reply.converting() }),
+        Request::Meet(theirs) => {
+            let Some(reply) = replica.unless_stalled(reply) else { return };
+            mail.registrar.post(ToRegistrar::Meet { theirs, ours: reply.converting() });
+        }
         Request::Put { ring, rows, origin } => {
+            let Some(reply) = replica.unless_stalled(reply) else { return };
             mail.writer.post(ToWriter::Put { ring, rows, origin, stored: reply.converting() });
         }
         Request::Count { rows } => {
@@ -46,7 +52,10 @@ pub(super) fn route(replica: &Replica, request: Request, reply: Responder<Reply>
             mail.counter.post(ToCounter::Count(rows));
         }
         Request::Summaries(wish) => reply.answer(summaries_for_peer(replica, &wish).map(Reply::Summaries)),
-        Request::Finish(stage) => finish(mail, stage, reply.converting()),
+        Request::Finish(stage) => {
+            let Some(reply) = replica.unless_stalled(reply) else { return };
+            finish(mail, stage, reply.converting());
+        }
         Request::Survey => reply.answer(Ok(survey(replica).into())),
         Request::Report => reply.answer(Ok(Box::new(status::report(replica)).into())),
         Request::ListVehicles { ring, partitions, scope } => {

@@ -16,6 +16,8 @@ use crate::runtime::replica::Replica;
 use crate::sync::census::reachable;
 use crate::sync::survey::survey;
 
+const NEAR_LIMIT_PERCENT: u64 = 80;
+
 fn backlog(replica: &Replica, view: &View) -> Backlog {
     let stored = replica.stored.load();
     let learning = replica.learning.load();
@@ -33,18 +35,31 @@ fn backlog(replica: &Replica, view: &View) -> Backlog {
     }
 }
 
+fn memory_warning(replica: &Replica) -> Option<String> {
+    let limit = replica.options.memory_limit?;
+    let percent = replica.world.resident_bytes().saturating_mul(100) / limit.max(1);
+    let cure = "add nodes or memory, or keep fewer days";
+    let megabytes = limit / 1_000_000;
+    (percent >= NEAR_LIMIT_PERCENT).then(|| {
+        format!("it holds {percent}% of its memory_limit of {megabytes} MB, at which it stops counting; {cure}")
+    })
+}
+
 /// The most pressing of what an operator should know of.
 fn trouble(replica: &Replica) -> Option<String> {
     let lacks_room = Refusal::NoRoomToScrub { node: replica.options.name.clone() };
     let troubles = [
         replica.stepped_down().map(|refusal| refusal.to_string()),
+        replica.out_of_memory().map(|refusal| refusal.to_string()),
         replica.repairing.load().trouble.clone(),
         replica.learning.load().trouble.clone(),
         replica.served.load().trouble.clone(),
         replica.fitting.load().trouble.clone(),
         replica.scrubbing.load().lacks_room.then(|| lacks_room.to_string()),
         replica.stored.load().last_damage.clone(),
-        replica.presence.load().notice.clone(),
+        memory_warning(replica),
+        replica.learning.load().set_aside.clone(),
+        replica.meetings.load().notice.clone(),
     ];
     troubles.into_iter().flatten().next()
 }

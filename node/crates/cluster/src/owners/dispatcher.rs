@@ -1,16 +1,17 @@
 //! The Dispatcher owns the live writes that this node has taken from clients. It sends all that are waiting in one
-//! request to each replica, so that a fleet of phones shares messages and syncs.
+//! request to each replica, so that a fleet of phones shares messages and syncs. It never waits for them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::{Done, Origin, Refusal};
+use protocol::{Done, Origin, PartitionSet, Refusal};
 
-use crate::runtime::mail::Dispatch;
+use crate::runtime::mail::{Dispatch, ToDispatcher};
 use crate::runtime::owner::{AT_ONCE, NEVER, Owner};
 use crate::runtime::replica::Replica;
 use crate::runtime::role::Role;
-use crate::sync::write::{Attempt, PATIENCE, PAUSE, is_worth_repeating};
+use crate::sync::attempt::{Attempt, GRACE, partitions_of};
+use crate::sync::write::{PATIENCE, PAUSE, is_worth_repeating};
 
 /// While writes come side by side, it waits for so many, or for so long after it last sent.
 const GROUP: usize = 32;
@@ -18,13 +19,24 @@ const GATHERING: Duration = Duration::from_millis(10);
 
 struct Waiting {
     write: Dispatch,
+    partitions: PartitionSet,
     deadline: Duration,
+}
+
+/// Writes that were sent together, and are not answered yet.
+struct Flight {
+    attempt: Attempt,
+    writes: Vec<Waiting>,
+    /// The uptime until which later writes gather behind it.
+    leads_until: Duration,
 }
 
 pub(crate) struct Dispatcher {
     replica: Arc<Replica>,
     fresh: Vec<Waiting>,
     gather_until: Duration,
+    flights: Vec<Flight>,
+    has_answers: bool,
     /// Those that have failed, and are tried again.
     failed: Vec<Waiting>,
     retry_at: Duration,
@@ -32,46 +44,90 @@ pub(crate) struct Dispatcher {
 
 impl Dispatcher {
     pub fn new(replica: Arc<Replica>) -> Self {
-        Self { replica, fresh: Vec::new(), gather_until: AT_ONCE, failed: Vec::new(), retry_at: AT_ONCE }
+        Self {
+            replica,
+            fresh: Vec::new(),
+            gather_until: AT_ONCE,
+            flights: Vec::new(),
+            has_answers: false,
+            failed: Vec::new(),
+            retry_at: AT_ONCE,
+        }
     }
-}
 
-impl Owner for Dispatcher {
-    type Message = Dispatch;
-
-    fn take(&mut self, write: Dispatch) {
-        if self.fresh.len() + self.failed.len() >= Role::Dispatcher.mailbox() {
+    fn take_write(&mut self, write: Dispatch) {
+        let in_flight: usize = self.flights.iter().map(|flight| flight.writes.len()).sum();
+        if self.fresh.len() + in_flight + self.failed.len() >= Role::Dispatcher.mailbox() {
             return write.stored.answer(Err(Refusal::Busy));
         }
-        self.fresh.push(Waiting { write, deadline: self.replica.world.uptime() + PATIENCE });
+        let partitions = partitions_of(&write.rows);
+        self.fresh.push(Waiting { write, partitions, deadline: self.replica.world.uptime() + PATIENCE });
     }
 
-    fn due(&self) -> Duration {
+    fn sending_due(&self) -> Duration {
         let fresh_due = match self.fresh.len() {
             0 => NEVER,
             1..GROUP => self.gather_until,
             _ => AT_ONCE,
         };
-        if self.failed.is_empty() { fresh_due } else { fresh_due.min(self.retry_at) }
+        let due = if self.failed.is_empty() { fresh_due } else { fresh_due.min(self.retry_at) };
+        self.flights.last().map_or(due, |flight| due.max(flight.leads_until))
+    }
+
+    fn send(&mut self, uptime: Duration) {
+        let mut writes = std::mem::take(&mut self.fresh);
+        self.gather_until = if writes.len() > 1 { uptime + GATHERING } else { AT_ONCE };
+        if uptime >= self.retry_at {
+            writes.append(&mut self.failed);
+            self.retry_at = uptime + PAUSE;
+        }
+        let mailbox = self.replica.mail.dispatcher.clone();
+        let notify = move || _ = mailbox.post(ToDispatcher::Answered);
+        let rows = writes.iter().flat_map(|waiting| &waiting.write.rows);
+        let attempt = Attempt::begin(&self.replica, rows, &Origin::Live, notify);
+        self.flights.push(Flight { attempt, writes, leads_until: uptime + GRACE });
+    }
+
+    /// Answers the writes whose outcome is known.
+    fn land(&mut self, uptime: Duration) {
+        for Flight { attempt, writes, .. } in &mut self.flights {
+            attempt.look(&self.replica);
+            for waiting in std::mem::take(writes) {
+                match attempt.outcome(&waiting.partitions) {
+                    None => writes.push(waiting),
+                    Some(Err(refusal)) if is_worth_repeating(&refusal) && uptime < waiting.deadline => {
+                        self.failed.push(waiting);
+                    }
+                    Some(outcome) => waiting.write.stored.answer(outcome.map(|()| Done)),
+                }
+            }
+        }
+        self.flights.retain(|flight| !flight.writes.is_empty());
+    }
+}
+
+impl Owner for Dispatcher {
+    type Message = ToDispatcher;
+
+    fn take(&mut self, message: ToDispatcher) {
+        match message {
+            ToDispatcher::Write(write) => self.take_write(write),
+            ToDispatcher::Answered => self.has_answers = true,
+        }
+    }
+
+    fn due(&self) -> Duration {
+        let flights_due = self.flights.iter().map(|flight| flight.attempt.due());
+        if self.has_answers { AT_ONCE } else { flights_due.fold(self.sending_due(), Duration::min) }
     }
 
     fn work(&mut self) {
-        let start = self.replica.world.uptime();
-        let mut group = std::mem::take(&mut self.fresh);
-        self.gather_until = if group.len() > 1 { start + GATHERING } else { AT_ONCE };
-        if start >= self.retry_at {
-            group.append(&mut self.failed);
-            self.retry_at = start + PAUSE;
+        let uptime = self.replica.world.uptime();
+        self.has_answers = false;
+        if uptime >= self.sending_due() {
+            self.send(uptime);
         }
-        let rows = group.iter().flat_map(|waiting| &waiting.write.rows);
-        let attempt = Attempt::make(&self.replica, rows, &Origin::Live);
-        let end = self.replica.world.uptime();
-        for waiting in group {
-            match attempt.outcome(&waiting.write.rows) {
-                Err(refusal) if is_worth_repeating(&refusal) && end < waiting.deadline => self.failed.push(waiting),
-                outcome => waiting.write.stored.answer(outcome.map(|_| Done)),
-            }
-        }
+        self.land(uptime);
     }
 }
 
@@ -93,7 +149,7 @@ mod tests {
             solo.replica.dispatch(rows, stored);
         }
         let before = solo.disk.syncs();
-        solo.owners.run(Role::Dispatcher);
+        [Role::Dispatcher, Role::Writer, Role::Dispatcher].into_iter().for_each(|role| solo.owners.run(role));
         assert_eq!(solo.disk.syncs(), before + 1);
         assert_eq!(answered.try_iter().filter(|&is_stored| is_stored).count(), 2000);
     }

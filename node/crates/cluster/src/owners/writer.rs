@@ -8,7 +8,7 @@ use std::time::Duration;
 use protocol::{Digest, Done, Kind, Origin, Partition, Refusal, RingId, Row, RowKey, Scope, Span, Time};
 
 use crate::records::Fallible;
-use crate::records::rows::Content;
+use crate::records::rows::{Content, bytes_of};
 use crate::runtime::mail::{Changed, ToLearner, ToWriter};
 use crate::runtime::options::Safeguard;
 use crate::runtime::owner::{AT_ONCE, NEVER, Owner};
@@ -112,7 +112,7 @@ impl Writer {
         if self.waiting_bytes > WAITING_BYTES {
             return stored.answer(Err(Refusal::Busy));
         }
-        let bytes = rows.iter().map(|row| row.value.len()).sum();
+        let bytes = bytes_of(&rows);
         let read = |row: Row| Content::read(&row).map(|content| (row.key, content));
         match rows.into_iter().map(read).collect() {
             Ok(parts) => {
@@ -292,7 +292,7 @@ impl Writer {
 
     /// Does one job, unless it has stepped down; and steps down if that fails on the disk.
     fn attempt(&mut self, job: impl FnOnce(&mut Self) -> Fallible<()>) -> Fallible<Done> {
-        if let Some(refusal) = self.replica.stepped_down() {
+        if let Some(refusal) = self.replica.failed_disk() {
             return Err(refusal);
         }
         let outcome = job(self);
@@ -300,7 +300,7 @@ impl Writer {
             self.step_down(cause.clone());
         }
         self.publish();
-        outcome.map(|()| Done).map_err(|refusal| self.replica.stepped_down().unwrap_or(refusal))
+        outcome.map(|()| Done).map_err(|refusal| self.replica.failed_disk().unwrap_or(refusal))
     }
 }
 

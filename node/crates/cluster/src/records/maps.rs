@@ -7,6 +7,7 @@ use protocol::{Digest, FileRef, key_hash};
 use roads::Roads;
 use zones::{Index, ZoneSet};
 
+use super::batch::Batch;
 use super::view::View;
 
 pub struct NamedZones {
@@ -37,7 +38,28 @@ impl Maps {
 
     /// Stands for all that a batch depends on besides its input: the map, its numbering, and the rules.
     pub fn map_and_rules(&self) -> Digest {
+        self.with_rules(traces::VERSION, matching::VERSION)
+    }
+
+    pub(crate) fn with_rules(&self, trip_rules: u32, matching_rules: u32) -> Digest {
         let map = Digest(key_hash(self.roads_version.as_deref().unwrap_or_default().as_bytes()));
-        map.then(roads::VERSION.into()).then(traces::VERSION.into()).then(matching::VERSION.into())
+        map.then(roads::VERSION.into()).then(trip_rules.into()).then(matching_rules.into())
+    }
+
+    pub(crate) fn countable(&self) -> Countable {
+        let with_any_matching =
+            |trip_rules| (1..=matching::VERSION).map(move |rules| self.with_rules(trip_rules, rules));
+        Countable((1..=traces::VERSION).flat_map(with_any_matching).collect())
+    }
+}
+
+/// The batches that a model counts: those of its map, by the present rules or earlier ones. So after an upgrade the old
+/// trips answer until each is learned again.
+#[derive(Clone)]
+pub(crate) struct Countable(Arc<[Digest]>);
+
+impl Countable {
+    pub fn has(&self, batch: &Batch) -> bool {
+        self.0.contains(&batch.map_and_rules())
     }
 }

@@ -1,10 +1,12 @@
 //! What nodes store and send, and the laws by which two copies merge. Nothing here does I/O.
 
 pub(crate) mod batch;
+pub(crate) mod identity;
 pub(crate) mod maps;
 pub(crate) mod packing;
 pub(crate) mod path;
 pub(crate) mod rows;
+pub(crate) mod settings;
 pub(crate) mod view;
 
 use protocol::Refusal;

@@ -162,3 +162,7 @@ pub(crate) fn digest_of_fixes(fixes: &[Fix]) -> Digest {
 pub(crate) fn digest_of_trip(trip: &GivenTrip) -> Digest {
     digest(&encode(trip))
 }
+
+pub(crate) fn bytes_of(rows: &[Row]) -> usize {
+    rows.iter().map(|row| row.value.len()).sum()
+}

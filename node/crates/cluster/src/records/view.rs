@@ -8,21 +8,29 @@ use std::time::Duration;
 use ppm::{Shape, Weights};
 use protocol::{
     ClusterTable, Copies, Day, Digest, Erasure, FileRef, Member, MemberState, ModelKind, NodeId, PartitionSet, Ring,
-    Settings, Time, VehicleId, WantedSettings, digest, encode,
+    Settings, Time, VehicleId, digest, encode,
 };
 use serde::{Deserialize, Serialize};
+
+use super::{identity, settings};
 
 /// The table's keys. They are stored. Every entry that erases has a counter that rises with what it erases,
 /// so that no merge brings anything back.
 pub(crate) mod key {
     pub const SETTINGS: &str = "settings";
+    pub const REPLICAS: &str = "setting/replicas";
+    pub const ORDER: &str = "setting/order";
+    pub const MODEL: &str = "setting/model";
     /// The number of replicas before a change of it, until the new ones have caught up.
     pub const FORMER_REPLICAS: &str = "former-replicas";
-    /// Present once the expected members have met. The time of its writing tells one cluster from another.
+    /// Present once the expected members have met.
     pub const FORMED: &str = "formed";
+    pub const CLUSTER_ID: &str = "cluster-id";
     pub const ROADS: &str = "roads";
     pub const ZONES: &str = "zones/";
     pub const MEMBER: &str = "member/";
+    /// By member: true from the moment that it is asked to leave, unless that is refused.
+    pub const WISH_TO_LEAVE: &str = "wish-to-leave/";
     pub const WEIGHTS: &str = "weights";
     pub const FITTED_ON: &str = "fitted-on";
     /// By vehicle: the last instant that is erased, with all that has no time. The second is of store format 1.
@@ -113,7 +121,7 @@ impl View {
         let members: BTreeMap<NodeId, Member> =
             table.under(key::MEMBER).map(|(id, member)| (id.into(), member)).collect();
         let states: Vec<_> = members.iter().map(|(id, member)| (id.clone(), member.state)).collect();
-        let settings = settings_of(&table);
+        let settings = settings::read(&table);
         let former_replicas = table.get::<Option<usize>>(key::FORMER_REPLICAS).flatten();
         let copies = Copies { old: former_replicas.unwrap_or(settings.replicas), new: settings.replicas };
         let ring = match before {
@@ -145,6 +153,11 @@ impl View {
         }
     }
 
+    /// None until the cluster has formed.
+    pub fn cluster_id(&self) -> Option<String> {
+        identity::read(&self.table)
+    }
+
     /// The members that have not left.
     pub fn present(&self) -> impl Iterator<Item = &NodeId> + Clone {
         self.members.iter().filter(|(_, member)| member.state != MemberState::Left).map(|(id, _)| id)
@@ -171,13 +184,6 @@ impl View {
     pub(crate) fn shape(&self) -> Shape {
         Shape { order: self.settings.order, paper: self.settings.model == ModelKind::Paper }
     }
-}
-
-pub(crate) fn settings_of(table: &ClusterTable) -> Settings {
-    let is_in_range = |settings: &Settings| {
-        WantedSettings { replicas: Some(settings.replicas), order: Some(settings.order), model: None }.check().is_ok()
-    };
-    table.get(key::SETTINGS).filter(is_in_range).unwrap_or_default()
 }
 
 /// A deleted set leaves an entry with no file.

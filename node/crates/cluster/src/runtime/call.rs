@@ -1,31 +1,59 @@
-//! Makes requests of the replication protocol, to any node.
+//! Makes requests of the replication protocol, to any node. Each has a deadline.
+
+use std::time::Duration;
 
 use protocol::{NodeId, Refusal, Reply, Request};
 
 use super::mail::ToWriter;
 use super::replica::Replica;
-use super::responder::promise;
-use super::world::Pending;
+use super::responder::{Promise, Responder, promise};
 use crate::records::Fallible;
 
-/// Starts a request to any node, this one included.
-fn start(replica: &Replica, to: &NodeId, request: Request) -> Pending {
-    if to != replica.id() {
-        return replica.world.send(to, request);
+/// For what is answered from memory, and for what takes one sync.
+pub(crate) const GLANCE: Duration = Duration::from_secs(5);
+pub(crate) const SYNC: Duration = Duration::from_secs(15);
+/// For all the work of one stage. The wait ends sooner if the node is found to be down, or its disk stalls.
+pub(crate) const LONGEST_WORK: Duration = Duration::from_secs(24 * 3600);
+
+fn patience(request: &Request) -> Duration {
+    match request {
+        Request::Survey | Request::Report => GLANCE,
+        Request::Put { .. } | Request::Meet(_) | Request::Count { .. } => SYNC,
+        // It waits behind other leaders' matching, and whatever is given up on is matched twice.
+        Request::Match { .. } => Duration::from_secs(60),
+        Request::Finish(_) => LONGEST_WORK,
+        _ => Duration::from_secs(120),
     }
-    if matches!(request, Request::Survey) && !replica.has_writer_the_ring() {
-        _ = replica.mail.writer.ask(|done| ToWriter::Adopt(done));
-    }
-    let (responder, wait) = promise(&replica.world);
-    (replica.router)(replica, request, responder);
-    Box::new(wait)
 }
 
-fn end<T: TryFrom<Reply, Error = Refusal>>(replica: &Replica, to: &NodeId, pending: Pending) -> Fallible<T> {
-    match pending() {
-        Ok(reply) => reply.try_into(),
-        Err(Refusal::Unreachable { .. }) => Err(Refusal::Unreachable { node: replica.view.load().name(to).into() }),
-        Err(refusal) => Err(refusal),
+/// To any node, this one included. It does not wait for the reply.
+pub(crate) fn send(replica: &Replica, to: &NodeId, request: Request, reply: Responder<Reply>) {
+    if to == replica.id() {
+        (replica.router)(replica, request, reply);
+    } else {
+        let patience = patience(&request);
+        replica.world.send(to, request, patience, reply);
+    }
+}
+
+pub(crate) fn unreachable(replica: &Replica, node: &NodeId) -> Refusal {
+    Refusal::Unreachable { node: replica.view.load().name(node).into() }
+}
+
+fn start(replica: &Replica, to: &NodeId, request: Request) -> Promise<Reply> {
+    if to == replica.id() && matches!(request, Request::Survey) && !replica.has_writer_the_ring() {
+        _ = replica.ask(&replica.mail.writer, ToWriter::Adopt);
+    }
+    let (responder, promise) = promise(&replica.world, patience(&request));
+    send(replica, to, request, responder);
+    promise
+}
+
+fn end<T: TryFrom<Reply, Error = Refusal>>(replica: &Replica, to: &NodeId, promise: Promise<Reply>) -> Fallible<T> {
+    match promise.wait() {
+        Some(Ok(reply)) => reply.try_into(),
+        Some(Err(Refusal::Unreachable { .. })) | None => Err(unreachable(replica, to)),
+        Some(Err(refusal)) => Err(refusal),
     }
 }
 
@@ -39,8 +67,8 @@ pub(crate) fn begin_call<'a, T: TryFrom<Reply, Error = Refusal>>(
     to: &'a NodeId,
     request: Request,
 ) -> impl FnOnce() -> Fallible<T> + 'a {
-    let pending = start(replica, to, request);
-    move || end(replica, to, pending)
+    let promise = start(replica, to, request);
+    move || end(replica, to, promise)
 }
 
 /// All are in flight at once.
@@ -52,10 +80,10 @@ pub(crate) fn call_all<T: TryFrom<Reply, Error = Refusal>>(
     let (own, others): (Vec<_>, Vec<_>) = calls.into_iter().partition(|(to, _)| to == replica.id());
     let started: Vec<_> =
         others.into_iter().chain(own).map(|(to, request)| (start(replica, &to, request), to)).collect();
-    started.into_iter().map(|(pending, to)| (to.clone(), end(replica, &to, pending))).collect()
+    started.into_iter().map(|(promise, to)| (to.clone(), end(replica, &to, promise))).collect()
 }
 
 /// Sends a request whose reply does not matter.
 pub(crate) fn tell(replica: &Replica, to: &NodeId, request: Request) {
-    drop(start(replica, to, request));
+    send(replica, to, request, Responder::new(drop));
 }

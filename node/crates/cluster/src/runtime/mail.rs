@@ -13,13 +13,15 @@ use super::responder::Responder;
 use super::role::Role;
 use super::world::World;
 use crate::records::Fallible;
+use crate::records::rows::bytes_of;
 use crate::records::view::View;
 use crate::store::disk::Change;
 
 /// A mailbox for each owner.
 pub(crate) struct Mail {
     pub membership: Arc<Mailbox<ToMembership>>,
-    pub dispatcher: Arc<Mailbox<Dispatch>>,
+    pub registrar: Arc<Mailbox<ToRegistrar>>,
+    pub dispatcher: Arc<Mailbox<ToDispatcher>>,
     pub writer: Arc<Mailbox<ToWriter>>,
     pub repairer: Arc<Mailbox<Finish>>,
     pub learner: Arc<Mailbox<ToLearner>>,
@@ -32,6 +34,7 @@ impl Mail {
     pub fn new(world: &Arc<dyn World>) -> Self {
         Self {
             membership: Mailbox::new(Role::Membership, world),
+            registrar: Mailbox::new(Role::Registrar, world),
             dispatcher: Mailbox::new(Role::Dispatcher, world),
             writer: Mailbox::new(Role::Writer, world),
             repairer: Mailbox::new(Role::Repairer, world),
@@ -51,8 +54,21 @@ pub(crate) struct Dispatch {
     pub stored: Responder<Done>,
 }
 
+pub(crate) enum ToDispatcher {
+    Write(Dispatch),
+    /// A holder has answered one of its attempts.
+    Answered,
+}
+
 /// Changes the table, given the latest view, or refuses to.
 pub(crate) type Amendment = Box<dyn FnOnce(&View, &mut ClusterTable) -> Fallible<()> + Send>;
+
+pub(crate) enum ToRegistrar {
+    /// A peer's greeting, answered with this node's.
+    Meet { theirs: Greeting, ours: Responder<Greeting> },
+    /// `files` go in the same commit as the table.
+    Amend { amendment: Amendment, files: Vec<Change>, done: Responder<Done> },
+}
 
 pub(crate) enum ToMembership {
     Up(Vec<NodeId>),
@@ -61,17 +77,6 @@ pub(crate) enum ToMembership {
         node: NodeId,
         failure: Option<String>,
     },
-    /// A peer's greeting, answered with this node's.
-    Meet {
-        theirs: Greeting,
-        ours: Responder<Greeting>,
-    },
-    /// `files` go in the same commit as the table.
-    Amend {
-        amendment: Amendment,
-        files: Vec<Change>,
-        done: Responder<Done>,
-    },
     /// The Repairer has fetched all acknowledged rows of `partitions`, by a census that it took in `epoch`.
     Repaired {
         epoch: u64,
@@ -79,7 +84,9 @@ pub(crate) enum ToMembership {
         is_complete: bool,
         done: Responder<Done>,
     },
-    /// Answered once all earlier messages are taken into account.
+    /// The Registrar has taken this node into another cluster, whose writes it lacks.
+    Joined,
+    /// Answered once all earlier messages, and the latest view, are taken into account.
     Presence(Responder<Arc<Presence>>),
 }
 
@@ -129,9 +136,15 @@ pub(crate) enum ToCounter {
 }
 
 impl Message for Finish {}
-impl Message for Dispatch {}
+impl Message for ToDispatcher {}
+impl Message for ToRegistrar {}
 impl Message for ToMembership {}
-impl Message for ToWriter {}
+
+impl Message for ToWriter {
+    fn bytes(&self) -> usize {
+        if let Self::Put { rows, .. } = self { bytes_of(rows) } else { 0 }
+    }
+}
 
 impl Message for ToLearner {
     fn is_awaited(&self) -> bool {
@@ -140,6 +153,10 @@ impl Message for ToLearner {
 }
 
 impl Message for ToCounter {
+    fn bytes(&self) -> usize {
+        if let Self::Count(rows) = self { bytes_of(rows) } else { 0 }
+    }
+
     fn is_awaited(&self) -> bool {
         matches!(self, Self::Finish { .. })
     }

@@ -19,6 +19,10 @@ pub enum Safeguard {
     MajorityClock,
     /// A node adds to fetched summaries the batches that their owner lacked.
     SummaryCorrection,
+    /// A write is answered once a majority have it.
+    MajorityAnswer,
+    /// A node whose syncs stall steps down.
+    StallWatch,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -41,5 +45,7 @@ pub struct Options {
     pub shared_fixes: usize,
     /// A round of counting is large once it has so many bytes of paths. Each node then sums only its own edges.
     pub large_round_bytes: Option<u64>,
+    /// With so many bytes resident, the Counter gives up its model.
+    pub memory_limit: Option<u64>,
     pub without: Option<Safeguard>,
 }

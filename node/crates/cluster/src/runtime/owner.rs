@@ -17,7 +17,8 @@ pub(crate) trait Owner: Send {
     fn take(&mut self, message: Self::Message);
     /// The uptime at which it next has work.
     fn due(&self) -> Duration;
-    /// Membership and the Writer never wait for another node or owner here, so all others may wait for them.
+    /// Membership waits for nothing here, the Writer only for the disk, and the Registrar only for the disk and
+    /// Membership. So all others may wait for these three.
     fn work(&mut self);
 }
 

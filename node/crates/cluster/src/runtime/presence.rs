@@ -20,6 +20,8 @@ pub struct Presence {
     pub up: BTreeSet<NodeId>,
     /// Those that are up but whose disks take no writes, with the cause. They hold and lead nothing meanwhile.
     pub stepped_down: BTreeMap<NodeId, String>,
+    /// Whether this node is among those because its syncs stall.
+    pub(crate) is_stalled: bool,
     /// The members that have been down for the whole grace period.
     pub(crate) overdue: Vec<NodeId>,
     /// The one that all of this was worked out for.
@@ -27,7 +29,7 @@ pub struct Presence {
     /// Raised whenever the ring or who is up changes, and with every `sync_epoch`.
     pub(crate) epoch: u64,
     /// Raised whenever this node may have missed any write: it was paused or cut off, or its disk failed.
-    pub(crate) sync_epoch: u64,
+    pub sync_epoch: u64,
     /// The Writer's `losses` that `sync_epoch` has taken into account.
     pub(crate) losses_seen: u64,
     /// The partitions of which this node has every acknowledged row.
@@ -37,15 +39,17 @@ pub struct Presence {
     /// The partitions whose vehicles it learns, and those that a majority of replicas can take writes for.
     pub led: PartitionSet,
     pub(crate) writable: PartitionSet,
-    pub(crate) refused: Option<Refusal>,
-    /// What an operator should know of how this node met its peers.
-    pub(crate) notice: Option<String>,
 }
 
 impl Presence {
     /// Up, and not stepped down.
     pub fn is_working(&self, node: &NodeId) -> bool {
         self.up.contains(node) && !self.stepped_down.contains_key(node)
+    }
+
+    /// Whether more than half of the members are up.
+    pub fn has_majority(&self, view: &View) -> bool {
+        2 * view.present().filter(|id| self.up.contains(*id)).count() > view.present().count()
     }
 
     /// The working holders of a partition, those that have long had it first. The first leads it.

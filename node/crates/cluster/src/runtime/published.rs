@@ -4,17 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ppm::{Model, SummaryPart, Symbols};
-use protocol::{Digest, Digests, PartitionSet, RingId, Settlement};
+use protocol::{Digest, Digests, PartitionSet, Refusal, RingId, Settlement};
 
 use super::presence::Presence;
 use super::publisher::Publisher;
-use crate::records::maps::Maps;
+use crate::records::maps::{Countable, Maps};
 use crate::records::view::{Erasures, View};
 use crate::store::catalog::Catalog;
 
 /// Each is handed to one owner, and there is no other.
 pub(crate) struct Publishers {
     pub membership: MembershipPublishers,
+    pub registrar: RegistrarPublishers,
     pub stored: Publisher<Stored>,
     pub repairer: RepairerPublishers,
     pub learning: Publisher<Learning>,
@@ -24,10 +25,14 @@ pub(crate) struct Publishers {
 }
 
 pub(crate) struct MembershipPublishers {
-    pub view: Publisher<View>,
     pub presence: Publisher<Presence>,
     /// The uptime at which it last ran.
     pub heartbeat: Publisher<Duration>,
+}
+
+pub(crate) struct RegistrarPublishers {
+    pub view: Publisher<View>,
+    pub meetings: Publisher<Meetings>,
 }
 
 #[derive(Default)]
@@ -40,11 +45,8 @@ impl Publishers {
     pub fn new(view: View, uptime: Duration) -> Self {
         Self {
             served: Publisher::new(Served::new(Model::new(view.shape(), Symbols::default()))),
-            membership: MembershipPublishers {
-                view: Publisher::new(view),
-                presence: Publisher::default(),
-                heartbeat: Publisher::new(uptime),
-            },
+            membership: MembershipPublishers { presence: Publisher::default(), heartbeat: Publisher::new(uptime) },
+            registrar: RegistrarPublishers { view: Publisher::new(view), meetings: Publisher::default() },
             stored: Publisher::default(),
             repairer: RepairerPublishers::default(),
             learning: Publisher::default(),
@@ -52,6 +54,15 @@ impl Publishers {
             scrubbing: Publisher::default(),
         }
     }
+}
+
+/// The Registrar's: what came of meeting other nodes.
+#[derive(Clone, Default)]
+pub(crate) struct Meetings {
+    /// Why this node must stop.
+    pub refused: Option<Refusal>,
+    /// What an operator should know of.
+    pub notice: Option<String>,
 }
 
 /// The Writer's.
@@ -90,6 +101,8 @@ pub(crate) struct Learning {
     pub vehicles_to_learn: usize,
     /// The uptime since which the oldest change has waited.
     pub waiting_since: Option<Duration>,
+    /// The last input on which learning met a fault of its own.
+    pub set_aside: Option<String>,
     pub trouble: Option<String>,
 }
 
@@ -116,6 +129,8 @@ pub struct Served {
     pub(crate) batches: usize,
     pub(crate) catalog_bytes: usize,
     pub(crate) shuffled_bytes: u64,
+    /// Whether it has given up its model at the memory limit.
+    pub is_halted: bool,
     pub(crate) trouble: Option<String>,
 }
 
@@ -126,7 +141,7 @@ pub(crate) struct Offer {
     pub catalog: Catalog,
     pub trips: u64,
     pub layout: Digest,
-    pub map_and_rules: Digest,
+    pub countable: Countable,
 }
 
 impl Served {
@@ -145,6 +160,7 @@ impl Served {
             batches: 0,
             catalog_bytes: 0,
             shuffled_bytes: 0,
+            is_halted: false,
             trouble: None,
         }
     }

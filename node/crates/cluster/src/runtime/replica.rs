@@ -9,10 +9,14 @@ use protocol::{
 };
 use traces::Fix;
 
-use super::mail::{Dispatch, Mail, ToMembership, ToWriter};
+use super::askers::Askers;
+use super::call::{GLANCE, LONGEST_WORK};
+use super::mail::{Dispatch, Mail, ToDispatcher, ToMembership, ToRegistrar, ToWriter};
+use super::mailbox::{Mailbox, Message};
 use super::options::{Options, Safeguard};
+use super::outbox::Outbox;
 use super::presence::{Presence, Stop};
-use super::published::{Fitting, Learning, Publishers, Repairing, Scrubbing, Served, Stored};
+use super::published::{Fitting, Learning, Meetings, Publishers, Repairing, Scrubbing, Served, Stored};
 use super::publisher::Published;
 use super::responder::Responder;
 use super::world::World;
@@ -26,6 +30,9 @@ use crate::store::reader::{DamageWitness, Reader};
 /// A node that has not run for so long may have been given up for dead.
 const PAUSE: Duration = Duration::from_secs(3);
 
+/// A node lags once it has left a write unanswered for so long.
+const LAGGING: Duration = Duration::from_millis(250);
+
 /// Takes a request to the owner that it is for, or answers it. It is given to the layers that only make requests.
 pub(crate) type Router = fn(&Replica, Request, Responder<Reply>);
 
@@ -34,8 +41,11 @@ pub struct Replica {
     pub(crate) world: Arc<dyn World>,
     pub(crate) disk: Arc<dyn Disk>,
     pub(crate) mail: Mail,
+    pub(crate) askers: Askers,
+    pub(crate) outbox: Outbox,
     pub(super) router: Router,
     pub(crate) view: Published<View>,
+    pub(crate) meetings: Published<Meetings>,
     pub(crate) presence: Published<Presence>,
     pub(crate) heartbeat: Published<Duration>,
     pub(crate) stored: Published<Stored>,
@@ -57,7 +67,10 @@ impl Replica {
     ) -> Self {
         Self {
             mail: Mail::new(&world),
-            view: publishers.membership.view.reader(),
+            askers: Askers::default(),
+            outbox: Outbox::default(),
+            view: publishers.registrar.view.reader(),
+            meetings: publishers.registrar.meetings.reader(),
             presence: publishers.membership.presence.reader(),
             heartbeat: publishers.membership.heartbeat.reader(),
             stored: publishers.stored.reader(),
@@ -76,7 +89,7 @@ impl Replica {
 
     /// Hands a small live write to the Dispatcher, to be sent together with others.
     pub fn dispatch(&self, rows: Vec<Row>, stored: Responder<Done>) {
-        self.mail.dispatcher.post(Dispatch { rows, stored });
+        self.mail.dispatcher.post(ToDispatcher::Write(Dispatch { rows, stored }));
     }
 
     /// The failure detector's word on which other nodes are up. False if Membership's mailbox is full.
@@ -106,6 +119,14 @@ impl Replica {
 
     /// Why this node's disk takes no writes.
     pub fn stepped_down(&self) -> Option<Refusal> {
+        self.failed_disk().or_else(|| self.stalled_disk())
+    }
+
+    pub(crate) fn stalled_disk(&self) -> Option<Refusal> {
+        self.presence.load().is_stalled.then(|| Refusal::Stalled { node: self.options.name.clone() })
+    }
+
+    pub(crate) fn failed_disk(&self) -> Option<Refusal> {
         let cause = self.stored.load().stepped_down.clone()?;
         Some(Refusal::SteppedDown { node: self.options.name.clone(), cause })
     }
@@ -126,7 +147,11 @@ impl Replica {
     /// The partitions whose stored fixes this node may answer for.
     pub fn synced(&self) -> PartitionSet {
         let presence = self.presence.load();
-        if self.is_sync_epoch_over(&presence) { PartitionSet::NONE } else { presence.synced }
+        if self.is_sync_epoch_over(&presence) {
+            PartitionSet::NONE
+        } else {
+            presence.synced.and(&self.view.load().share)
+        }
     }
 
     /// Whether it may have missed a write, and Membership has yet to see that.
@@ -134,7 +159,7 @@ impl Replica {
         self.was_paused() || self.stored.load().losses != presence.losses_seen
     }
 
-    pub(crate) fn was_paused(&self) -> bool {
+    pub fn was_paused(&self) -> bool {
         self.world.uptime() > **self.heartbeat.load() + PAUSE && self.keeps(Safeguard::CatchingUp)
     }
 
@@ -150,11 +175,30 @@ impl Replica {
 
     /// Says why nobody can serve a partition.
     pub fn unserved(&self, partition: Partition) -> Refusal {
-        self.presence.load().unserved(&self.view.load(), partition)
+        let view = self.view.load();
+        match self.out_of_memory() {
+            Some(refusal) if self.synced().contains(partition) => refusal,
+            _ => self.presence.load().unserved(&view, partition),
+        }
+    }
+
+    pub fn memory_limit(&self) -> Option<u64> {
+        self.options.memory_limit
+    }
+
+    /// Why this node has no model.
+    pub fn out_of_memory(&self) -> Option<Refusal> {
+        let limit = self.options.memory_limit.filter(|_| self.served.load().is_halted)?;
+        Some(Refusal::OutOfMemory { node: self.options.name.clone(), megabytes: limit / 1_000_000 })
+    }
+
+    /// Whether a node is working, and has been answering this one's writes in good time.
+    pub(crate) fn is_prompt(&self, node: &NodeId) -> bool {
+        self.presence.load().is_working(node) && self.outbox.lag(node, self.world.uptime()) < LAGGING
     }
 
     pub fn should_stop(&self) -> Option<Stop> {
-        if let Some(refusal) = &self.presence.load().refused {
+        if let Some(refusal) = &self.meetings.load().refused {
             return Some(Stop::Refused(refusal.clone()));
         }
         let has_left = self.view.load().state(self.id()) == Some(MemberState::Left);
@@ -194,14 +238,40 @@ impl Replica {
         outcome
     }
 
-    /// Has Membership change the table, durably.
+    /// Has the asker refused if the disk stalls before the answer comes. None if it is stalled now.
+    pub(crate) fn unless_stalled<T: 'static>(&self, asker: Responder<T>) -> Option<Responder<T>> {
+        match self.stalled_disk() {
+            Some(refusal) => {
+                asker.answer(Err(refusal));
+                None
+            }
+            None => Some(self.askers.enter(asker)),
+        }
+    }
+
+    /// Waits for an owner that uses the disk, for as long as that works.
+    pub(crate) fn ask<M: Message, T: Send + 'static>(
+        &self,
+        owner: &Mailbox<M>,
+        message: impl FnOnce(Responder<T>) -> M,
+    ) -> Fallible<T> {
+        self.stalled_disk().map_or(Ok(()), Err)?;
+        owner.ask(LONGEST_WORK, |asker| message(self.askers.enter(asker)))
+    }
+
+    /// Waits until Membership has taken all earlier messages, and the latest view, into account.
+    pub(crate) fn fresh_presence(&self) -> Fallible<Arc<Presence>> {
+        self.mail.membership.ask(GLANCE, ToMembership::Presence)
+    }
+
+    /// Has the Registrar change the table, durably.
     pub(crate) fn amend(
         &self,
         files: Vec<Change>,
         amendment: impl FnOnce(&View, &mut ClusterTable) -> Fallible<()> + Send + 'static,
     ) -> Fallible<()> {
         let amendment = Box::new(amendment);
-        self.mail.membership.ask(|done| ToMembership::Amend { amendment, files, done }).map(|Done| ())
+        self.ask(&self.mail.registrar, |done| ToRegistrar::Amend { amendment, files, done }).map(|Done| ())
     }
 }
 

@@ -1,6 +1,7 @@
 //! How an owner answers a message.
 
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use protocol::Refusal;
 
@@ -43,12 +44,28 @@ pub(crate) fn answer_all<T: Clone + 'static>(waiting: impl IntoIterator<Item = R
     }
 }
 
-/// A responder, and a wait for what it is given.
-pub(crate) fn promise<T: Send + 'static>(
-    world: &Arc<dyn World>,
-) -> (Responder<T>, impl FnOnce() -> Fallible<T> + use<T>) {
-    let (sender, receiver) = mpsc::sync_channel(1);
-    let world = world.clone();
+/// The asker's end of a responder.
+pub(crate) struct Promise<T> {
+    answer: mpsc::Receiver<Fallible<T>>,
+    world: Arc<dyn World>,
+    /// An uptime.
+    deadline: Duration,
+}
+
+pub(crate) fn promise<T: Send + 'static>(world: &Arc<dyn World>, patience: Duration) -> (Responder<T>, Promise<T>) {
+    let (sender, answer) = mpsc::sync_channel(1);
     let responder = Responder::new(move |answer| _ = sender.send(answer));
-    (responder, move || receiver.recv_timeout(world.patience()).unwrap_or(Err(Refusal::Busy)))
+    (responder, Promise { answer, world: world.clone(), deadline: world.uptime() + patience })
+}
+
+impl<T> Promise<T> {
+    /// None if there is no answer by the deadline.
+    pub fn wait(self) -> Option<Fallible<T>> {
+        let mut answer = None;
+        self.world.wait(self.deadline.saturating_sub(self.world.uptime()), &mut |time| {
+            answer = self.answer.recv_timeout(time).ok();
+            answer.is_some()
+        });
+        answer
+    }
 }

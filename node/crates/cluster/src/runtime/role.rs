@@ -4,6 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     Membership,
+    Registrar,
     Dispatcher,
     Writer,
     Repairer,
@@ -14,8 +15,9 @@ pub enum Role {
 }
 
 impl Role {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Membership,
+        Self::Registrar,
         Self::Dispatcher,
         Self::Writer,
         Self::Repairer,
@@ -30,7 +32,7 @@ impl Role {
         match self {
             Self::Dispatcher => 16_384,
             Self::Learner | Self::Counter => 4096,
-            Self::Membership | Self::Writer => 1024,
+            Self::Membership | Self::Registrar | Self::Writer => 1024,
             Self::Repairer | Self::Fitter | Self::Scrubber => 256,
         }
     }

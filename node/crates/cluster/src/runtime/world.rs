@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use protocol::{NodeId, Reply, Request, Time};
 
+use super::responder::Responder;
 use super::role::Role;
-use crate::records::Fallible;
 
-/// Waits for a peer's reply, for a bounded time. Dropping it does not call the request off.
-pub type Pending = Box<dyn FnOnce() -> Fallible<Reply>>;
+/// Blocks for at most the time that it is given, and says whether what it waits for has come.
+pub type Poll<'a> = dyn FnMut(Duration) -> bool + 'a;
 
 pub trait World: Send + Sync {
     /// The wall clock, which may be wrong and may jump.
@@ -16,12 +16,17 @@ pub trait World: Send + Sync {
     /// A clock that only runs forward. All timers use it.
     fn uptime(&self) -> Duration;
     fn sleep(&self, time: Duration);
+    /// Does not block. `reply` hears `Unreachable` once `patience` is over, or the peer is found to be down.
     /// The request may be lost, repeated, or carried out long after its sender has given up.
-    fn send(&self, to: &NodeId, request: Request) -> Pending;
+    fn send(&self, to: &NodeId, request: Request, patience: Duration, reply: Responder<Reply>);
     /// Has an owner on this node take its mail, and work out again when it is due.
     fn wake(&self, role: Role);
-    /// Called before a thread blocks on an owner's answer. Gives how long it may block.
-    fn patience(&self) -> Duration;
+    /// Every wait for an owner or a peer goes through here. It ends when `poll` succeeds, or after `longest`.
+    fn wait(&self, longest: Duration, poll: &mut Poll);
+    /// The memory that the process holds.
+    fn resident_bytes(&self) -> u64;
+    /// Gives the memory that was freed back to the system.
+    fn release_memory(&self);
 
     /// After something that any owner may read was published.
     fn wake_all(&self) {

@@ -81,6 +81,8 @@ pub trait Disk: Send + Sync {
     fn scan_from(&self, space: Space, prefix: &[u8], from: &[u8], visit: &mut Visitor) -> Fallible<()>;
     /// All or nothing, in order. A crash may undo it, unless it or a later commit is `synced`.
     fn commit(&self, changes: Vec<Change>, synced: bool) -> Fallible<()>;
+    /// Whether commits have been waiting for far longer than their size explains. It never blocks.
+    fn is_stalled(&self) -> bool;
     /// Deletes every key of a space.
     fn clear(&self, space: Space) -> Fallible<()>;
     /// After a failed commit: succeeds once writes can again. Commits that were not synced may then be undone.

@@ -1,10 +1,11 @@
 //! Waits until every node that is up has done its part of all that was written before.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use protocol::{Done, NodeId, Partition, Refusal, Request, Stage};
 
-use super::census::{Census, reachable};
+use super::census::{Census, note_peer_disk, reachable};
 use super::write::Written;
 use crate::records::Fallible;
 use crate::records::view::key;
@@ -16,29 +17,45 @@ const PATIENCE: Duration = Duration::from_secs(20);
 const PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
-pub(crate) enum Step {
+pub(crate) enum Step<'a> {
     Repair,
+    /// Makes sure that the leaders have one write, which a repair would also do.
+    Deliver(&'a Written),
     Learn,
     Count,
     Fit,
     Scrub,
 }
 
+pub(crate) const SETTLING: [Step; 5] = [Step::Repair, Step::Learn, Step::Count, Step::Fit, Step::Count];
+
+/// The nodes that have stopped counting at their memory limit, with their word on it. They are not waited for.
+#[derive(Default)]
+pub(crate) struct Halted(BTreeMap<NodeId, Refusal>);
+
+impl Halted {
+    /// Fails if they leave a partition that no model has.
+    fn check(self, replica: &Replica) -> Fallible<()> {
+        let is_counted = |partition| replica.candidates(partition).iter().any(|node| !self.0.contains_key(node));
+        match self.0.values().next() {
+            Some(cause) if !Partition::all().all(is_counted) => Err(cause.clone()),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// Returns once every node that is up answers from a model that has all earlier writes, with weights fitted on it.
 pub fn settle(replica: &Replica) -> Fallible<()> {
-    run(replica, &[Step::Repair, Step::Learn, Step::Count, Step::Fit, Step::Count])
+    run(replica, &SETTLING)?.check(replica)
 }
 
 /// Returns once every node that is up has counted a write. The weights stay as they are.
 pub fn await_counts(replica: &Replica, written: Written) -> Fallible<()> {
-    let steps = [Step::Repair, Step::Learn, Step::Count];
-    let presence = replica.presence();
-    let is_in_step = written.reached_all && presence.is_repaired && presence.stepped_down.is_empty();
-    if is_in_step && attempt(replica, &steps[1..]) == Ok(true) { Ok(()) } else { run(replica, &steps) }
+    run(replica, &[Step::Deliver(&written), Step::Learn, Step::Count])?.check(replica)
 }
 
 /// Starts over if the ring or who is up changes meanwhile.
-pub(crate) fn run(replica: &Replica, steps: &[Step]) -> Fallible<()> {
+pub(crate) fn run(replica: &Replica, steps: &[Step]) -> Fallible<Halted> {
     let mut failing_since = None;
     loop {
         let start = replica.world.uptime();
@@ -49,8 +66,7 @@ pub(crate) fn run(replica: &Replica, steps: &[Step]) -> Fallible<()> {
             failing_since = None;
         }
         let cause = match outcome {
-            Ok(true) => return Ok(()),
-            Ok(false) => Refusal::OtherRing,
+            Ok(halted) => return Ok(halted),
             Err(lasting @ Refusal::NoRoomToScrub { .. }) => return Err(lasting),
             Err(cause) => cause,
         };
@@ -61,33 +77,48 @@ pub(crate) fn run(replica: &Replica, steps: &[Step]) -> Fallible<()> {
     }
 }
 
-/// Says whether the cluster stayed the same throughout.
-fn attempt(replica: &Replica, steps: &[Step]) -> Fallible<bool> {
+/// Fails unless the cluster stays the same throughout.
+fn attempt(replica: &Replica, steps: &[Step]) -> Fallible<Halted> {
     let census = Census::take(replica);
     let Census { view, presence, .. } = &census;
     if let Some(partition) = Partition::all().find(|&partition| !presence.writable.contains(partition)) {
         return Err(presence.unserved(view, partition));
     }
-    let to_all = |stage: Stage| reachable(replica).into_iter().map(|node| (node, stage.clone())).collect();
-    for step in steps {
-        let stages: Vec<(NodeId, Stage)> = match step {
-            Step::Repair => to_all(Stage::Repair),
-            Step::Learn => presence.leaders(view)?.into_iter().map(|(node, led)| (node, Stage::Learn(led))).collect(),
-            Step::Count => to_all(Stage::Count(census.settlement().next())),
-            Step::Fit => {
-                let fitter = presence.candidates(view, Partition::of(key::WEIGHTS)).take(1);
-                fitter.map(|node| (node.clone(), Stage::Fit)).collect()
-            }
-            Step::Scrub => to_all(Stage::Scrub),
-        };
-        let requests = stages.into_iter().map(|(node, stage)| (node, Request::Finish(stage)));
-        for (node, reply) in call_all::<Done>(replica, requests) {
+    let mut halted = Halted::default();
+    for &step in steps {
+        // A fit needs every leader's counts.
+        if matches!(step, Step::Fit) && !halted.0.is_empty() {
+            continue;
+        }
+        for (node, reply) in call_all::<Done>(replica, requests(replica, &census, step)?) {
             match reply {
+                Ok(Done) => {}
                 // It answers no query, and catches up when it recovers.
-                Err(Refusal::SteppedDown { .. }) if !presence.is_working(&node) => {}
-                other => _ = other?,
+                Err(refusal) if refusal.disk_failure().is_some() && !presence.is_working(&node) => {}
+                Err(cause @ Refusal::OutOfMemory { .. }) => _ = halted.0.insert(node, cause),
+                Err(refusal) => {
+                    note_peer_disk(replica, &node, &refusal);
+                    return Err(refusal);
+                }
             }
         }
     }
-    Ok(replica.presence.load().epoch == presence.epoch)
+    if replica.presence.load().epoch == presence.epoch { Ok(halted) } else { Err(Refusal::OtherRing) }
+}
+
+fn requests(replica: &Replica, census: &Census, step: Step) -> Fallible<Vec<(NodeId, Request)>> {
+    let Census { view, presence, .. } = census;
+    let to_all = |stage: Stage| reachable(replica).into_iter().map(|node| (node, stage.clone())).collect();
+    let stages: Vec<(NodeId, Stage)> = match step {
+        Step::Deliver(written) => return Ok(written.for_leaders(&presence.leaders(view)?, view.ring.id())),
+        Step::Repair => to_all(Stage::Repair),
+        Step::Learn => presence.leaders(view)?.into_iter().map(|(node, led)| (node, Stage::Learn(led))).collect(),
+        Step::Count => to_all(Stage::Count(census.settlement().next())),
+        Step::Fit => {
+            let fitter = presence.candidates(view, Partition::of(key::WEIGHTS)).take(1);
+            fitter.map(|node| (node.clone(), Stage::Fit)).collect()
+        }
+        Step::Scrub => to_all(Stage::Scrub),
+    };
+    Ok(stages.into_iter().map(|(node, stage)| (node, Request::Finish(stage))).collect())
 }

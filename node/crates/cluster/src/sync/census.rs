@@ -5,15 +5,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::{Greeting, MemberState, NodeId, Partition, PartitionSet, Refusal, Request, Settlement, Survey, Time};
+use protocol::{
+    Greeting, MemberState, NodeId, Partition, PartitionSet, Refusal, Reply, Request, Settlement, Survey, Time,
+};
 
 use crate::records::Fallible;
 use crate::records::view::View;
-use crate::runtime::call::{call, call_all};
-use crate::runtime::mail::ToMembership;
+use crate::runtime::call::{call, call_all, send};
+use crate::runtime::mail::{ToMembership, ToRegistrar};
 use crate::runtime::options::{Options, Safeguard};
 use crate::runtime::presence::Presence;
 use crate::runtime::replica::Replica;
+use crate::runtime::responder::Responder;
 
 /// A majority is sought so many times, with a pause between.
 const TRIES: usize = 20;
@@ -70,7 +73,7 @@ impl Census {
             if node != *replica.id() && census.presence.stepped_down.get(&node) != survey.stepped_down.as_ref() {
                 let failure = survey.stepped_down.clone();
                 replica.mail.membership.post(ToMembership::PeerDisk { node: node.clone(), failure });
-                has_news |= replica.mail.membership.ask(|answer| ToMembership::Presence(answer)).is_ok();
+                has_news |= replica.fresh_presence().is_ok();
             }
             if survey.stepped_down.is_some() {
                 continue;
@@ -105,15 +108,24 @@ impl Census {
         self.gap.is_none() && self.surveys.values().all(|survey| survey.caught_up)
     }
 
-    /// Joiners have no vote while there are others: a member that has not heard of them counts its quorums without them.
     pub fn has_majority(&self) -> bool {
+        self.is_majority(|id| self.surveys.contains_key(id))
+    }
+
+    /// Whether a majority have exactly this node's table.
+    pub fn has_agreeing_majority(&self) -> bool {
+        self.is_majority(|id| self.surveys.get(id).is_some_and(|survey| survey.table == self.view.digest))
+    }
+
+    /// Joiners have no vote while there are others: a member that has not heard of them counts its quorums without them.
+    fn is_majority(&self, agrees: impl Fn(&NodeId) -> bool) -> bool {
         let mut voters: Vec<&NodeId> = self.view.present().collect();
         let has_joined = |id: &&NodeId| self.view.state(id) != Some(MemberState::Joining);
         if voters.iter().any(has_joined) {
             voters.retain(has_joined);
         }
-        let answered = voters.iter().filter(|id| self.surveys.contains_key(**id)).count();
-        self.view.formed && 2 * answered > voters.len()
+        let agreeing = voters.iter().filter(|id| agrees(id)).count();
+        self.view.formed && 2 * agreeing > voters.len()
     }
 
     /// Whether most members gave no answer, whatever the failure detector says. They may be going on without it.
@@ -159,11 +171,30 @@ pub fn meet(replica: &Replica, peer: &NodeId) -> Fallible<()> {
         let theirs: Greeting = call(replica, peer, Request::Meet(greeting(replica)))?;
         let their_table = theirs.table.digest();
         let before = replica.view.load().digest;
-        replica.mail.membership.ask(|ours| ToMembership::Meet { theirs, ours })?;
+        replica.ask(&replica.mail.registrar, |ours| ToRegistrar::Meet { theirs, ours })?;
         let after = replica.view.load().digest;
         if after == their_table || after == before {
             break;
         }
     }
     Ok(())
+}
+
+/// One exchange of tables with a member, which nobody waits for.
+pub(crate) fn meet_soon(replica: &Replica, peer: &NodeId) {
+    let registrar = replica.mail.registrar.clone();
+    let reply = Responder::new(move |reply: Fallible<Reply>| {
+        if let Ok(theirs) = reply.and_then(Greeting::try_from) {
+            registrar.post(ToRegistrar::Meet { theirs, ours: Responder::new(drop) });
+        }
+    });
+    send(replica, peer, Request::Meet(greeting(replica)), reply);
+}
+
+/// Tells Membership if a refusal says that a peer has stepped down.
+pub(crate) fn note_peer_disk(replica: &Replica, node: &NodeId, refusal: &Refusal) {
+    let failure = refusal.disk_failure();
+    if failure.is_some() && node != replica.id() && replica.presence.load().is_working(node) {
+        replica.mail.membership.post(ToMembership::PeerDisk { node: node.clone(), failure });
+    }
 }

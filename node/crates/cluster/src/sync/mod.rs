@@ -1,5 +1,6 @@
 //! Steps across nodes that several owners take: asking all, comparing, writing and waiting.
 
+pub(crate) mod attempt;
 pub mod barrier;
 pub(crate) mod census;
 pub(crate) mod compare;

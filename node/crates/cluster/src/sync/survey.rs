@@ -22,6 +22,6 @@ pub(crate) fn survey(replica: &Replica) -> Survey {
         overdue: replica.presence.load().overdue.clone(),
         clock: replica.world.now(),
         settlement: replica.served.load().settlement,
-        stepped_down: stored.stepped_down.clone(),
+        stepped_down: replica.stepped_down().and_then(|refusal| refusal.disk_failure()),
     }
 }

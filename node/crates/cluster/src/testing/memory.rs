@@ -23,6 +23,7 @@ struct Platter {
     /// How many more commits it has room for; none where there is no end.
     room: Option<u64>,
     has_refused: bool,
+    is_stalled: bool,
     syncs: u64,
     scrubs: u64,
     snapshots: u64,
@@ -80,6 +81,11 @@ impl MemoryDisk {
         let mut platter = self.platter.lock();
         platter.room = is_full.then_some(0);
         platter.has_refused &= is_full;
+    }
+
+    /// Only what it says of itself changes. Whoever steps the owners holds them up.
+    pub fn set_stalled(&self, is_stalled: bool) {
+        self.platter.lock().is_stalled = is_stalled;
     }
 
     /// Whether a commit has failed since it filled, and since the last crash.
@@ -158,6 +164,10 @@ impl Disk for MemoryDisk {
             platter.syncs += 1;
         }
         Ok(())
+    }
+
+    fn is_stalled(&self) -> bool {
+        self.platter.lock().is_stalled
     }
 
     fn clear(&self, space: Space) -> Fallible<()> {

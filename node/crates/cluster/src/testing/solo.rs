@@ -1,10 +1,11 @@
 //! A cluster of one node, whose clocks the test moves.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use protocol::{NodeId, Origin, Refusal, Request, Time};
+use protocol::{NodeId, Origin, Refusal, Reply, Request, Time};
 use roads::Point;
 use traces::Fix;
 
@@ -15,17 +16,20 @@ use crate::records::Fallible;
 use crate::records::rows::fix_rows;
 use crate::runtime::options::Options;
 use crate::runtime::replica::Replica;
+use crate::runtime::responder::Responder;
 use crate::runtime::role::Role;
-use crate::runtime::world::{Pending, World};
+use crate::runtime::world::{Poll, World};
 use crate::sync::write::{Written, write};
 
 const STEP: Duration = Duration::from_millis(250);
+const MEMORY_LIMIT: u64 = 1 << 30;
 /// Noon of a day in 2025.
 const START: Time = Time(1_750_075_200_000);
 
 struct Alone {
     owners: Weak<Stepped>,
     clocks: Mutex<Clocks>,
+    resident_bytes: AtomicU64,
 }
 
 struct Clocks {
@@ -55,17 +59,22 @@ impl World for Alone {
         self.owners.upgrade().inspect(|owners| owners.run_all());
     }
 
-    fn send(&self, to: &NodeId, _: Request) -> Pending {
-        let node = to.to_string();
-        Box::new(|| Err(Refusal::Unreachable { node }))
+    fn send(&self, to: &NodeId, _: Request, _: Duration, reply: Responder<Reply>) {
+        reply.answer(Err(Refusal::Unreachable { node: to.to_string() }));
     }
 
     fn wake(&self, _: Role) {}
 
-    fn patience(&self) -> Duration {
+    fn wait(&self, _: Duration, poll: &mut Poll) {
         self.owners.upgrade().inspect(|owners| owners.run_awaited());
-        Duration::ZERO
+        poll(Duration::ZERO);
     }
+
+    fn resident_bytes(&self) -> u64 {
+        self.resident_bytes.load(Ordering::Relaxed)
+    }
+
+    fn release_memory(&self) {}
 }
 
 pub(crate) struct Solo {
@@ -83,8 +92,14 @@ impl Solo {
     fn on(disk: MemoryDisk, now: Time) -> Self {
         let owners = Arc::new(Stepped::default());
         let clocks = Clocks { now, uptime: Duration::ZERO }.into();
-        let world = Arc::new(Alone { owners: Arc::downgrade(&owners), clocks });
-        let options = Options { id: "solo".into(), name: "solo".into(), grace: Duration::MAX, ..Options::default() };
+        let world = Arc::new(Alone { owners: Arc::downgrade(&owners), clocks, resident_bytes: 0.into() });
+        let options = Options {
+            id: "solo".into(),
+            name: "solo".into(),
+            grace: Duration::MAX,
+            memory_limit: Some(MEMORY_LIMIT),
+            ..Options::default()
+        };
         let (replica, staff) = open(options, Arc::new(disk.clone()), world.clone()).unwrap();
         owners.start(staff, world.clone());
         let solo = Self { replica, owners, disk, world };
@@ -104,6 +119,10 @@ impl Solo {
     /// No owner runs.
     pub fn jump(&self, time: Duration) {
         self.world.advance(time);
+    }
+
+    pub fn set_memory_full(&self, is_full: bool) {
+        self.world.resident_bytes.store(if is_full { MEMORY_LIMIT } else { 0 }, Ordering::Relaxed);
     }
 
     pub fn set_clock(&self, now: Time) {

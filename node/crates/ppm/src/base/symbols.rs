@@ -3,13 +3,20 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use imbl::GenericHashMap;
+use imbl::shared_ptr::DefaultSharedPtr;
 use protocol::Partition;
 use roads::{EdgeIndex, Lane, Point, Roads};
+
+use super::pages::Pages;
 
 pub type Symbol = u32;
 /// A small number for one vehicle, or for the trips from one direction.
 pub(crate) type Tag = u32;
+
+/// Its copies share all that neither has changed, so that one more name does not copy the others.
+pub(crate) type ByName<T> = GenericHashMap<Arc<str>, T, RandomState, DefaultSharedPtr>;
 
 /// The start of a trip in a context, and its end as a prediction.
 pub const BOUNDARY: Symbol = 0;
@@ -27,8 +34,9 @@ pub struct Symbols {
 #[derive(Clone, Default)]
 struct OffRoads {
     /// Empty where a number is free.
-    names: Vec<Arc<str>>,
-    symbols: HashMap<Arc<str>, Symbol>,
+    names: Pages<Arc<str>>,
+    count: u32,
+    symbols: ByName<Symbol>,
 }
 
 impl Symbols {
@@ -41,18 +49,18 @@ impl Symbols {
     }
 
     pub(crate) fn count(&self) -> usize {
-        1 + self.road_edges as usize + self.off_roads.names.len()
+        1 + self.road_edges as usize + self.off_roads.count as usize
     }
 
     /// Every edge of the roads, and then the ids that are not on them.
     pub fn edges(&self) -> impl Iterator<Item = Symbol> {
-        let is_free = |symbol| self.off_roads_number(symbol).is_some_and(|at| self.off_roads()[at as usize].is_empty());
+        let is_free = |symbol| self.off_roads_number(symbol).is_some() && self.name(symbol).is_empty();
         (1..self.count() as Symbol).filter(move |&symbol| !is_free(symbol))
     }
 
     /// The ids that are not on the roads, in the order of their symbols.
-    pub(crate) fn off_roads(&self) -> &[Arc<str>] {
-        &self.off_roads.names
+    pub(crate) fn off_roads(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.off_roads.names.iter().map(|(_, name)| name).take(self.off_roads.count as usize)
     }
 
     /// A symbol's place among those ids.
@@ -63,11 +71,9 @@ impl Symbols {
     /// Gives a place among those ids to one, or with none frees it. Gives the place's symbol.
     pub(crate) fn set_off_roads(&mut self, number: u32, id: Option<&str>) -> Symbol {
         let symbol = 1 + self.road_edges + number;
-        let OffRoads { names, symbols } = Arc::make_mut(&mut self.off_roads);
-        if names.len() <= number as usize {
-            names.resize(number as usize + 1, Arc::default());
-        }
-        let name = &mut names[number as usize];
+        let OffRoads { names, count, symbols } = Arc::make_mut(&mut self.off_roads);
+        *count = (number + 1).max(*count);
+        let name = names.get_mut(number);
         symbols.remove(name);
         *name = id.unwrap_or_default().into();
         if id.is_some() {
@@ -98,7 +104,7 @@ impl Symbols {
     }
 
     pub fn intern(&mut self, id: &str) -> Symbol {
-        self.known(id).unwrap_or_else(|| self.set_off_roads(self.off_roads.names.len() as u32, Some(id)))
+        self.known(id).unwrap_or_else(|| self.set_off_roads(self.off_roads.count, Some(id)))
     }
 
     /// Empty for the boundary.
@@ -106,7 +112,7 @@ impl Symbols {
         if let Some((roads, edge)) = self.on_roads(symbol) {
             return roads.id(edge).into();
         }
-        let name = self.off_roads_number(symbol).and_then(|number| self.off_roads.names.get(number as usize));
+        let name = self.off_roads_number(symbol).and_then(|number| self.off_roads.names.get(number));
         name.map_or("", |name| name).into()
     }
 

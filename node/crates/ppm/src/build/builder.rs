@@ -57,7 +57,7 @@ impl ModelBuilder {
             register: Register::default(),
             vehicle_names: HashMap::default(),
             vehicle_uses: Uses::default(),
-            name_uses: Uses::starting_at(symbols.off_roads().len()),
+            name_uses: Uses::starting_at(symbols.off_roads().count()),
             sampler: Sampler::default(),
             buffers: Buffers::default(),
             model: Model::new(shape, symbols),
@@ -112,8 +112,9 @@ impl ModelBuilder {
     }
 
     /// Counts the partitions that are gained from the trips that it holds, and drops the counts of those that are lost.
-    /// Nothing may be staged.
-    pub fn set_partitions(&mut self, partitions: PartitionSet) {
+    /// Nothing may be staged. It says false, and is of no more use, if it stopped because there was no room.
+    #[must_use]
+    pub fn set_partitions(&mut self, partitions: PartitionSet, has_room: impl Fn() -> bool) -> bool {
         if !partitions.covers(&self.partitions) {
             for edge in self.model.owned.edges().collect::<Vec<_>>() {
                 if !partitions.contains(self.model.symbols().partition(edge)) {
@@ -123,12 +124,11 @@ impl ModelBuilder {
         }
         let gained = partitions.without(&self.partitions);
         self.partitions = partitions;
-        if !gained.is_empty() {
-            self.count_past_trips(Duties { counted: gained, summed: PartitionSet::NONE, counts_starts: false });
-        }
+        let duties = Duties { counted: gained, summed: PartitionSet::NONE, counts_starts: false };
+        gained.is_empty() || self.count_past_trips(duties, has_room)
     }
 
-    fn count_past_trips(&mut self, duties: Duties) {
+    fn count_past_trips(&mut self, duties: Duties, has_room: impl Fn() -> bool) -> bool {
         let Buffers { staged, spots, .. } = &mut self.buffers;
         let past = self.model.trips.past.clone();
         let mut edges = Vec::new();
@@ -138,9 +138,13 @@ impl ModelBuilder {
             staged.add(trip, number, past.head(number).vehicle(), 1, &self.model.shared);
             if staged.is_full(duties.width()) {
                 flush(&mut self.model, staged, duties, spots);
+                if !has_room() {
+                    return false;
+                }
             }
         }
         flush(&mut self.model, staged, duties, spots);
+        true
     }
 
     /// The partitions whose summaries are true after a flush.
@@ -221,7 +225,7 @@ impl ModelBuilder {
         }
         for tag in self.vehicle_uses.release() {
             if let Some(name) = self.vehicle_names.remove(&tag) {
-                Arc::make_mut(&mut self.model.trips.vehicles).remove(&name);
+                self.model.trips.vehicles.remove(&name);
             }
         }
         for number in self.name_uses.release() {
@@ -262,7 +266,7 @@ impl ModelBuilder {
         let tag = self.vehicle_uses.allocate();
         let name: Arc<str> = name.into();
         self.vehicle_names.insert(tag, name.clone());
-        Arc::make_mut(&mut self.model.trips.vehicles).insert(name, tag);
+        self.model.trips.vehicles.insert(name, tag);
         tag
     }
 
@@ -270,8 +274,9 @@ impl ModelBuilder {
     pub fn save(&self, mut out: impl Write) -> io::Result<()> {
         let Model { shared, owned, trips } = &self.model;
         let summaries = ByteBuf::from(self.summaries().to_bytes());
-        let everyones =
-            (shared.symbols.off_roads(), summaries, &trips.vehicles, &trips.past, &trips.arrivals, trips.count);
+        let names = Vec::from_iter(shared.symbols.off_roads());
+        let vehicles = Vec::from_iter(&trips.vehicles);
+        let everyones = (names, summaries, vehicles, &trips.past, &trips.arrivals, trips.count);
         let numbering = (&self.register, &self.vehicle_uses, &self.name_uses, &self.sampler);
         rmp_serde::encode::write(&mut out, &(everyones, numbering, self.partitions, owned)).map_err(io::Error::other)
     }
@@ -282,8 +287,9 @@ impl ModelBuilder {
         let Model { shared, owned, trips } = &mut builder.model;
         let names: Vec<Arc<str>>;
         let summaries: ByteBuf;
+        let vehicles: Vec<(Arc<str>, Tag)>;
         (
-            (names, summaries, trips.vehicles, trips.past, trips.arrivals, trips.count),
+            (names, summaries, vehicles, trips.past, trips.arrivals, trips.count),
             (builder.register, builder.vehicle_uses, builder.name_uses, builder.sampler),
             builder.partitions,
             *owned,
@@ -291,6 +297,7 @@ impl ModelBuilder {
         for (number, name) in (0..).zip(&names) {
             shared.symbols.set_off_roads(number, (!name.is_empty()).then_some(name));
         }
+        trips.vehicles = vehicles.into_iter().collect();
         builder.register.index(&trips.past);
         builder.vehicle_names = trips.vehicles.iter().map(|(name, tag)| (*tag, name.clone())).collect();
         let summaries = SummaryPart::from_bytes(&builder.model, PartitionSet::ALL, &summaries);

@@ -27,6 +27,9 @@ const BOUND_TRIPS: usize = 150;
 const END_TRIPS: usize = 400;
 /// How many steps of each trip are scored, evenly spread.
 const STEPS: usize = 24;
+/// A step costs as much as it has choices. Of steps with more, as after a zone or a stop, so few are scored that they
+/// cost no more on average.
+const MOST_CHOICES: usize = 64;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Cases {
@@ -55,7 +58,7 @@ impl Cases {
             if number < STEP_TRIPS {
                 let stride = trip.edges.len().div_ceil(STEPS);
                 let steps = (trip.rank as usize % stride..trip.edges.len()).step_by(stride).filter(is_owned);
-                cases.steps.extend(steps.map(|at| maker.step_case(number, &trip, at, &mut guide)));
+                cases.steps.extend(steps.filter_map(|at| maker.step_case(number, &trip, at, &mut guide)));
             }
         }
         cases
@@ -138,10 +141,13 @@ impl<'a> CaseMaker<'a> {
         trip: &SampleTrip<Symbol>,
         at: usize,
         guide: &mut Option<Guide<'a>>,
-    ) -> StepCase {
+    ) -> Option<StepCase> {
         let query = trip.query(at);
         let mut evidence = Evidence::default();
         evidence.gather(self.model, &query, true);
+        if mix(trip.rank ^ at as u64) as usize % evidence.choices.len().max(1) >= MOST_CHOICES {
+            return None;
+        }
         leave_out(&trip.edges, at, &mut evidence);
         let truth = evidence.row(trip.edges.get(at + 1).copied().unwrap_or(BOUNDARY));
         let mut case = StepCase { place: (number, at), evidence, truth, votes: Vec::new(), pointers: Vec::new() };
@@ -159,7 +165,7 @@ impl<'a> CaseMaker<'a> {
             }
             case.pointers = goal.pointers(trip.edges[at], route, &case.evidence);
         }
-        case
+        Some(case)
     }
 
     fn end_case(&self, number: usize, trip: &SampleTrip<Symbol>, at: usize) -> EndCase {

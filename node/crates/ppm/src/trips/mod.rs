@@ -8,21 +8,17 @@ pub(crate) mod sample;
 pub(crate) mod trip;
 pub(crate) mod uses;
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
-
 use self::arrivals::Arrivals;
 use self::past::PastTrips;
 use self::sample::Lowest;
-use crate::base::symbols::Tag;
+use crate::base::symbols::{ByName, Tag};
 
 #[derive(Clone, Default)]
 pub(crate) struct Trips {
     pub past: PastTrips,
     pub arrivals: Arrivals,
     pub count: i64,
-    pub vehicles: Arc<HashMap<Arc<str>, Tag>>,
+    pub vehicles: ByName<Tag>,
     pub sample: Lowest,
     /// The memory that the builder takes to find a trip again.
     pub register_bytes: usize,

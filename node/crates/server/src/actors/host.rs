@@ -10,12 +10,16 @@ use cluster::{Hosted, Role};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::clock::uptime;
+use crate::memory;
 use crate::priority::Priority;
 use crate::usage::{Meter, thread_seconds};
 use crate::vital::Vital;
 
 /// An owner with nothing to do is asked again after so long.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+/// Once an owner has done no work of so many CPU seconds for so long, the memory that it has freed is given back.
+const REAL_WORK: f64 = 0.05;
+const REST: Duration = Duration::from_secs(2);
 const WAITING_WAKES: usize = 4;
 
 /// The owner has mail, or something that it reads has been published anew.
@@ -50,7 +54,8 @@ impl Vacancies {
                 _ => None,
             };
             let meter = meter.clone();
-            let host = Host { role, owner, pool, meter, charged: 0.0, alarm: None, is_about_to_work: false };
+            let host =
+                Host { role, owner, pool, meter, charged: 0.0, alarm: None, release: None, is_about_to_work: false };
             Arbiter::new().spawn_fn(move || _ = Context::with_receiver(mailbox).run(host));
         }
         Ok(())
@@ -66,7 +71,7 @@ fn pool(role: Role, threads: usize) -> anyhow::Result<ThreadPool> {
 fn stage(role: Role) -> &'static str {
     match role {
         Role::Dispatcher | Role::Writer | Role::Scrubber => "store",
-        Role::Membership | Role::Repairer => "repair",
+        Role::Membership | Role::Registrar | Role::Repairer => "repair",
         Role::Learner => "learn",
         Role::Counter => "count",
         Role::Fitter => "fit",
@@ -82,6 +87,7 @@ struct Host {
     charged: f64,
     /// The uptime for which a timer is set.
     alarm: Option<(Duration, SpawnHandle)>,
+    release: Option<SpawnHandle>,
     is_about_to_work: bool,
 }
 
@@ -108,6 +114,16 @@ impl Host {
         }
     }
 
+    fn release_memory_at_rest(&mut self, context: &mut Context<Self>) {
+        let timer = context.run_later(REST, |host, _| {
+            host.pool.iter().for_each(|pool| _ = pool.broadcast(|_| memory::release()));
+            memory::release();
+        });
+        if let Some(earlier) = self.release.replace(timer) {
+            context.cancel_future(earlier);
+        }
+    }
+
     fn work(&mut self, context: &mut Context<Self>) {
         let _vital = Vital;
         // All that has come meanwhile is done in one go.
@@ -122,6 +138,9 @@ impl Host {
         }
         seconds += thread_seconds();
         self.meter.charge(stage(self.role), seconds - self.charged);
+        if seconds - self.charged > REAL_WORK {
+            self.release_memory_at_rest(context);
+        }
         self.charged = seconds;
         self.is_about_to_work = false;
         self.plan(context);
@@ -133,7 +152,7 @@ impl Actor for Host {
 
     fn started(&mut self, context: &mut Self::Context) {
         match self.role {
-            Role::Membership => {}
+            Role::Membership | Role::Registrar => {}
             Role::Dispatcher | Role::Writer => Priority::Bulk.adopt(),
             _ => Priority::Background.adopt(),
         }

@@ -1,5 +1,5 @@
 //! Keeps the fleet's views true to what is stored: shows the last known position of vehicles that are not
-//! reporting, sums their history ahead of any report, drops erased ones, and briefs nodes that have just come up.
+//! reporting, sums their history ahead of any report, and drops erased ones.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use actix::{Actor, Handler, Message, SyncArbiter, SyncContext};
 use cluster::{Catalog, Erasures, Holding, Maps};
 use fleet::Sighting;
 use futures::executor::block_on;
-use protocol::{NodeId, PartitionSet, Span, Time, VehicleId};
+use protocol::{PartitionSet, Span, Time, VehicleId};
 
 use crate::clock::now;
 use crate::node::Node;
@@ -25,7 +25,6 @@ struct Spotter {
     partitions: PartitionSet,
     maps: Arc<Maps>,
     erasures: Arc<Erasures>,
-    up: BTreeSet<NodeId>,
     unsummed: BTreeSet<VehicleId>,
 }
 
@@ -41,7 +40,6 @@ pub fn start(node: Arc<Node>) {
         partitions: PartitionSet::NONE,
         maps: Arc::default(),
         erasures: Arc::default(),
-        up: BTreeSet::new(),
         unsummed: BTreeSet::new(),
     };
     let spotter = SyncArbiter::start(1, new);
@@ -56,10 +54,6 @@ impl Spotter {
     fn follow_maps_and_erasures(&mut self) {
         let maps = self.node.replica.maps();
         if !Arc::ptr_eq(&maps, &self.maps) {
-            // Matched edges are numbers in one map.
-            if self.maps.roads_version.is_some() && self.maps.roads_version != maps.roads_version {
-                block_on(self.node.live.clear());
-            }
             self.partitions = PartitionSet::NONE;
             self.maps = maps;
         }
@@ -99,14 +93,6 @@ impl Spotter {
         Some(Sighting::first(Arc::from(&**vehicle), take, fix, fix.time).into())
     }
 
-    fn brief_newcomers(&mut self) {
-        let presence = self.node.replica.presence();
-        for newcomer in presence.up.difference(&self.up).filter(|peer| *peer != self.node.replica.id()) {
-            block_on(self.node.live.brief(newcomer.clone()));
-        }
-        self.up = presence.up.clone();
-    }
-
     /// Answering comes first after a start. A report makes whatever is missing, and says why if it cannot.
     fn sum_histories(&mut self) {
         let Node { replica, rollups, .. } = &*self.node;
@@ -140,7 +126,6 @@ impl Handler<Look> for Spotter {
         if !last_known.is_empty() {
             block_on(self.node.live.recall(last_known));
         }
-        self.brief_newcomers();
         self.unsummed.extend(changed.into_iter().map(|holding| holding.vehicle));
         self.sum_histories();
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
 use cluster::{Fallible, Replica, Responder};
-use protocol::{Refusal, Reply, Request, Scope, decode, encode};
+use protocol::{Refusal, Reply, Request, Scope, encode_reply};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::priority::Priority;
@@ -80,14 +80,14 @@ impl Storekeepers {
     }
 
     pub async fn serve(&self, request: Vec<u8>) -> Vec<u8> {
-        self.try_serve(request).await.unwrap_or_else(|refusal| encode(&Fallible::<Reply>::Err(refusal)))
+        self.try_serve(request).await.unwrap_or_else(|refusal| encode_reply(&Err(refusal)))
     }
 
     async fn try_serve(&self, bytes: Vec<u8>) -> Fallible<Vec<u8>> {
-        let request = decode(&bytes)?;
+        let request = Request::from_bytes(&bytes)?;
         drop(bytes);
         let (sender, encoded) = oneshot::channel();
-        let reply = Responder::new(move |reply| _ = sender.send(encode(&reply)));
+        let reply = Responder::new(move |reply| _ = sender.send(encode_reply(&reply)));
         match self.pool_for(&request) {
             None => cluster::serve(&self.replica, request, reply),
             Some((pool, stage)) => {

@@ -1,17 +1,13 @@
 //! The real world, as the owners see it.
 
-use std::sync::mpsc;
 use std::time::Duration;
 
-use cluster::{Pending, Role, World};
-use protocol::{NodeId, Refusal, Request, Time, decode, encode};
+use cluster::{Poll, Responder, Role, World};
+use protocol::{NodeId, Reply, Request, Time, decode_reply};
 
 use super::host::Hosts;
-use crate::clock;
 use crate::net::{Lane, Peers};
-
-/// How long the work of one stage may take. A wait also ends when the peer is found to be down.
-const LONGEST_WORK: Duration = Duration::from_secs(24 * 3600);
+use crate::{clock, memory};
 
 pub struct Wire {
     pub peers: Peers,
@@ -31,26 +27,24 @@ impl World for Wire {
         std::thread::sleep(time);
     }
 
-    fn send(&self, to: &NodeId, request: Request) -> Pending {
-        let patience = match request {
-            Request::Survey | Request::Report => Duration::from_secs(5),
-            Request::Put { .. } | Request::Meet(_) | Request::Count { .. } => Duration::from_secs(15),
-            // It waits behind other leaders' matching, and whatever is given up on is matched twice.
-            Request::Match { .. } => Duration::from_secs(60),
-            Request::Finish(_) => LONGEST_WORK,
-            _ => Duration::from_secs(120),
-        };
-        let call = self.peers.call(to, Lane::Store, encode(&request), patience);
-        let (sender, reply) = mpsc::sync_channel(1);
-        self.peers.runtime().spawn(async move { sender.send(call.await) });
-        Box::new(move || decode(&reply.recv().map_err(|_| Refusal::Internal)??)?)
+    fn send(&self, to: &NodeId, request: Request, patience: Duration, reply: Responder<Reply>) {
+        let call = self.peers.call(to, Lane::Store, request.to_bytes(), patience);
+        self.peers.runtime().spawn(async move { reply.answer(call.await.and_then(|bytes| decode_reply(&bytes)?)) });
     }
 
     fn wake(&self, role: Role) {
         self.hosts.wake(role);
     }
 
-    fn patience(&self) -> Duration {
-        LONGEST_WORK
+    fn wait(&self, longest: Duration, poll: &mut Poll) {
+        poll(longest);
+    }
+
+    fn resident_bytes(&self) -> u64 {
+        memory::resident_bytes()
+    }
+
+    fn release_memory(&self) {
+        memory::release();
     }
 }

@@ -12,7 +12,8 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::reply::Response;
-use crate::node::{Node, Work};
+use crate::jobs::Work;
+use crate::node::Node;
 use crate::problem::{Outcome, Problem};
 
 const CHUNK_BYTES: usize = 256 << 10;

@@ -12,7 +12,8 @@ use prometheus_client::registry::Registry;
 use super::access::{Can, READ};
 use super::reply::{Response, Shared};
 use super::traffic::Traffic;
-use crate::node::{Node, Work};
+use crate::jobs::Work;
+use crate::node::Node;
 use crate::problem::Problem;
 use crate::store::room;
 use crate::usage::MemoryParts;
@@ -28,7 +29,7 @@ pub async fn healthz() -> &'static str {
 #[utoipa::path(responses((status = 200, body = String)))]
 #[get("/readyz")]
 pub async fn readyz(node: Shared) -> Result<&'static str, Problem> {
-    if let Some(refusal) = node.replica.stepped_down() {
+    if let Some(refusal) = node.replica.stepped_down().or_else(|| node.replica.out_of_memory()) {
         return Err(refusal.into());
     }
     let ready = node.replica.view().formed && node.replica.is_serving() && !node.draining.load(Ordering::Relaxed);
@@ -71,6 +72,8 @@ fn registry(node: &Node, traffic: &Traffic) -> Registry {
         ("free_disk_bytes", "Room left on the store's disk", room::free(&node.settings.data_dir).unwrap_or_default()),
         ("keys", "Rows and counted batches that it keeps a key of in memory", report.keys),
         ("resident_bytes", "The memory that the process holds now", usage.resident_bytes),
+        ("memory_limit_bytes", "The memory at which it stops counting", node.replica.memory_limit().unwrap_or(0)),
+        ("out_of_memory", "1 while it has stopped counting at that limit", node.replica.model().0.is_halted.into()),
         ("peak_memory_bytes", "The most memory that the process has held", usage.peak_memory_bytes),
     ];
     gauges.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstGauge::new(value as i64)));

@@ -3,6 +3,7 @@
 mod access;
 mod admin;
 mod body;
+mod caller;
 mod download;
 mod erase;
 mod export;
@@ -105,6 +106,7 @@ pub fn serve(node: Arc<Node>, listener: TcpListener, open_files: usize) -> Resul
     let server =
         HttpServer::new(app).workers(threads).max_connections((connections / threads).max(8)).tcp_nodelay(true);
     let server = server.keep_alive(Duration::from_secs(30)).disable_signals().shutdown_timeout(DRAIN_SECONDS);
+    let server = server.on_connect(caller::note_socket);
     let server = match tls {
         Some(tls) => server.listen_rustls_0_23(listener, tls)?,
         None => server.listen(listener)?,

@@ -5,27 +5,32 @@ use actix_web::{HttpRequest, HttpResponse, get, post};
 
 use super::access::{Can, PREDICT};
 use super::body::Body;
+use super::caller;
 use super::reply::{Response, Shared, json_bytes};
 use crate::osrm::{Failure, Request, Service};
+use crate::problem::Problem;
 use crate::query;
 
 type InUrl = Path<(String, String)>;
 
-async fn respond(node: Shared, request: Result<Request, Failure>) -> Response {
+async fn respond(node: Shared, http: &HttpRequest, request: Result<Request, Failure>) -> Response {
     let answer = match request {
-        Ok(request) => query::osrm(&node, request).await?,
+        Ok(request) => tokio::select! {
+            answer = query::osrm(&node, request) => answer?,
+            () = caller::gone(http) => return Err(Problem::malformed("the client closed its connection")),
+        },
         Err(failure) => Err(failure),
     };
     Ok(answer.map_or_else(|failure| HttpResponse::BadRequest().json(failure), json_bytes))
 }
 
 async fn from_url(service: Service, node: Shared, path: InUrl, request: HttpRequest) -> Response {
-    respond(node, Ok(Request::from_url(service, path.into_inner().1, request.query_string()))).await
+    respond(node, &request, Ok(Request::from_url(service, path.into_inner().1, request.query_string()))).await
 }
 
-async fn from_body(service: Service, node: Shared, body: Body) -> Response {
+async fn from_body(service: Service, node: Shared, http: HttpRequest, body: Body) -> Response {
     let request = node.compute(move |_| Ok(Request::from_json(service, &body.bytes))).await?;
-    respond(node, request.map_err(|cause| Failure::new("InvalidQuery", cause))).await
+    respond(node, &http, request.map_err(|cause| Failure::new("InvalidQuery", cause))).await
 }
 
 /// OSRM's match service
@@ -59,20 +64,20 @@ pub async fn nearest(_: Can<PREDICT>, node: Shared, path: Path<(String, String)>
 /// OSRM's match service, for a trace that is too long for a URL
 #[utoipa::path(params(("profile" = String, Path)), request_body = Object, responses((status = 200, body = Object), (status = 400, body = Object)))]
 #[post("/match/v1/{profile}")]
-pub async fn match_posted(_: Can<PREDICT>, node: Shared, body: Body) -> Response {
-    from_body(Service::Match, node, body).await
+pub async fn match_posted(_: Can<PREDICT>, node: Shared, http: HttpRequest, body: Body) -> Response {
+    from_body(Service::Match, node, http, body).await
 }
 
 /// OSRM's route service, with the coordinates and the options as JSON
 #[utoipa::path(params(("profile" = String, Path)), request_body = Object, responses((status = 200, body = Object), (status = 400, body = Object)))]
 #[post("/route/v1/{profile}")]
-pub async fn route_posted(_: Can<PREDICT>, node: Shared, body: Body) -> Response {
-    from_body(Service::Route, node, body).await
+pub async fn route_posted(_: Can<PREDICT>, node: Shared, http: HttpRequest, body: Body) -> Response {
+    from_body(Service::Route, node, http, body).await
 }
 
 /// OSRM's table service, with the coordinates and the options as JSON
 #[utoipa::path(params(("profile" = String, Path)), request_body = Object, responses((status = 200, body = Object), (status = 400, body = Object)))]
 #[post("/table/v1/{profile}")]
-pub async fn table_posted(_: Can<PREDICT>, node: Shared, body: Body) -> Response {
-    from_body(Service::Table, node, body).await
+pub async fn table_posted(_: Can<PREDICT>, node: Shared, http: HttpRequest, body: Body) -> Response {
+    from_body(Service::Table, node, http, body).await
 }

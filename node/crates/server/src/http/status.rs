@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::access::{Can, READ};
 use super::reply::{Response, Shared};
 use crate::address::Address;
-use crate::node::Work;
+use crate::jobs::Work;
 use crate::query::ask;
 use crate::usage::{MemoryParts, Usage};
 
@@ -20,6 +20,8 @@ const OLD_MAP: &str = "the map was read by an earlier release, which passed over
 pub struct Status {
     /// The node that answered.
     pub id: String,
+    /// The same on all nodes of one cluster. Null until it has formed.
+    pub cluster_id: Option<String>,
     /// Nothing is pending among the nodes that are up, and they are a majority.
     pub settled: bool,
     /// False until the expected nodes have met.
@@ -159,6 +161,7 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
     nodes.sort_by(|a, b| (&a.name, &a.address).cmp(&(&b.name, &b.address)));
     Ok(HttpResponse::Ok().json(Status {
         id: node.replica.id().to_string(),
+        cluster_id: view.cluster_id(),
         settled: found.is_settled(),
         formed: view.formed,
         expect_nodes: node.settings.expect_nodes,

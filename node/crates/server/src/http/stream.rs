@@ -1,6 +1,5 @@
 //! The live fleet as server-sent events.
 
-use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -9,6 +8,7 @@ use std::time::Duration;
 use actix_web::web::{Bytes, Data, Query};
 use actix_web::{HttpResponse, get};
 use fleet::{Crossing, Sighting};
+use foldhash::HashSet;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
@@ -24,6 +24,9 @@ const STREAM_PERIOD: Duration = Duration::from_millis(200);
 /// A stream with no news sends a comment once in so many periods, which also finds readers that have gone.
 const QUIET_PERIODS: usize = 10;
 
+/// A reader gets at most so many changed vehicles at a time.
+const CHUNK: usize = 1000;
+
 pub struct Streams(Arc<Semaphore>);
 
 impl Default for Streams {
@@ -36,30 +39,28 @@ impl Default for Streams {
 ///
 /// An event named `gone` says that a vehicle no longer passes the filter. With `zones`, the events `entered` and
 /// `left` tell of crossings. A slow reader gets the latest states and no backlog, and `missed` where crossings were lost.
+/// The stream ends with the event `partial` if this node loses its majority.
 #[utoipa::path(params(Filter), responses((status = 200, body = String, content_type = "text/event-stream")))]
 #[get("/v1/vehicles/stream")]
 pub async fn stream(_: Can<READ>, node: Shared, streams: Data<Streams>, filter: Query<Filter>) -> Response {
     let place = streams.0.clone().try_acquire_owned().map_err(|_| Problem::busy())?;
+    node.live.await_whole().await?;
     let feed = Feed {
         wanted: filter.test(&node)?,
         zone_watch: filter.zones.as_ref().map(|set| ZoneWatch::new(&node, set)).transpose()?,
         zone: filter.zone.clone(),
         node: Arc::clone(&node),
-        version: None,
-        stale_before: 0,
-        shown: HashSet::new(),
+        version: 0,
+        removals: 0,
+        stale_before: node.stale_before(),
+        shown: HashSet::default(),
+        is_in_backlog: false,
+        has_ended: false,
     };
-    let events = futures::stream::unfold((feed, place), |(mut feed, place)| async move {
-        let mut news = Vec::new();
-        for _ in 0..if feed.version.is_some() { QUIET_PERIODS } else { 1 } {
-            tokio::time::sleep(feed.version.map_or(Duration::ZERO, |_| STREAM_PERIOD)).await;
-            (feed, news) = actix_web::web::block(move || feed.with_news()).await.ok()?;
-            if !news.is_empty() || feed.node.draining.load(Ordering::Relaxed) {
-                break;
-            }
-        }
-        let chunk = if news.is_empty() { Bytes::from_static(b":\n\n") } else { news.into() };
-        (!feed.node.draining.load(Ordering::Relaxed)).then_some((Ok::<_, Infallible>(chunk), (feed, place)))
+    // The first chunk is sent at once, even if it is empty.
+    let events = futures::stream::unfold((feed, place, 0), |(feed, place, quiet_periods)| async move {
+        let (feed, chunk) = feed.next_chunk(quiet_periods).await?;
+        Some((Ok::<_, Infallible>(chunk), (feed, place, QUIET_PERIODS)))
     });
     Ok(HttpResponse::Ok()
         .content_type("text/event-stream")
@@ -74,16 +75,61 @@ struct Feed<F> {
     zone_watch: Option<ZoneWatch>,
     /// Where only one zone of the set is wanted.
     zone: Option<String>,
-    version: Option<u64>,
+    /// Of the board.
+    version: u64,
+    removals: u64,
     stale_before: i64,
     shown: HashSet<Arc<str>>,
+    /// Whether the last chunk was full.
+    is_in_backlog: bool,
+    has_ended: bool,
 }
 
 fn push_event(events: &mut Vec<u8>, name: &str, data: Value) {
     events.extend(format!("event: {name}\ndata: {data}\n\n").bytes());
 }
 
-impl<F: Fn(&Sighting, i64) -> bool> Feed<F> {
+impl<F: Fn(&Sighting, i64) -> bool + Send + 'static> Feed<F> {
+    /// Waits for news, for at most so many periods. None once the stream is to end.
+    async fn next_chunk(mut self, mut quiet_periods: usize) -> Option<(Self, Bytes)> {
+        let mut is_time_to_look = quiet_periods == 0 || self.is_in_backlog;
+        loop {
+            if self.has_ended || self.node.draining.load(Ordering::Relaxed) {
+                return None;
+            }
+            if let Err(cause) = self.node.live.await_whole().await {
+                let mut events = Vec::new();
+                push_event(&mut events, "partial", json!({"detail": cause.to_string()}));
+                return Some((Self { has_ended: true, ..self }, events.into()));
+            }
+            if is_time_to_look && self.may_have_news() {
+                let news;
+                (self, news) = actix_web::web::block(move || self.with_news()).await.ok()?;
+                if !news.is_empty() {
+                    return Some((self, news.into()));
+                }
+                if self.is_in_backlog {
+                    continue;
+                }
+            }
+            if quiet_periods == 0 {
+                return Some((self, Bytes::from_static(b":\n\n")));
+            }
+            quiet_periods -= 1;
+            tokio::time::sleep(STREAM_PERIOD).await;
+            is_time_to_look = true;
+        }
+    }
+
+    fn may_have_news(&self) -> bool {
+        let board = self.node.live.board();
+        let has_changes = board.changed_after(self.version).next().is_some() || board.removals() != self.removals;
+        let mut fallen_silent = board.heard_in(self.stale_before..self.node.stale_before(), self.version);
+        has_changes
+            || fallen_silent.next().is_some()
+            || self.zone_watch.as_ref().is_some_and(|watch| watch.may_have_events(&self.node))
+    }
+
     fn with_news(mut self) -> (Self, Vec<u8>) {
         let mut events = Vec::new();
         self.tell_crossings(&mut events);
@@ -111,12 +157,16 @@ impl<F: Fn(&Sighting, i64) -> bool> Feed<F> {
         let maps = self.node.replica.maps();
         let stale_before = self.node.stale_before();
         let board = self.node.live.board();
-        let changed = board
-            .since(self.version.unwrap_or(0))
-            .filter(|(seen, newer)| *newer || (self.stale_before..stale_before).contains(&seen.heard));
-        let changed: Vec<_> = changed.map(|(seen, _)| seen.clone()).collect();
-        let mut gone: Vec<_> = self.shown.extract_if(|vehicle| board.get(vehicle).is_none()).collect();
-        self.version = Some(board.version());
+        let mut changed: Vec<_> = board.heard_in(self.stale_before..stale_before, self.version).cloned().collect();
+        for (version, seen) in board.changed_after(self.version).take(CHUNK) {
+            self.version = version;
+            changed.push(seen.clone());
+        }
+        self.is_in_backlog = board.changed_after(self.version).next().is_some();
+        let mut gone = Vec::new();
+        if std::mem::replace(&mut self.removals, board.removals()) != self.removals {
+            gone.extend(self.shown.extract_if(|vehicle| board.get(vehicle).is_none()));
+        }
         self.stale_before = stale_before;
         drop(board);
         if let Some(watch) = &mut self.zone_watch {

@@ -52,16 +52,10 @@ pub struct Vehicle<'a> {
     outlook: Option<Outlook>,
 }
 
-/// Without edges of a map that has just been replaced.
-fn trail<'a>(seen: &'a Sighting, roads: Option<&'a Roads>) -> impl DoubleEndedIterator<Item = (&'a Roads, u32)> {
-    seen.trail
-        .iter()
-        .filter_map(move |&edge| roads.filter(|roads| (edge as usize) < roads.edges().len()).map(|roads| (roads, edge)))
-}
-
 impl<'a> Vehicle<'a> {
     pub fn new(seen: &'a Sighting, roads: Option<&'a Roads>, stale_before: i64) -> Self {
-        let ([lon, lat], road) = (seen.fix.at.lon_lat(), trail(seen, roads).next_back());
+        let [lon, lat] = seen.fix.at.lon_lat();
+        let road = roads.and_then(|roads| Some((roads, seen.edge(roads)?)));
         Self {
             vehicle: &seen.vehicle,
             time: time::format(seen.fix.time),
@@ -133,6 +127,7 @@ impl Filter {
 #[utoipa::path(params(Filter), responses((status = 200, body = Vehicles)))]
 #[get("/v1/vehicles")]
 pub async fn list(_: Can<READ>, node: Shared, filter: Query<Filter>) -> Response {
+    node.live.await_whole().await?;
     let body = node.compute(move |node| {
         if filter.zones.is_some() && filter.zone.is_none() {
             return Err(Problem::invalid(BOTH_ZONES));
@@ -140,7 +135,7 @@ pub async fn list(_: Can<READ>, node: Shared, filter: Query<Filter>) -> Response
         let wanted = filter.test(node)?;
         let maps = node.replica.maps();
         let stale_before = node.stale_before();
-        let mut all: Vec<_> = node.live.board().since(0).map(|(seen, _)| seen.clone()).collect();
+        let mut all: Vec<_> = node.live.board().all().cloned().collect();
         all.retain(|seen| wanted(seen, stale_before));
         all.sort_by(|a, b| a.vehicle.cmp(&b.vehicle));
         let vehicles = all.iter().map(|seen| Vehicle::new(seen, maps.roads.as_deref(), stale_before)).collect();
@@ -176,6 +171,7 @@ pub async fn nearest(_: Can<READ>, node: Shared, position: Query<Position>, want
     let k = wanted.k.unwrap_or(5);
     Problem::check_limit("k", k, MAX_NEAREST)?;
     Problem::check_limit("in", wanted.within.unwrap_or(0) as usize, LONGEST_AHEAD as usize)?;
+    node.live.await_whole().await?;
     let maps = node.replica.maps();
     let stale_before = node.stale_before();
     let closest = |count, wanted: &dyn Fn(&Sighting) -> bool| node.live.board().nearest(point, count, wanted);
@@ -218,6 +214,7 @@ pub async fn any_one(_: Can<READ>, node: Shared, which: Query<Which>, to: Query<
 }
 
 async fn describe(node: &Arc<Node>, id: &str, to: Destination) -> Response {
+    node.live.await_whole().await?;
     let seen = node.live.board().get(id).cloned();
     let seen = seen.ok_or_else(|| Problem::not_found(format!("no vehicle {id:?} has been seen")))?;
     let outlook = Some(query::outlook(node, &seen, to.checked()?).await?);

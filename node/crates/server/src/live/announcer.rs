@@ -31,9 +31,7 @@ pub(super) enum ToAnnouncer {
     },
     /// From another node.
     Heard(Vec<Arc<Sighting>>),
-    Brief(NodeId),
     DropErased,
-    Clear,
 }
 
 pub(super) struct Announcer {
@@ -137,15 +135,10 @@ impl Handler<ToAnnouncer> for Announcer {
                 }
             }
             ToAnnouncer::Heard(sightings) => self.show(sightings),
-            ToAnnouncer::Brief(peer) => {
-                let everything: Vec<_> = self.board.read().since(0).map(|(sighting, _)| sighting.clone()).collect();
-                self.tell(&[&peer], Question::Sightings, &everything);
-            }
             ToAnnouncer::DropErased => {
                 let view = self.replica.view();
                 self.board.write().retain(|seen| !is_erased(&view, seen));
             }
-            ToAnnouncer::Clear => self.board.write().retain(|_| false),
         }
     }
 }

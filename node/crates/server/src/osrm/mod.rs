@@ -15,6 +15,12 @@ use serde_json::Value;
 pub use self::options::{Failure, Options};
 pub use self::request::{Request, Service};
 pub use self::shapes::bearing;
+use crate::jobs::Demand;
+
+/// Nobody gets to see this failure.
+fn check_demand(demand: &Demand) -> Result<(), Failure> {
+    if demand.lasts() { Ok(()) } else { Err(Failure::new("TooBig", "the work was given up")) }
+}
 
 impl Request {
     /// For the services that need only the map.
@@ -27,11 +33,11 @@ impl Request {
         answer.map(|answer| options.trimmed(answer))
     }
 
-    pub fn answer_from_model(&self, model: &Model, roads: &Roads) -> Result<Value, Failure> {
+    pub fn answer_from_model(&self, model: &Model, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
         let options = Options::parse(self)?;
         let answer = match self.service {
-            Service::Table => table::answer(&options, model, roads),
-            _ => routing::answer(&options, model, roads),
+            Service::Table => table::answer(&options, model, roads, demand),
+            _ => routing::answer(&options, model, roads, demand),
         };
         answer.map(|answer| options.trimmed(answer))
     }

@@ -27,6 +27,13 @@ pub struct Request {
 const COMMA_LISTS: [&str; 2] = ["annotations", "exclude"];
 
 impl Request {
+    /// Whether it may take seconds. It is told by the length of the coordinates, since they are not read yet.
+    pub fn is_heavy(&self) -> bool {
+        let bytes_per_point = if self.coordinates.starts_with("polyline") { 4 } else { 20 };
+        let most_light_points = if self.service == Service::Match { 1000 } else { 30 };
+        self.coordinates.len() > most_light_points * bytes_per_point
+    }
+
     /// `coordinates` are decoded, and `query` is not.
     pub fn from_url(service: Service, mut coordinates: String, mut query: &str) -> Self {
         // A polyline may hold a question mark, which OSRM's clients do not escape.

@@ -5,14 +5,17 @@ use ppm::{Model, Path, Stop, Symbols, Timer, Times, likeliest_path};
 use roads::Roads;
 use serde_json::{Value, json};
 
+use super::check_demand;
 use super::options::{Failure, Options};
 use super::shapes::{Shapes, waypoint};
 use super::snapping::{Snapped, snap_all};
+use crate::jobs::Demand;
 
 /// From each coordinate to the next.
-fn paths(options: &Options, model: &Model, points: &[Snapped]) -> Option<Vec<Path>> {
+fn paths(options: &Options, model: &Model, points: &[Snapped], demand: &Demand) -> Option<Vec<Path>> {
     let mut paths: Vec<Path> = Vec::new();
     for [from, to] in points.array_windows() {
+        check_demand(demand).ok()?;
         let arrived = paths.last().filter(|_| options.continues_straight);
         let onward = arrived.map(|path| Stop { edge: path.edges[path.edges.len() - 1], share: path.to });
         let straight_on = onward.and_then(|stop| likeliest_path(&model, &[stop], &to.stops));
@@ -40,13 +43,13 @@ fn visits(path: &Path, model: &Model, roads: &Roads, start: Option<i64>) -> Vec<
     path.stretches().zip(each).enumerate().map(visit).collect()
 }
 
-pub fn answer(options: &Options, model: &Model, roads: &Roads) -> Result<Value, Failure> {
+pub fn answer(options: &Options, model: &Model, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
     let mut points = snap_all(options, roads, false)?;
-    let mut found = paths(options, model, &points);
+    let mut found = paths(options, model, &points, demand);
     // The nearest road may be a scrap that the extract has cut off.
     if found.is_none() {
         points = snap_all(options, roads, true)?;
-        found = paths(options, model, &points);
+        found = paths(options, model, &points, demand);
     }
     let paths = found.ok_or(Failure::new("NoRoute", "Impossible route between points"))?;
     let mut legs: Vec<Vec<Visit>> = Vec::new();

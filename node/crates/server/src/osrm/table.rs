@@ -4,9 +4,11 @@ use ppm::{Matrix, Model, Path, Stop, Symbols, Timer, Times};
 use roads::Roads;
 use serde_json::{Value, json};
 
+use super::check_demand;
 use super::options::{Failure, Options};
 use super::shapes::{tenths, waypoint};
 use super::snapping::{Snapped, snap_all};
+use crate::jobs::Demand;
 
 #[derive(Clone, Copy)]
 struct Cell {
@@ -15,7 +17,13 @@ struct Cell {
 }
 
 /// By destination, and then by source.
-fn columns(options: &Options, model: &Model, roads: &Roads, points: &[Snapped]) -> Vec<Vec<Option<Cell>>> {
+fn columns(
+    options: &Options,
+    model: &Model,
+    roads: &Roads,
+    points: &[Snapped],
+    demand: &Demand,
+) -> Result<Vec<Vec<Option<Cell>>>, Failure> {
     let starts: Vec<Vec<Stop>> = options.sources.iter().map(|&source| points[source].stops.clone()).collect();
     let mut matrix = Matrix::new(model, roads, starts, options.destinations.len());
     let mut timer = Timer::new(&model, options.at);
@@ -27,20 +35,21 @@ fn columns(options: &Options, model: &Model, roads: &Roads, points: &[Snapped]) 
         Some(Cell { seconds: Times::new(&model).to_place(timer.total(path.stretches())?).seconds, metres })
     };
     let column = |&destination: &usize| {
+        check_demand(demand)?;
         let paths = matrix.paths_to(&points[destination].stops);
-        paths.into_iter().map(|path| cell(path?)).collect()
+        Ok(paths.into_iter().map(|path| cell(path?)).collect())
     };
     options.destinations.iter().map(column).collect()
 }
 
-pub fn answer(options: &Options, model: &Model, roads: &Roads) -> Result<Value, Failure> {
+pub fn answer(options: &Options, model: &Model, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
     let mut points = snap_all(options, roads, false)?;
     // A point on a scrap of road that the extract has cut off is moved, unless all are on such scraps.
     let is_connected = |point: &Snapped| point.stops.iter().any(|stop| roads.is_connected(Symbols::edge_of(stop.edge)));
     if points.iter().any(is_connected) && !points.iter().all(is_connected) {
         points = snap_all(options, roads, true)?;
     }
-    let mut columns = columns(options, model, roads, &points);
+    let mut columns = columns(options, model, roads, &points, demand)?;
     let mut estimated = Vec::new();
     if let Some(speed) = options.fallback_speed {
         for (row, &source) in options.sources.iter().enumerate() {

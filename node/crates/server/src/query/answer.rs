@@ -10,14 +10,15 @@ use zones::{Lookup, Position};
 use super::held::{json, model_for};
 use super::open_trip::open_trip;
 use super::{counts, destinations, fleet, predict, seconds};
-use crate::node::{Node, Work};
+use crate::jobs::{Demand, Work};
+use crate::node::Node;
 
 /// A node answers so many predictions on the thread that received them.
 const QUICK: usize = 16;
 
 fn is_quick(question: &Question) -> bool {
     match question {
-        Question::Usage | Question::Sightings(_) | Question::Trails(_) => true,
+        Question::Usage | Question::Board { .. } | Question::Sightings(_) | Question::Trails(_) => true,
         Question::Next(history) => history.to.is_none(),
         Question::NextOfEach(histories) => histories.len() <= QUICK && histories.iter().all(|each| each.to.is_none()),
         _ => false,
@@ -34,7 +35,7 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
         Question::Endings(history) => Ok(encode(&destinations::endings(node, &history)?)),
         Question::Approaches(approaches) => Ok(encode(&seconds::approaches(node, decode(&approaches)?)?)),
         Question::EdgeTimes(edge) => Ok(encode(&seconds::edge_times(node, &edge)?)),
-        Question::Osrm(request) => osrm(node, &decode(&request)?),
+        Question::Osrm(request) => osrm(node, &decode(&request)?, &Demand::default()),
         Question::OpenTrip { vehicle, at } => Ok(encode(&open_trip(node, &vehicle, at)?)),
         Question::Moves { horizon, zones, partitions } => {
             Ok(encode(&fleet::moves(node, &decode(&horizon)?, &zones, partitions)?))
@@ -62,13 +63,14 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
             node.live.pass_on(decode(&trails)?);
             Ok(Vec::new())
         }
+        Question::Board { after } => Ok(encode(&node.live.page_after(after))),
         Question::Usage => Ok(encode(&node.meter.usage())),
     }
 }
 
-fn osrm(node: &Node, request: &crate::osrm::Request) -> Fallible<Vec<u8>> {
+fn osrm(node: &Node, request: &crate::osrm::Request, demand: &Demand) -> Fallible<Vec<u8>> {
     let model = &model_for(node, "")?.model;
-    let answer = request.answer_from_model(model, model.roads().ok_or(Refusal::RoadsNotFetched)?);
+    let answer = request.answer_from_model(model, model.roads().ok_or(Refusal::RoadsNotFetched)?, demand);
     Ok(encode(&answer.map(|answer| ByteBuf::from(json(&answer)))))
 }
 
@@ -86,6 +88,13 @@ fn locate(node: &Node, set: &str, points: Vec<Position>) -> Fallible<Vec<u8>> {
 pub(super) async fn answer_here(node: &Arc<Node>, question: Question) -> Fallible<Vec<u8>> {
     if is_quick(&question) {
         return answer(node, question);
+    }
+    if let Question::Osrm(request) = &question
+        && let request = decode::<crate::osrm::Request>(request)?
+        && request.is_heavy()
+    {
+        let asked = node.clone();
+        return node.jobs.run_heavy(move |demand| osrm(&asked, &request, demand)).await?;
     }
     node.off_thread(Work::Computation, |node| answer(node, question)).await?
 }

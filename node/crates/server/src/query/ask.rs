@@ -24,7 +24,7 @@ fn patience(question: &Question) -> Duration {
         Question::Next(_) | Question::Walk(_) | Question::Usage => 1,
         Question::NextOfEach(histories) if histories.iter().all(|history| history.to.is_none()) => 5,
         Question::Destinations { .. } | Question::Routes { .. } | Question::Endings(_) => 5,
-        Question::EdgeTimes(_) | Question::OpenTrip { .. } => 5,
+        Question::EdgeTimes(_) | Question::OpenTrip { .. } | Question::Board { .. } => 5,
         Question::Vehicles(_) | Question::Fixes { .. } | Question::Trips { .. } => 20,
         _ => 120,
     })
@@ -36,8 +36,7 @@ pub async fn ask(node: &Arc<Node>, whom: &NodeId, question: &Question) -> Fallib
     }
     match node.peers.call(whom, Lane::Query, encode(question), patience(question)).await {
         Ok(reply) => decode::<Answer>(&reply)?.map(ByteBuf::into_vec),
-        Err(Refusal::Unreachable { .. }) => Err(Refusal::Unreachable { node: node.replica.view().name(whom).into() }),
-        Err(refusal) => Err(refusal),
+        Err(_) => Err(Refusal::Unreachable { node: node.replica.view().name(whom).into() }),
     }
 }
 
@@ -64,11 +63,13 @@ pub async fn ask_owner(node: &Arc<Node>, edge: &str, question: Question) -> Fall
         let mut failure = None;
         for whom in own.into_iter().chain(others) {
             match ask(node, whom, &question).await {
+                // Passed on, one client's load would fill every replica in turn.
+                Err(Refusal::Busy) => return Err(Refusal::Busy),
                 Err(refusal) if refusal.is_passing() => failure = Some(refusal),
                 answer => return answer,
             }
         }
-        if failure == Some(Refusal::Busy) || candidates.is_empty() || start.elapsed() > CATCH_UP {
+        if candidates.is_empty() || start.elapsed() > CATCH_UP {
             return Err(failure.unwrap_or_else(|| replica.unserved(partition)));
         }
         tokio::time::sleep(PAUSE).await;

@@ -11,7 +11,8 @@ use serde_bytes::ByteBuf;
 
 use super::ask::{ask, ask_next};
 use super::predict;
-use crate::node::{Node, Work};
+use crate::jobs::Work;
+use crate::node::Node;
 
 /// So many queries that failed are asked again at once.
 const RETRIES_AT_ONCE: usize = 512;

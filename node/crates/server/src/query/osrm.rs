@@ -8,15 +8,21 @@ use serde_bytes::ByteBuf;
 
 use super::ask::ask_owner;
 use super::held::json;
-use crate::node::{Node, Work};
+use crate::jobs::Work;
+use crate::node::Node;
 use crate::osrm::{Failure, Request, Service};
 
 /// Gives OSRM's JSON.
 pub async fn osrm(node: &Arc<Node>, request: Request) -> Fallible<Result<Vec<u8>, Failure>> {
     let roads = node.roads()?;
     if matches!(request.service, Service::Match | Service::Nearest) {
-        let answer = move |_: &Node| request.answer_from_roads(&roads).map(|answer| json(&answer));
-        return node.off_thread(Work::Computation, answer).await;
+        let is_heavy = request.is_heavy();
+        let answer = move || request.answer_from_roads(&roads).map(|answer| json(&answer));
+        return if is_heavy {
+            node.jobs.run_heavy(move |_| answer()).await
+        } else {
+            node.jobs.run(Work::Computation, answer).await
+        };
     }
     let answer: Result<ByteBuf, Failure> =
         decode(&ask_owner(node, "", Question::Osrm(encode(&request).into())).await?)?;

@@ -17,7 +17,8 @@ use super::held::key_of_rest;
 use super::predict::method;
 use super::routes::{Route, routes};
 use super::seconds::{Approaches, Start, to_a_tenth};
-use crate::node::{Node, Work};
+use crate::jobs::Work;
+use crate::node::Node;
 
 const PLACES: usize = 5;
 /// So many vehicles' trips are asked for at once.
@@ -45,8 +46,8 @@ async fn open_trip(node: &Arc<Node>, seen: &Sighting) -> Fallible<Option<History
 /// Of a vehicle that is on no trip, from where it stands.
 fn standing(node: &Node, seen: &Sighting) -> Fallible<History> {
     let roads = node.roads()?;
-    let edge = match seen.trail.last().filter(|&&edge| (edge as usize) < roads.edges().len()) {
-        Some(&edge) => edge,
+    let edge = match seen.edge(&roads) {
+        Some(edge) => edge,
         None => super::held::snap(&roads, seen.fix.at.lon_lat(), "the vehicle")?.edge,
     };
     let vehicle = Some(seen.vehicle.to_string());
@@ -87,7 +88,8 @@ struct Release {
 
 async fn releases(node: &Arc<Node>, seen: &Sighting) -> Fallible<Vec<Release>> {
     if seen.fix.occupied != Some(true) {
-        return Ok(vec![Release { start: Start(seen.fix.at, seen.trail.last().copied()), share: 1.0, seconds: 0.0 }]);
+        let edge = node.replica.maps().roads.as_ref().and_then(|roads| seen.edge(roads));
+        return Ok(vec![Release { start: Start(seen.fix.at, edge), share: 1.0, seconds: 0.0 }]);
     }
     let Some(trip) = open_trip(node, seen).await? else { return Ok(Vec::new()) };
     let edge = trip.key().to_owned();
@@ -147,6 +149,7 @@ pub struct ZoneForecast {
 
 pub async fn forecast(node: &Arc<Node>, set: &str, ahead_seconds: u32) -> Fallible<Vec<ZoneForecast>> {
     let zones = node.zones(set)?;
+    node.live.await_whole().await?;
     let situations: Vec<_> = node.reporting().iter().map(|seen| seen.situation()).collect();
     let stale_seconds = node.settings.stale_seconds;
     let horizon = Horizon { now: node.fleet_time(), ahead_seconds, stale_seconds, fleet: situations.len() as u64 };

@@ -34,7 +34,33 @@ impl Database {
         let options = || KeyspaceCreateOptions::default().max_memtable_size(MEMTABLE_BYTES);
         let spaces: fjall::Result<_> =
             Space::ALL.iter().map(|space| database.keyspace(space.name(), options)).collect();
-        Ok(Self { spaces: spaces.map_err(failed)?, database })
+        let opened = Self { spaces: spaces.map_err(failed)?, database };
+        if opened.database.journal_count() > 1 {
+            Space::ALL.into_iter().try_for_each(|space| opened.release_journals(space))?;
+        }
+        Ok(opened)
+    }
+
+    pub fn get(&self, space: Space, key: &[u8]) -> Fallible<Option<Vec<u8>>> {
+        Ok(self.space(space).get(key).map_err(failed)?.map(|value| value.to_vec()))
+    }
+
+    pub fn clear(&self, space: Space) -> Fallible<()> {
+        if self.space(space).is_empty().map_err(failed)? {
+            return Ok(());
+        }
+        self.space(space).clear().map_err(failed)?;
+        self.release_journals(space)
+    }
+
+    /// fjall deletes a journal only once each keyspace in it has flushed something later. One that was cleared has
+    /// nothing to flush, and would keep every journal for good. So it is given a deletion.
+    fn release_journals(&self, space: Space) -> Fallible<()> {
+        let keyspace = self.space(space);
+        if keyspace.is_empty().map_err(failed)? {
+            keyspace.remove("nothing").and_then(|()| keyspace.rotate_memtable_and_wait()).map_err(failed)?;
+        }
+        Ok(())
     }
 
     pub fn space(&self, space: Space) -> &Keyspace {

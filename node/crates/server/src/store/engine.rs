@@ -1,5 +1,6 @@
 //! The key-value store, on fjall.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::ops::Bound;
 use std::path::PathBuf;
@@ -9,36 +10,37 @@ use parking_lot::{Mutex, RwLock};
 use protocol::Refusal;
 
 use super::database::{Database, failed};
+use super::stall::StallWatch;
 use super::{room, snapshot, swap};
 
 /// A disk that has failed is tried again once it has so much room.
 const ROOM_TO_RECOVER: u64 = 2 << 20;
 /// A scrub leaves at least so much free, or an eighth of the store if that is more.
 const LEAST_RESERVE: u64 = 8 << 20;
-/// A scrub gives up for now if so many bytes are committed that its copy lacks.
-const MOST_BACKLOG_BYTES: usize = 256 << 20;
 /// It makes its copy catch up so many times before it stops commits to do so a last time.
 const CATCH_UPS: usize = 3;
 
-/// The commits that the copy which a scrub is making still lacks.
-#[derive(Default)]
-struct Backlog {
-    commits: Vec<Vec<Change>>,
-    bytes: usize,
-}
+/// The keys that were changed since the copy which a scrub is making last caught up.
+type Backlog = BTreeSet<(Space, Vec<u8>)>;
 
 pub struct Engine {
     path: PathBuf,
     /// None after it could not be opened again. Locked for writing only to be replaced.
     database: RwLock<Option<Database>>,
-    /// Held during every commit, so that the backlog is in their order.
+    /// Held during every commit. None unless a scrub goes on.
     backlog: Mutex<Option<Backlog>>,
+    stalls: StallWatch,
 }
 
 impl Engine {
     pub fn open(path: PathBuf) -> Fallible<Self> {
         swap::finish(&path).and_then(|()| swap::remove_leftovers(&path)).map_err(failed)?;
-        Ok(Self { database: Some(Database::open(&path)?).into(), path, backlog: Mutex::default() })
+        Ok(Self {
+            database: Some(Database::open(&path)?).into(),
+            path,
+            backlog: Mutex::default(),
+            stalls: StallWatch::default(),
+        })
     }
 
     fn snapshot_path(&self) -> PathBuf {
@@ -51,9 +53,13 @@ impl Engine {
         work(database.as_ref().ok_or_else(|| Refusal::Disk("the store could not be opened again".into()))?)
     }
 
-    fn catch_up(&self, copy: &Database) -> Fallible<()> {
+    fn catch_up(&self, copy: &Database, database: &Database) -> Fallible<()> {
         let backlog = self.backlog.lock().as_mut().map(std::mem::take).ok_or(Refusal::Busy)?;
-        backlog.commits.into_iter().try_for_each(|changes| copy.commit(changes, false))
+        for (space, key) in backlog {
+            let value = database.get(space, &key)?;
+            copy.commit(vec![Change { space, key, value }], false)?;
+        }
+        Ok(())
     }
 
     /// Says false if the room ran short.
@@ -64,11 +70,11 @@ impl Engine {
             return Ok(false);
         }
         for _ in 0..CATCH_UPS {
-            self.catch_up(&copy)?;
+            self.with(|database| self.catch_up(&copy, database))?;
             copy.sync()?;
         }
         let mut database = self.database.write();
-        self.catch_up(&copy)?;
+        self.catch_up(&copy, database.as_ref().ok_or(Refusal::Busy)?)?;
         copy.sync()?;
         drop(copy);
         *database = None;
@@ -80,7 +86,7 @@ impl Engine {
 
 impl Disk for Engine {
     fn get(&self, space: Space, key: &[u8]) -> Fallible<Option<Vec<u8>>> {
-        self.with(|database| Ok(database.space(space).get(key).map_err(failed)?.map(|value| value.to_vec())))
+        self.with(|database| database.get(space, key))
     }
 
     fn scan_from(&self, space: Space, prefix: &[u8], from: &[u8], visit: &mut Visitor) -> Fallible<()> {
@@ -97,27 +103,22 @@ impl Disk for Engine {
     }
 
     fn commit(&self, changes: Vec<Change>, synced: bool) -> Fallible<()> {
+        let _watched = self.stalls.watch(changes.iter().flat_map(|change| &change.value).map(Vec::len).sum());
         self.with(|database| {
-            let mut slot = self.backlog.lock();
-            let kept = slot.is_some().then(|| changes.clone());
-            let outcome = database.commit(changes, synced);
-            if let (Some(backlog), Some(changes)) = (&mut *slot, kept) {
-                let bytes = |change: &Change| change.key.len() + change.value.as_ref().map_or(0, Vec::len);
-                backlog.bytes += changes.iter().map(bytes).sum::<usize>();
-                backlog.commits.push(changes);
-                if outcome.is_err() || backlog.bytes > MOST_BACKLOG_BYTES {
-                    *slot = None;
-                }
+            let mut backlog = self.backlog.lock();
+            if let Some(backlog) = &mut *backlog {
+                backlog.extend(changes.iter().map(|change| (change.space, change.key.clone())));
             }
-            outcome
+            database.commit(changes, synced).inspect_err(|_| *backlog = None)
         })
     }
 
+    fn is_stalled(&self) -> bool {
+        self.stalls.is_stalled()
+    }
+
     fn clear(&self, space: Space) -> Fallible<()> {
-        self.with(|database| {
-            let keyspace = database.space(space);
-            if keyspace.is_empty().map_err(failed)? { Ok(()) } else { keyspace.clear().map_err(failed) }
-        })
+        self.with(|database| database.clear(space))
     }
 
     /// After one failed write, fjall takes no more until it is opened again.

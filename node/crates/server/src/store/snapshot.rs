@@ -1,7 +1,7 @@
 //! The file that lets a node start without counting again.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 const BUFFER_BYTES: usize = 1 << 17;
@@ -21,7 +21,7 @@ pub fn save(path: &Path, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io
 }
 
 pub fn open(path: &Path) -> io::Result<Box<dyn Read>> {
-    Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, zstd::Decoder::new(File::open(path)?)?)))
+    Ok(Box::new(zstd::Decoder::new(File::open(path)?)?))
 }
 
 pub fn remove(path: &Path) -> io::Result<()> {

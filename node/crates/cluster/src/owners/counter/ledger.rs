@@ -7,11 +7,11 @@ use protocol::{Digest, NodeId, PartitionSet, Row, RowKey, Scope};
 
 use super::copies::BatchCopies;
 use super::snapshot;
-use super::tally::Tally;
+use super::tally::{Tally, is_memory_full};
 use crate::records::Fallible;
 use crate::records::batch::Batch;
 use crate::records::maps::Maps;
-use crate::records::rows::Content;
+use crate::records::rows::{Content, bytes_of};
 use crate::records::view::{Erasures, View};
 use crate::runtime::options::Safeguard;
 use crate::runtime::published::Offer;
@@ -73,13 +73,13 @@ impl Ledger {
 
     /// Nothing may be staged.
     pub fn offer(&self) -> Offer {
-        let Tally { builder, layout, map_and_rules, .. } = &self.tally;
+        let Tally { builder, layout, countable, .. } = &self.tally;
         Offer {
             summaries: builder.summaries(),
             catalog: self.copies.catalog.clone(),
             trips: builder.model().trips(),
             layout: *layout,
-            map_and_rules: *map_and_rules,
+            countable: countable.clone(),
         }
     }
 
@@ -96,7 +96,7 @@ impl Ledger {
         if self.is_round_large() {
             self.tally.builder.sum_only(self.summed_in_large_rounds);
         }
-        self.tally.flush_if_full();
+        self.tally.flush_if_full(&self.replica);
         self.copies.set(key, before.as_ref(), after.as_ref());
         Ok(())
     }
@@ -155,7 +155,7 @@ impl Ledger {
                 }
                 has_all &= compare::fetch(&replica, peer, &difference.theirs, |rows| {
                     if peer != replica.id() {
-                        self.fetched_bytes += rows.iter().map(|row| row.value.len() as u64).sum::<u64>();
+                        self.fetched_bytes += bytes_of(&rows) as u64;
                     }
                     self.take(&rows, taking)
                 })?;
@@ -170,9 +170,9 @@ impl Ledger {
     }
 
     fn drop_stale(&mut self, keys: &[RowKey]) -> Fallible<()> {
-        let map_and_rules = self.tally.map_and_rules;
+        let countable = self.tally.countable.clone();
         for key in keys {
-            self.change(key, |copy| copy.filter(|batch| batch.map_and_rules() == map_and_rules))?;
+            self.change(key, |copy| copy.filter(|batch| countable.has(batch)))?;
         }
         self.copies.commit()
     }
@@ -224,13 +224,15 @@ impl Ledger {
 
     /// Counts the partitions that are gained, drops those that are lost, and brings the model up to date.
     pub fn finish(&mut self, partitions: PartitionSet) -> Fallible<()> {
-        let Self { copies, tally, .. } = self;
+        let Self { replica, copies, tally, .. } = self;
         if tally.builder.is_sample_short() {
             tally.builder.clear_sample();
             copies.for_each(|key, batch| tally.offer(&key.vehicle, batch))?;
         }
-        tally.builder.flush();
-        tally.builder.set_partitions(partitions);
+        tally.flush(replica);
+        if !tally.builder.set_partitions(partitions, || !is_memory_full(replica)) {
+            tally.halt();
+        }
         tally.builder.shrink();
         Ok(())
     }

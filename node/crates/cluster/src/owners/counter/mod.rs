@@ -17,7 +17,8 @@ use protocol::{Digest, Done, Partition, PartitionSet, Refusal, Row, Scope, Settl
 use self::large_round::LargeRound;
 use self::ledger::{Ledger, Taking};
 use crate::records::Fallible;
-use crate::records::view::View;
+use crate::records::rows::bytes_of;
+use crate::records::view::{Erasures, View};
 use crate::runtime::mail::ToCounter;
 use crate::runtime::owner::{AT_ONCE, Owner};
 use crate::runtime::published::Served;
@@ -35,12 +36,21 @@ const REST: u32 = 10;
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_secs(20);
 
+const HALT: Duration = Duration::from_secs(600);
+
 /// A change in any of these calls for a comparison.
 #[derive(Default, PartialEq)]
 struct Cue {
     epoch: u64,
     table: Digest,
     map_and_rules: Digest,
+}
+
+/// What there was too little memory for. It counts again once that has changed, or after `HALT`.
+struct Halt {
+    share: PartitionSet,
+    erasures: Arc<Erasures>,
+    until: Duration,
 }
 
 /// Why a round is to end in a whole model, even if it is large.
@@ -66,6 +76,7 @@ pub(crate) struct Counter {
     large_round: Option<LargeRound>,
     /// Whether another node waits for its summaries.
     is_offer_awaited: bool,
+    halt: Option<Halt>,
     recoveries_seen: u64,
     arrived: Vec<Row>,
     arrived_bytes: usize,
@@ -74,6 +85,12 @@ pub(crate) struct Counter {
     last_cue: Cue,
     pace: Pace,
     rest_until: Duration,
+}
+
+impl Halt {
+    fn is_over(&self, view: &View, uptime: Duration) -> bool {
+        self.share != view.share || !Arc::ptr_eq(&self.erasures, &view.erasures) || uptime >= self.until
+    }
 }
 
 impl Counter {
@@ -87,6 +104,7 @@ impl Counter {
             has_just_counted: false,
             large_round: None,
             is_offer_awaited: false,
+            halt: None,
             recoveries_seen: 0,
             arrived: Vec::new(),
             arrived_bytes: 0,
@@ -104,7 +122,7 @@ impl Counter {
     }
 
     fn note_arrival(&mut self, rows: Vec<Row>) {
-        let bytes: usize = rows.iter().map(|row| row.value.len()).sum();
+        let bytes: usize = bytes_of(&rows);
         if let Some(round) = &mut self.large_round
             && self.replica.options.large_round_bytes.is_some_and(|least| bytes as u64 >= least)
         {
@@ -131,6 +149,7 @@ impl Counter {
             }
             _ => {
                 self.is_ledger_served = false;
+                self.halt = None;
                 Ledger::restore(self.replica.clone(), &view, &maps)
             }
         }
@@ -151,6 +170,12 @@ impl Counter {
         ledger.erase(&view.erasures)?;
         ledger.take(&arrived, Taking::Merge)?;
         drop(arrived);
+        if self.halt.as_ref().is_some_and(|halt| halt.is_over(&view, self.replica.world.uptime())) {
+            self.halt = None;
+            drop(ledger);
+            ledger = self.take_ledger()?;
+            ledger.erase(&view.erasures)?;
+        }
         if urgency > Urgency::None || !self.is_ledger_served || !ledger.is_round_large() {
             return self.finish(ledger, &view, census, urgency == Urgency::Awaited);
         }
@@ -186,6 +211,9 @@ impl Counter {
             return Err(cause);
         }
         ledger.finish(view.share)?;
+        if ledger.tally.is_halted {
+            return self.give_up_model(ledger, view);
+        }
         self.served.offer = Some(ledger.offer().into());
         if ledger.tally.builder.summed() != PartitionSet::ALL && ledger.tally.stale_batches == 0 {
             // The others may be waiting for this node's, as it is about to wait for theirs.
@@ -217,6 +245,7 @@ impl Counter {
             self.served.counted = ledger.counted();
             self.served.counted_by_partition = ledger.copies.catalog.digests(Scope::Trips).clone().into();
             self.served.layout = ledger.tally.layout;
+            self.served.is_halted = false;
         }
         self.served.erasures = ledger.erasures.clone();
         self.served.catalog_bytes = ledger.copies.catalog.bytes();
@@ -230,6 +259,28 @@ impl Counter {
         }
         self.ledger = Some(ledger);
         outcome
+    }
+
+    /// It goes on keeping its copies, so that erasures still reach them.
+    fn give_up_model(&mut self, ledger: Ledger, view: &View) -> Fallible<()> {
+        let is_new = self.halt.is_none();
+        let until = self.replica.world.uptime() + HALT;
+        self.halt.get_or_insert_with(|| Halt { share: view.share, erasures: ledger.erasures.clone(), until });
+        self.is_ledger_served = false;
+        self.served = Served {
+            erasures: ledger.erasures.clone(),
+            shuffled_bytes: self.served.shuffled_bytes,
+            is_halted: true,
+            ..Served::new(ledger.tally.builder.model().clone())
+        };
+        self.ledger = Some(ledger);
+        self.publish();
+        let refusal = self.replica.out_of_memory().unwrap_or(Refusal::Internal);
+        if is_new {
+            tracing::error!("{refusal}");
+            self.replica.world.release_memory();
+        }
+        Err(refusal)
     }
 
     /// Whether nothing has arrived, and the model has all that this node stores, and is saved if it needs to be.
@@ -317,12 +368,17 @@ impl Owner for Counter {
 #[cfg(test)]
 mod tests {
     use ppm::{Counts, Model};
-    use protocol::Origin;
+    use protocol::{Origin, Refusal, Row, Scope, encode};
     use traces::GivenTrip;
 
-    use crate::records::rows::trip_row;
+    use crate::api::erase::{Forget, forget};
+    use crate::api::status::report;
+    use crate::records::rows::{Content, trip_row};
+    use crate::runtime::mail::ToCounter;
+    use crate::runtime::mailbox::MOST_BYTES;
     use crate::store::disk::{Disk, Space};
     use crate::sync::barrier;
+    use crate::sync::barrier::Step;
     use crate::sync::write::write;
     use crate::testing::Solo;
 
@@ -350,6 +406,59 @@ mod tests {
         learn(&solo, "2", "a b d");
         assert_ne!(checksum(&solo), before);
         assert_eq!(checksum_of(&first.model), before);
+    }
+
+    #[test]
+    fn at_the_memory_limit_it_stops_counting_but_stores_and_erases_and_then_counts_again() {
+        let solo = Solo::new();
+        learn(&solo, "1", "a b c");
+        let before = checksum(&solo);
+        solo.set_memory_full(true);
+        let trip =
+            GivenTrip { id: "2".into(), vehicle: Some("cab".into()), edges: vec!["d".into()], ..Default::default() };
+        let written = write(&solo.replica, &[trip_row(&trip)], Origin::File).unwrap();
+        assert!(matches!(barrier::await_counts(&solo.replica, written), Err(Refusal::OutOfMemory { .. })));
+        assert!(solo.replica.ready().is_empty() && report(&solo.replica).trouble.unwrap().contains("memory_limit"));
+        solo.set_memory_full(false);
+        forget(&solo.replica, &Forget { vehicles: vec!["cab".into()], before: None, is_dry_run: false }).unwrap();
+        assert!(solo.replica.is_serving());
+        assert_eq!(checksum(&solo), before);
+    }
+
+    #[test]
+    fn trips_of_earlier_rules_answer_until_they_are_learned_again() {
+        let solo = Solo::new();
+        learn(&solo, "1", "a b c");
+        let before = checksum(&solo);
+        let key = solo.replica.catalog().keys().find(|key| key.kind.is_batch()).unwrap().clone();
+        let Ok(Some(Content::Batch(mut batch))) = solo.replica.reader().row(&key) else { panic!() };
+        let lines = batch.lines.clone();
+        batch.renew(solo.replica.maps().with_rules(1, 1));
+        batch.lines = lines;
+        // The Learner is not told of its own writes.
+        let origin = Origin::Learner(solo.replica.id().clone());
+        write(&solo.replica, &[Row { key: key.clone(), value: encode(&batch) }], origin).unwrap();
+        barrier::run(&solo.replica, &[Step::Count]).unwrap();
+        assert_eq!(solo.replica.model().0.counted, solo.replica.catalog().digests(Scope::Trips).sum());
+        assert_eq!(checksum(&solo), before);
+        let solo = solo.restart();
+        barrier::settle(&solo.replica).unwrap();
+        let rules = solo.replica.catalog().get(&key).unwrap().batch.unwrap().map_and_rules;
+        assert_eq!((rules, checksum(&solo)), (solo.replica.maps().map_and_rules(), before));
+    }
+
+    #[test]
+    fn batches_wait_in_the_mailbox_only_up_to_a_size() {
+        let solo = Solo::new();
+        let key = trip_row(&GivenTrip::default()).key;
+        let post = || {
+            solo.replica
+                .mail
+                .counter
+                .post(ToCounter::Count(vec![Row { key: key.clone(), value: vec![0; MOST_BYTES / 2] }]))
+        };
+        assert_eq!([post(), post(), post()], [true, true, false]);
+        assert!(solo.replica.mail.counter.post(ToCounter::Offer));
     }
 
     #[test]

@@ -14,6 +14,7 @@ use super::copies::read_copy;
 use super::ledger::Ledger;
 use super::trips::TripReader;
 use crate::records::Fallible;
+use crate::records::maps::Countable;
 use crate::runtime::call::call_all;
 use crate::runtime::mail::ToCounter;
 use crate::runtime::options::Safeguard;
@@ -43,7 +44,7 @@ fn change<'a>(
             let expected = copies.catalog.get(key).and_then(|summary| summary.batch).map(|batch| batch.trips);
             let batch = read_copy(copies.replica, key)?.filter(|batch| Some(batch.trips_digest()) == expected);
             let batch = batch.ok_or_else(|| Refusal::Damaged { vehicle: key.vehicle.clone() })?;
-            if batch.map_and_rules() == copies.map_and_rules {
+            if copies.countable.has(&batch) {
                 batch
                     .counted()
                     .for_each(|(_, line)| reader.read(&key.vehicle, line, &mut symbols, |_, trip| take(trip)));
@@ -58,12 +59,12 @@ fn change<'a>(
 struct Copied<'a> {
     replica: &'a Replica,
     catalog: &'a Catalog,
-    /// Batches of any other are not counted.
-    map_and_rules: Digest,
+    countable: &'a Countable,
 }
 
 /// Answers another node, on the caller's thread.
 pub(crate) fn summaries_for_peer(replica: &Replica, wish: &SummaryWish) -> Fallible<Summaries> {
+    replica.out_of_memory().map_or(Ok(()), Err)?;
     let behind = || {
         replica.mail.counter.post(ToCounter::Offer);
         Refusal::Busy
@@ -76,7 +77,7 @@ pub(crate) fn summaries_for_peer(replica: &Replica, wish: &SummaryWish) -> Falli
         wish.batches.as_chunks().0.iter().map(|&bytes| Digest(u64::from_le_bytes(bytes))).collect();
     let only_ours = offer.catalog.batches().filter(|(_, digest)| !lacking.remove(digest)).map(|(key, _)| key);
     // A copy may have changed since the offer was made.
-    change(&mut part, -1, only_ours, Copied { replica, catalog: &offer.catalog, map_and_rules: offer.map_and_rules })
+    change(&mut part, -1, only_ours, Copied { replica, catalog: &offer.catalog, countable: &offer.countable })
         .map_err(|_| behind())?;
     let mut lacking = Vec::from_iter(lacking);
     lacking.sort_unstable();
@@ -160,7 +161,7 @@ fn add_and_adopt(
 ) -> Fallible<()> {
     let catalog = &ledger.copies.catalog;
     let lacking = catalog.batches().filter(|(_, digest)| is_lacking(*digest)).map(|(key, _)| key);
-    change(&mut part, 1, lacking, Copied { replica, catalog, map_and_rules: ledger.tally.map_and_rules })?;
+    change(&mut part, 1, lacking, Copied { replica, catalog, countable: &ledger.tally.countable })?;
     ledger.tally.builder.adopt(&part);
     Ok(())
 }

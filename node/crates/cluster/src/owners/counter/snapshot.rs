@@ -1,14 +1,14 @@
 //! Builds the model from this node's own disk: from the snapshot and what changed since, or else from every batch.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 
 use ppm::{ModelBuilder, Symbols};
 use protocol::{Digest, Refusal, RowKey, Scope, encode};
 use serde::{Deserialize, Serialize};
 
 use super::copies::BatchCopies;
-use super::tally::{Tally, layout};
+use super::tally::{Tally, is_memory_full, layout};
 use crate::records::Fallible;
 use crate::records::batch::Batch;
 use crate::records::maps::Maps;
@@ -19,6 +19,8 @@ use crate::store::segment::Segment;
 
 /// A snapshot costs as much as the whole model, so it waits until one part in this many is new.
 const STALE_SHARE: u64 = 8;
+const BUFFER_BYTES: usize = 1 << 17;
+const BYTES_PER_CHECK: usize = 2 << 20;
 
 /// Comes first in a snapshot, and says what it is of.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -39,7 +41,7 @@ pub(super) fn restore(replica: &Replica, copies: &mut BatchCopies, view: &View, 
     copies.unsaved_bytes = 0;
     for (key, before) in &earlier {
         tally.replace(&key.vehicle, before.as_ref(), copies.get(key)?.as_ref());
-        tally.flush_if_full();
+        tally.flush_if_full(replica);
         let bytes_then = before.as_ref().map_or(0, |batch| Segment::of_batch(key, batch).summary.bytes);
         copies.unsaved_bytes += copies.catalog.get(key).map_or(0, |summary| summary.bytes).abs_diff(bytes_then);
     }
@@ -52,7 +54,7 @@ fn recount(replica: &Replica, copies: &mut BatchCopies, view: &View, maps: &Maps
     let mut tally = Tally::new(view.shape(), maps, view.share);
     copies.for_each(|key, batch| {
         tally.replace(&key.vehicle, None, Some(batch));
-        tally.flush_if_full();
+        tally.flush_if_full(replica);
     })?;
     Ok(tally)
 }
@@ -82,13 +84,33 @@ fn load(
         then.set(key, batch.as_ref().map(|batch| Segment::of_batch(key, batch).summary));
     }
     let expected = label(layout(view.shape(), maps), then.digests(Scope::Trips).sum());
-    let mut input = replica.disk.snapshot()?;
+    let guarded = WithinMemory { input: replica.disk.snapshot()?, replica, unchecked_bytes: 0 };
+    let mut input = BufReader::with_capacity(BUFFER_BYTES, guarded);
     if rmp_serde::from_read::<_, Label>(&mut input).map_err(io::Error::other)? != expected {
         return Err(io::Error::other("it is of another version, model, map or set of batches"));
     }
     let builder = ModelBuilder::load(view.shape(), Symbols::new(maps.roads.clone()), &mut input)?;
     input.read_to_end(&mut Vec::new())?;
     Ok(Tally::around(builder, maps))
+}
+
+/// Fails once what was read from it has filled the memory.
+struct WithinMemory<'a> {
+    input: Box<dyn Read>,
+    replica: &'a Replica,
+    unchecked_bytes: usize,
+}
+
+impl Read for WithinMemory<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.unchecked_bytes > BYTES_PER_CHECK {
+            self.unchecked_bytes = 0;
+            if is_memory_full(self.replica) {
+                return Err(io::ErrorKind::OutOfMemory.into());
+            }
+        }
+        self.input.read(buffer).inspect(|bytes| self.unchecked_bytes += bytes)
+    }
 }
 
 fn label(layout: Digest, counted: Digest) -> Label {

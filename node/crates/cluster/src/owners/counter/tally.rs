@@ -5,23 +5,33 @@ use protocol::{Digest, PartitionSet, VehicleId};
 
 use super::trips::TripReader;
 use crate::records::batch::{Batch, Line};
-use crate::records::maps::Maps;
+use crate::records::maps::{Countable, Maps};
+use crate::runtime::replica::Replica;
 
 pub(super) struct Tally {
     pub builder: ModelBuilder,
     reader: TripReader,
-    /// Of the map and the rules whose batches it counts.
-    pub map_and_rules: Digest,
+    pub countable: Countable,
     /// Of its shape, and of the map and rules.
     pub layout: Digest,
-    /// How many batches it cannot count, since they were learned with another map or other rules.
+    /// How many batches it cannot count, since they were learned with another map.
     pub stale_batches: usize,
     /// Of the paths that were added or taken back since this was last set to zero.
     pub changed_bytes: u64,
+    /// Whether it has given up its counts at the memory limit. It then takes no more.
+    pub is_halted: bool,
 }
 
 pub(super) fn layout(shape: Shape, maps: &Maps) -> Digest {
     maps.map_and_rules().then(shape.order as u64).then(shape.paper.into())
+}
+
+pub(super) fn is_memory_full(replica: &Replica) -> bool {
+    let is_full = || replica.options.memory_limit.is_some_and(|limit| replica.world.resident_bytes() >= limit);
+    is_full() && {
+        replica.world.release_memory();
+        is_full()
+    }
 }
 
 impl Tally {
@@ -32,15 +42,26 @@ impl Tally {
     pub fn around(builder: ModelBuilder, maps: &Maps) -> Self {
         let layout = layout(builder.model().shape(), maps);
         let reader = TripReader::new(builder.model().symbols());
-        Self { builder, reader, map_and_rules: maps.map_and_rules(), layout, stale_batches: 0, changed_bytes: 0 }
+        Self {
+            builder,
+            reader,
+            countable: maps.countable(),
+            layout,
+            stale_batches: 0,
+            changed_bytes: 0,
+            is_halted: false,
+        }
     }
 
     /// Takes back the trips that only `before` counts, and adds those that only `after` does.
     pub fn replace(&mut self, vehicle: &VehicleId, before: Option<&Batch>, after: Option<&Batch>) {
-        let is_stale = |batch: Option<&Batch>| batch.is_some_and(|batch| batch.map_and_rules() != self.map_and_rules);
+        if self.is_halted {
+            return;
+        }
+        let is_stale = |batch: Option<&Batch>| batch.is_some_and(|batch| !self.countable.has(batch));
         self.stale_batches = self.stale_batches + usize::from(is_stale(after)) - usize::from(is_stale(before));
-        let before = before.filter(|batch| batch.map_and_rules() == self.map_and_rules);
-        let after = after.filter(|batch| batch.map_and_rules() == self.map_and_rules);
+        let before = before.filter(|batch| self.countable.has(batch));
+        let after = after.filter(|batch| self.countable.has(batch));
         for line in only_in(before, after) {
             self.changed_bytes += line.path.len() as u64;
             self.reader.read(vehicle, line, &mut self.builder, ModelBuilder::take_back);
@@ -53,7 +74,7 @@ impl Tally {
 
     /// Offers every trip of a batch that it has counted to the sample.
     pub fn offer(&mut self, vehicle: &VehicleId, batch: &Batch) {
-        if batch.map_and_rules() == self.map_and_rules {
+        if self.countable.has(batch) {
             for (_, line) in batch.counted() {
                 self.reader.read(vehicle, line, &mut self.builder, ModelBuilder::offer_to_sample);
             }
@@ -61,10 +82,26 @@ impl Tally {
     }
 
     /// To be called between batches, so that no model has half of a change.
-    pub fn flush_if_full(&mut self) {
+    pub fn flush_if_full(&mut self, replica: &Replica) {
         if self.builder.is_full() {
-            self.builder.flush();
+            self.flush(replica);
         }
+    }
+
+    pub fn flush(&mut self, replica: &Replica) {
+        self.builder.flush();
+        if !self.is_halted && is_memory_full(replica) {
+            self.halt();
+        }
+    }
+
+    pub fn halt(&mut self) {
+        let model = self.builder.model();
+        self.builder =
+            ModelBuilder::new(model.shape(), Symbols::new(model.symbols().roads().cloned()), PartitionSet::NONE);
+        self.stale_batches = 0;
+        self.changed_bytes = 0;
+        self.is_halted = true;
     }
 }
 

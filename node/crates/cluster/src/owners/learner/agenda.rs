@@ -40,8 +40,17 @@ impl Feed {
 #[derive(Clone, Copy)]
 pub(super) struct OpenTrip {
     pub end: Time,
+    /// From this time on, only the end of the trip was looked at.
+    pub unchecked_from: Option<Time>,
     /// The uptime at which its last fix is five minutes old.
     pub recent_until: Duration,
+}
+
+impl OpenTrip {
+    /// Within one day.
+    pub fn to_check(self) -> Span {
+        Span { first: self.unchecked_from.unwrap_or(self.end), last: self.end }
+    }
 }
 
 #[derive(Default)]
@@ -101,14 +110,21 @@ impl Job {
         self.not_before = until;
     }
 
-    /// Before a run of the job: turns its open trips, and a sealing that is due, into changes.
-    pub fn ripen(&mut self, uptime: Duration) {
+    /// The open trip, if all that has changed is that more fixes of its day came after it.
+    pub fn goes_on_from(&self, uptime: Duration) -> Option<OpenTrip> {
+        let ([trip], 1) = (&self.open[..], self.changed.len()) else { return None };
+        let is_later = self.changed.get(&trip.end.day()).is_some_and(|times| times.first > trip.end);
+        (is_later && !self.checks_seals && self.sealing_due() > uptime).then_some(*trip)
+    }
+
+    /// Before a run of the job: turns a sealing that is due, and its open trips if it `reopens` them, into changes.
+    pub fn ripen(&mut self, uptime: Duration, reopens: bool) {
         if self.sealing_due() <= uptime {
             self.unsealed_since = None;
             self.checks_seals = true;
         }
-        for trip in std::mem::take(&mut self.open) {
-            self.add_times(Span::instant(trip.end));
+        for trip in std::mem::take(&mut self.open).into_iter().filter(|_| reopens) {
+            self.add_times(trip.to_check());
         }
     }
 

@@ -1,6 +1,8 @@
 //! Matches drives to the roads. A large round is shared among the nodes, since whole vehicles fall to leaders
 //! unevenly: a few may hold most fixes.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use protocol::{Digest, NodeId, Refusal, Request, Time, decode, encode};
 use rayon::prelude::*;
 use roads::Roads;
@@ -17,7 +19,17 @@ use crate::runtime::replica::Replica;
 /// So many nodes share one round, this one included.
 const MOST_NODES: usize = 12;
 
+#[cfg(test)]
+pub(super) const POISONED_START: i64 = 1_600_000_000_000;
+
+/// For work on one vehicle's input that changes nothing. Any leader in turn would meet the same fault, and end.
+pub(super) fn unless_it_panics<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
 fn line_of_drive(roads: &Roads, fixes: &[Fix]) -> Line {
+    #[cfg(test)]
+    assert_ne!(fixes[0].time, POISONED_START);
     let matched = matching::driven_pieces(roads, fixes);
     let piece = |piece: &matching::Piece| PiecePath {
         edges: piece.edges().map(Edge::OnRoads).collect(),
@@ -34,8 +46,8 @@ fn line_of_drive(roads: &Roads, fixes: &[Fix]) -> Line {
     line
 }
 
-fn match_here(roads: &Roads, drives: &[&[Fix]]) -> Vec<Line> {
-    drives.par_iter().with_min_len(4).map(|fixes| line_of_drive(roads, fixes)).collect()
+fn match_here(roads: &Roads, drives: &[&[Fix]]) -> Vec<Option<Line>> {
+    drives.par_iter().with_min_len(4).map(|fixes| unless_it_panics(|| line_of_drive(roads, fixes))).collect()
 }
 
 /// Answers another node's [`Request::Match`], on the caller's thread.
@@ -51,7 +63,7 @@ pub(crate) fn match_for_peer(replica: &Replica, map_and_rules: Digest, drives: &
         if !is_sound || fixes.is_empty() {
             return Err(Refusal::Invalid("a malformed drive".into()));
         }
-        lines.push(line_of_drive(roads, &fixes));
+        lines.push(unless_it_panics(|| line_of_drive(roads, &fixes)));
     }
     Ok(encode(&lines).into())
 }
@@ -69,11 +81,10 @@ fn parts<'a>(drives: &'a [&'a [Fix]], size: usize) -> impl Iterator<Item = &'a [
     })
 }
 
-/// Working members in turn, from a place that moves on with each round. This node is always among them.
+/// Prompt members in turn, from a place that moves on with each round. This node is always among them.
 fn helpers(replica: &Replica, round: usize) -> Vec<NodeId> {
     let view = replica.view();
-    let presence = replica.presence();
-    let others: Vec<&NodeId> = view.present().filter(|id| presence.is_working(id) && *id != replica.id()).collect();
+    let others: Vec<&NodeId> = view.present().filter(|id| replica.is_prompt(id) && *id != replica.id()).collect();
     let own_place = others.partition_point(|id| *id < replica.id());
     let chosen = (0..others.len().min(MOST_NODES - 1))
         .map(|step| others[(own_place + round * MOST_NODES + step) % others.len()]);
@@ -83,8 +94,8 @@ fn helpers(replica: &Replica, round: usize) -> Vec<NodeId> {
     helpers
 }
 
-/// One line for each drive. What a peer fails to match is matched here.
-pub(super) fn match_all(replica: &Replica, maps: &Maps, drives: &[&[Fix]], round: usize) -> Vec<Line> {
+/// One line for each drive, or none where matching it panicked. What a peer fails to match is matched here.
+pub(super) fn match_all(replica: &Replica, maps: &Maps, drives: &[&[Fix]], round: usize) -> Vec<Option<Line>> {
     let Some(roads) = maps.roads.as_deref() else { return Vec::new() };
     let part_fixes = replica.options.shared_fixes;
     if drives.iter().map(|drive| drive.len()).sum::<usize>() < 2 * part_fixes {
@@ -112,7 +123,7 @@ pub(super) fn match_all(replica: &Replica, maps: &Maps, drives: &[&[Fix]], round
             lines.extend(own_lines.by_ref().take(part.len()));
             continue;
         };
-        let theirs: Option<Vec<Line>> = wait().ok().and_then(|bytes: ByteBuf| decode(&bytes).ok());
+        let theirs: Option<Vec<Option<Line>>> = wait().ok().and_then(|bytes: ByteBuf| decode(&bytes).ok());
         lines.extend(theirs.filter(|theirs| theirs.len() == part.len()).unwrap_or_else(|| match_here(roads, part)));
     }
     lines

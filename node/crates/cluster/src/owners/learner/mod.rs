@@ -10,10 +10,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::{Done, Kind, Origin, Partition, PartitionSet, Refusal, Request, Row, RowKey, Scope, Span, VehicleId};
+use protocol::{
+    Done, Kind, Origin, Partition, PartitionSet, Refusal, Request, Row, RowKey, Scope, Span, Time, VehicleId,
+};
 use rayon::prelude::*;
 
 use self::agenda::{Agenda, Job, OpenTrip};
+use self::drives::unless_it_panics;
 use self::reconcile::{Extent, Reconciled, Reconciler, Sources};
 use crate::records::Fallible;
 use crate::records::maps::Maps;
@@ -25,10 +28,10 @@ use crate::runtime::publisher::Publisher;
 use crate::runtime::replica::Replica;
 use crate::runtime::responder::Responder;
 use crate::store::catalog::Catalog;
+use crate::sync::attempt::Attempt;
 use crate::sync::census::reachable;
 use crate::sync::compare;
 use crate::sync::compare::Comparison;
-use crate::sync::write::Attempt;
 
 /// One round reads about so many bytes of input, which is some 400,000 fixes. Each vehicle counts as so many.
 const ROUND_BYTES: u64 = 2 << 20;
@@ -154,7 +157,8 @@ impl Learner {
                 break;
             }
             let mut job = self.agenda.remove(&vehicle);
-            job.ripen(uptime);
+            let goes_on_from = job.goes_on_from(uptime);
+            job.ripen(uptime, goes_on_from.is_none());
             let feed = job.feed.filter(|feed| !is_hurried && uptime < feed.expected_until());
             let mut extent = Extent {
                 vehicle,
@@ -163,6 +167,7 @@ impl Learner {
                 unsent: std::mem::take(&mut job.unsent),
                 recent_after: self.replica.world.now() - gap(),
                 frontier: feed.map(|feed| feed.frontier),
+                goes_on_from,
             };
             bytes += JOB_BYTES + fill(&mut extent, &mut job, catalog, maps);
             jobs.push(RunningJob { job, extent, reconciled: Ok(Reconciled::default()) });
@@ -178,7 +183,7 @@ impl Learner {
         let reconcilers = jobs.par_iter().map(|running| {
             let partition = Partition::of(&running.extent.vehicle);
             if writable.contains(partition) {
-                reconcile::compare(&sources, &running.extent)
+                unless_it_panics(|| reconcile::compare(&sources, &running.extent)).unwrap_or(Err(Refusal::Internal))
             } else {
                 Err(replica.unserved(partition))
             }
@@ -217,8 +222,8 @@ impl Learner {
         let mut to_count: Vec<Row> = Vec::new();
         for running in jobs {
             let Ok(reconciled) = &mut running.reconciled else { continue };
-            match attempt.outcome(&reconciled.rows) {
-                Ok(_) => {
+            match attempt.final_outcome(&reconciled.rows) {
+                Ok(()) => {
                     to_count.extend(reconciled.rows.drain(..).filter(|row| reconciled.recounted.contains(&row.key)))
                 }
                 Err(cause) => {
@@ -234,16 +239,37 @@ impl Learner {
         }
     }
 
+    fn note_set_aside(&mut self, vehicle: &VehicleId, time: Time) {
+        let drive = traces::trip_name(vehicle, time.0);
+        let notice = format!("learning the drive {drive} met a fault in the node, so it is stored but set aside");
+        tracing::error!("{notice}");
+        self.learning.set_aside = Some(format!("{notice}; see its log"));
+    }
+
     /// Puts a job back on the agenda, with what is left of it.
     fn conclude(&mut self, RunningJob { mut job, extent, reconciled }: RunningJob) {
         let uptime = self.replica.world.uptime();
+        let reconciled = match reconciled {
+            Err(Refusal::Internal) => {
+                let set_aside = extent.changed.first().map(|times| times.first);
+                Ok(Reconciled { set_aside: set_aside.or(Some(Time::UNTIMED)), ..Reconciled::default() })
+            }
+            other => other,
+        };
         match reconciled {
             Ok(reconciled) => {
+                if let Some(time) = reconciled.set_aside {
+                    self.note_set_aside(&extent.vehicle, time);
+                }
                 for times in reconciled.open {
                     let recent_for = times.last.0.saturating_sub(extent.recent_after.0).max(0) as u64;
                     // A trip that ends in the future is looked at again, in case the clock is put right.
                     let recent_until = uptime + Duration::from_millis(recent_for).min(gap());
-                    job.open.push(OpenTrip { end: times.last, recent_until });
+                    job.open.push(OpenTrip {
+                        end: times.last,
+                        unchecked_from: reconciled.unchecked_from,
+                        recent_until,
+                    });
                 }
                 job.note_run(uptime, reconciled.leaves_unsealed);
                 if !job.has_changes() {
@@ -254,6 +280,7 @@ impl Learner {
             }
             Err(cause) => {
                 tracing::debug!(vehicle = &*extent.vehicle, "not learned: {cause}");
+                job.open.extend(extent.goes_on_from);
                 extent.changed.into_iter().for_each(|times| job.add_times(times));
                 job.buckets.extend(extent.buckets);
                 job.unsent = extent.unsent;
@@ -377,7 +404,6 @@ impl Owner for Learner {
 #[cfg(test)]
 mod tests {
     use city::{City, Habits};
-    use protocol::Time;
     use traces::Fix;
 
     use super::*;
@@ -423,6 +449,39 @@ mod tests {
             solo.pass(Duration::from_secs(105));
             assert_eq!(trips(&solo), 1);
         }
+    }
+
+    #[test]
+    fn a_drive_that_the_matcher_panics_on_is_set_aside_and_named() {
+        let (solo, fixes) = drive_that_ended(Duration::from_secs(3600));
+        let mut poisoned = fixes.clone();
+        let shift = drives::POISONED_START - fixes[0].time;
+        poisoned.iter_mut().for_each(|fix| fix.time += shift);
+        solo.write("cab", &[poisoned, fixes].concat(), Origin::File).unwrap();
+        barrier::settle(&solo.replica).unwrap();
+        assert_eq!(trips(&solo), 1);
+        assert!(crate::api::status::report(&solo.replica).trouble.unwrap().contains("cab@2020-"));
+    }
+
+    #[test]
+    fn one_more_fix_of_a_long_drive_reads_only_its_end() {
+        let (solo, _) = drive_that_ended(Duration::ZERO);
+        let now = solo.replica.world.now().0;
+        let northward = |step: i64| Fix {
+            time: now - 10_000 * (3000 - step),
+            at: roads::Point { lat: 15_000 * step as i32 + (step * step % 97) as i32, lon: 0 },
+            occupied: Some(true),
+        };
+        let bytes_for = |steps: std::ops::Range<i64>| {
+            let before = solo.disk.moved_bytes();
+            let written = solo.write("cab", &Vec::from_iter(steps.map(northward)), Origin::Live).unwrap();
+            barrier::await_counts(&solo.replica, written).unwrap();
+            solo.disk.moved_bytes() - before
+        };
+        let whole = bytes_for(0..2990);
+        assert!(bytes_for(2990..2991) < whole / 8, "{} of {whole}", bytes_for(2991..2992));
+        solo.pass(Duration::from_secs(320));
+        assert_eq!(admin::account(&solo.replica, &["cab".into()]).unwrap().driving_fixes, 2991);
     }
 
     #[test]

@@ -9,6 +9,7 @@ use protocol::{Day, Digest, Kind, Row, RowKey, Span, Time, VehicleId, encode};
 use roads::Roads;
 use traces::{Activity, Fix, GivenTrip, Trip};
 
+use super::agenda::OpenTrip;
 use super::seal;
 use crate::records::batch::{Batch, Line};
 use crate::records::maps::Maps;
@@ -21,6 +22,9 @@ use crate::store::reader::Reader;
 /// Fixes are read so far around a change, and four times as far each time that this is not enough.
 const FIRST_MARGIN: Duration = Duration::from_secs(6 * 60);
 
+/// So much of an open drive shows whether it just goes on.
+const END_OF_DRIVE: Duration = Duration::from_secs(24 * 60);
+
 /// How much of a vehicle to reconcile.
 pub(super) struct Extent {
     pub vehicle: VehicleId,
@@ -32,6 +36,8 @@ pub(super) struct Extent {
     pub recent_after: Time,
     /// A trip is open if it holds this time, at which fixes are still arriving.
     pub frontier: Option<Time>,
+    /// An open trip, after which the one span of `changed` lies.
+    pub goes_on_from: Option<OpenTrip>,
 }
 
 #[derive(Default)]
@@ -41,6 +47,10 @@ pub(super) struct Reconciled {
     pub recounted: BTreeSet<RowKey>,
     /// The times of the trips that are left open.
     pub open: Vec<Span>,
+    /// Set where only the end of the one open trip was looked at.
+    pub unchecked_from: Option<Time>,
+    /// The start of a drive on which learning met a fault of its own.
+    pub set_aside: Option<Time>,
     pub takes_back: bool,
     pub leaves_unsealed: bool,
 }
@@ -78,7 +88,11 @@ pub(super) fn compare<'a>(sources: &'a Sources, extent: &'a Extent) -> Fallible<
         reconciled: Reconciled::default(),
     };
     for &changed in &extent.changed {
-        reconciler.check_drives(changed)?;
+        match extent.goes_on_from {
+            Some(trip) if reconciler.just_goes_on(trip, changed)? => {}
+            Some(trip) => reconciler.check_drives(changed.joined(trip.to_check()))?,
+            None => reconciler.check_drives(changed)?,
+        }
     }
     for &bucket in &extent.buckets {
         reconciler.check_given(bucket)?;
@@ -146,6 +160,23 @@ impl Reconciler<'_> {
         let is_recent = times.last > *recent_after && Some(times.last) >= catalog.last_fix_time(vehicle, Time::NEVER);
         let is_arriving = frontier.is_some_and(|frontier| times.contains(frontier));
         (is_recent || is_arriving) && catalog.holding(vehicle).is_some_and(|holding| holding.is_live)
+    }
+
+    /// Whether new fixes only make an open drive longer. Nothing is then to be learned, however long the drive is.
+    fn just_goes_on(&mut self, trip: OpenTrip, changed: Span) -> Fallible<bool> {
+        let Sources { reader, catalog, .. } = self.sources;
+        let end = Span { first: trip.end - END_OF_DRIVE, last: changed.last };
+        let fixes = reader.fixes(catalog, &self.extent.vehicle, end)?;
+        let is_one_drive = matches!(&traces::split(&fixes)[..], [only] if only.activity == Activity::Drive);
+        let is_long = fixes.first().is_some_and(|first| Time(first.time) < end.first + FIRST_MARGIN);
+        let is_last = catalog.last_fix_time(&self.extent.vehicle, Time::NEVER) == Some(end.last);
+        let goes_on = is_one_drive && is_long && is_last && self.is_open(end);
+        if goes_on {
+            self.reconciled.open.push(end);
+            self.reconciled.unchecked_from = Some(trip.to_check().first);
+            self.reconciled.leaves_unsealed = true;
+        }
+        Ok(goes_on)
     }
 
     fn check_drives(&mut self, changed: Span) -> Fallible<()> {
@@ -220,9 +251,14 @@ impl Reconciler<'_> {
         self.unmatched.values().map(Vec::as_slice)
     }
 
-    /// Takes one of the `lines` for each of its unmatched drives.
-    pub fn finish(mut self, lines: &mut impl Iterator<Item = Line>) -> Reconciled {
-        for ((key, source), line) in self.unmatched.into_keys().zip(lines) {
+    /// Takes one of the `lines` for each of its unmatched drives. One that has none is learned as no trip.
+    pub fn finish(mut self, lines: &mut impl Iterator<Item = Option<Line>>) -> Reconciled {
+        for (((key, source), fixes), line) in self.unmatched.into_iter().zip(lines) {
+            let start = Time(fixes[0].time);
+            if line.is_none() {
+                self.reconciled.set_aside = Some(start);
+            }
+            let line = line.unwrap_or_else(|| Line::new(start, 0, path::encode(&[], None)));
             self.edits.get_mut(&key).expect("a drive is noted only for an edit").batch.add(source, line);
         }
         let catalog = self.sources.catalog;

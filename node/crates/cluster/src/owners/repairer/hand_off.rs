@@ -97,7 +97,8 @@ fn drop_strays(replica: &Replica, census: &Census, catalog: &Catalog, strays: Pa
     let handed_off: Vec<_> = handed_off.iter().map(|partition| (partition, digests.of(partition))).collect();
     for some in handed_off.chunks(DROPPED_AT_ONCE) {
         let ring = census.view.ring.id();
-        let Done = replica.mail.writer.ask(|done| ToWriter::Drop { ring, partitions: some.to_vec(), done })?;
+        let Done =
+            replica.ask(&replica.mail.writer, |done| ToWriter::Drop { ring, partitions: some.to_vec(), done })?;
     }
     Ok(())
 }

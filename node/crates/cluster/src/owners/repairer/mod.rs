@@ -11,6 +11,7 @@ use std::time::Duration;
 use protocol::{Digest, Digests, Done, MemberState, PartitionSet, Scope};
 
 use crate::records::Fallible;
+use crate::runtime::call::GLANCE;
 use crate::runtime::mail::{Finish, ToMembership, ToWriter};
 use crate::runtime::owner::{AT_ONCE, NEVER, Owner};
 use crate::runtime::published::{RepairerPublishers, Repairing};
@@ -83,12 +84,17 @@ impl Repairer {
             let epoch = census.presence.epoch;
             let partitions = census.covered().and(&pulled);
             let is_complete = census.gap.is_none() && census.view.formed && pulled == census.view.share;
-            replica.mail.membership.ask(|done| ToMembership::Repaired { epoch, partitions, is_complete, done })?;
+            replica.mail.membership.ask(GLANCE, |done| ToMembership::Repaired {
+                epoch,
+                partitions,
+                is_complete,
+                done,
+            })?;
         }
         hand_off::advance(replica, &census)?;
         let expired = expiry::advance(replica, &census);
         if is_awaited {
-            replica.mail.writer.ask(|done| ToWriter::Erase(done))?;
+            replica.ask(&replica.mail.writer, ToWriter::Erase)?;
         }
         let held = expired.err().map(|held| held.to_string());
         self.publishers.repairing.publish(Repairing { trouble: held });
@@ -132,7 +138,7 @@ impl Owner for Repairer {
     fn due(&self) -> Duration {
         if !self.waiting.is_empty() || self.cue() != self.last_cue {
             AT_ONCE
-        } else if self.replica.presence.load().refused.is_some() {
+        } else if self.replica.meetings.load().refused.is_some() {
             NEVER
         } else {
             self.pace.next

@@ -5,11 +5,9 @@ use std::cmp::Reverse;
 
 use protocol::{ClusterTable, FileRef, Greeting, Member, Refusal, WantedSettings};
 
-use crate::records::view::{key, settings_of, zones_of};
-
-/// Counters of the settings: a joiner's yield to a founder's, and those to an operator's change.
-pub(crate) const JOINER: u64 = 1;
-pub(crate) const FOUNDER: u64 = 2;
+use crate::records::settings::JOINER;
+use crate::records::view::{key, zones_of};
+use crate::records::{identity, settings};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Meeting {
@@ -29,11 +27,22 @@ pub(super) fn meet(ours: &Greeting, theirs: &Greeting) -> Meeting {
     let formed = [ours, theirs].map(|side| side.table.written(key::FORMED));
     match formed {
         [None, None] => merge_if_settings_allow(ours, theirs),
-        [Some(one), Some(other)] if one == other => Meeting::Merge,
+        [Some(_), Some(_)] if is_one_cluster(&ours.table, &theirs.table) => Meeting::Merge,
         [None, Some(_)] => adopt_if_settings_allow(ours, theirs),
         [Some(_), None] => Meeting::Wait,
         [Some(_), Some(_)] => meet_stranger(ours, theirs),
     }
+}
+
+/// Both have formed. Nodes from before there were ids know each other by the moment of founding and a common member.
+fn is_one_cluster(ours: &ClusterTable, theirs: &ClusterTable) -> bool {
+    let are_upgraded = identity::is_from_upgrade(ours) && identity::is_from_upgrade(theirs);
+    let formed_together = ours.written(key::FORMED) == theirs.written(key::FORMED) && share_a_member(ours, theirs);
+    identity::read(ours) == identity::read(theirs) || (are_upgraded && formed_together)
+}
+
+fn share_a_member(ours: &ClusterTable, theirs: &ClusterTable) -> bool {
+    members(ours).any(|id| members(theirs).any(|other| other == id))
 }
 
 fn meet_stranger(ours: &Greeting, theirs: &Greeting) -> Meeting {
@@ -45,14 +54,23 @@ fn meet_stranger(ours: &Greeting, theirs: &Greeting) -> Meeting {
     if is_alone(ours) || is_alone(theirs) {
         let claim_to_stay = |side: &Greeting| {
             let has_roads = side.table.counter(key::ROADS) > 0;
-            (!is_alone(side), !side.joins, has_roads, Reverse(side.table.written(key::FORMED)))
+            (
+                !is_alone(side),
+                !side.joins,
+                has_roads,
+                Reverse(side.table.written(key::FORMED)),
+                identity::read(&side.table),
+            )
         };
         let is_newcomer = claim_to_stay(ours) < claim_to_stay(theirs);
         return if is_newcomer { adopt_if_settings_allow(ours, theirs) } else { Meeting::Wait };
     }
-    // Founders that form at one moment each write the time of their own clock.
-    let shares_a_member = members(&ours.table).any(|id| members(&theirs.table).any(|other| other == id));
-    if shares_a_member || setup(&ours.table) == setup(&theirs.table) { Meeting::Merge } else { Meeting::StayApart }
+    // Founders that form at one moment each write an id of their own.
+    if share_a_member(&ours.table, &theirs.table) || setup(&ours.table) == setup(&theirs.table) {
+        Meeting::Merge
+    } else {
+        Meeting::StayApart
+    }
 }
 
 fn members(table: &ClusterTable) -> impl Iterator<Item = &str> {
@@ -68,13 +86,13 @@ fn is_alone(side: &Greeting) -> bool {
 fn is_blank(side: &Greeting) -> bool {
     let table = &side.table;
     let is_set_up = table.counter(key::ROADS) + table.counter(key::KEEP_DAYS) > 0 || !zones_of(table).is_empty();
-    !is_alone(side) && table.counter(key::SETTINGS) <= JOINER && !is_set_up
+    !is_alone(side) && table.counter(key::SETTINGS) <= JOINER && !settings::were_changed(table) && !is_set_up
 }
 
 /// What a join must not change.
 pub(super) fn setup(table: &ClusterTable) -> impl PartialEq {
     let keep_days: u32 = table.get(key::KEEP_DAYS).unwrap_or_default();
-    (settings_of(table), table.get::<FileRef>(key::ROADS), zones_of(table), keep_days)
+    (settings::read(table), table.get::<FileRef>(key::ROADS), zones_of(table), keep_days)
 }
 
 /// The settings that a node insists on: those it was given, until it has met another.
@@ -85,7 +103,7 @@ fn claims(side: &Greeting) -> WantedSettings {
 fn merge_if_settings_allow(ours: &Greeting, theirs: &Greeting) -> Meeting {
     let mut merged = ours.table.clone();
     merged.merge(&theirs.table);
-    let settings = settings_of(&merged);
+    let settings = settings::read(&merged);
     match (claims(ours).conflict(settings), claims(theirs).conflict(settings)) {
         (Some(conflict), _) => Meeting::Stop(Refusal::OtherSettings { conflict }),
         (None, Some(_)) => Meeting::Wait,
@@ -95,8 +113,8 @@ fn merge_if_settings_allow(ours: &Greeting, theirs: &Greeting) -> Meeting {
 
 /// A node that has formed a cluster may hold data, so it is not refused over what an operator has changed elsewhere.
 fn adopt_if_settings_allow(ours: &Greeting, theirs: &Greeting) -> Meeting {
-    let yields = ours.table.counter(key::FORMED) > 0 && theirs.table.counter(key::SETTINGS) > FOUNDER;
-    match claims(ours).conflict(settings_of(&theirs.table)) {
+    let yields = ours.table.counter(key::FORMED) > 0 && settings::were_changed(&theirs.table);
+    match claims(ours).conflict(settings::read(&theirs.table)) {
         Some(conflict) if !yields => Meeting::Stop(Refusal::OtherSettings { conflict }),
         _ => Meeting::Adopt,
     }
@@ -107,10 +125,17 @@ mod tests {
     use protocol::{MemberState, Settings, Time};
 
     use super::*;
+    use crate::records::identity::Source;
+    use crate::records::settings::FOUNDER;
     use crate::records::view::set_member;
 
     fn cluster(members: &[&str], formed: i64, map: &str) -> Greeting {
+        with_id_from(Source::Founding, members, formed, map)
+    }
+
+    fn with_id_from(source: Source, members: &[&str], formed: i64, map: &str) -> Greeting {
         let mut table = ClusterTable::default();
+        identity::write(&mut table, &members[0].into(), source);
         table.set_at(key::SETTINGS, &Settings::default(), FOUNDER, Time(formed));
         table.set(key::FORMED, &true, Time(formed));
         table.set(key::ROADS, &FileRef { id: map.into(), pieces: 1 }, Time(formed));
@@ -131,6 +156,22 @@ mod tests {
         for members in [&["a"][..], &["a", "b"]] {
             assert_eq!(both_ways(&old, &cluster(members, 9, "another")), [Meeting::Adopt, Meeting::Wait]);
         }
+    }
+
+    #[test]
+    fn two_lone_nodes_that_formed_in_one_millisecond_are_two_clusters() {
+        for source in [Source::Founding, Source::Upgrade] {
+            let [one, other] = [["a"], ["b"]].map(|members| with_id_from(source, &members, 5, "one map"));
+            let meetings = both_ways(&one, &other);
+            assert!(meetings.contains(&Meeting::Adopt) && meetings.contains(&Meeting::Wait), "{meetings:?}");
+        }
+    }
+
+    #[test]
+    fn a_founder_from_before_ids_knows_a_joiner_that_it_had_not_yet_heard_from() {
+        let founder = with_id_from(Source::Upgrade, &["a"], 5, "one map");
+        let joiner = with_id_from(Source::Upgrade, &["b", "a"], 5, "one map");
+        assert_eq!(both_ways(&founder, &joiner), [Meeting::Merge, Meeting::Merge]);
     }
 
     #[test]

@@ -1,28 +1,22 @@
-//! Membership owns the cluster table, who is up, and this node's access to each partition.
-
-pub(crate) mod meeting;
+//! Membership owns who is up, and this node's access to each partition. It never waits, not even for the disk, so it
+//! is the one that notices when that stalls.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::{
-    ClusterTable, Done, Greeting, Member, MemberState, NodeId, PARTITIONS, Partition, PartitionSet, Refusal, Time,
-    decode, encode,
-};
+use protocol::{Done, NodeId, PARTITIONS, Partition, PartitionSet};
 
-use self::meeting::{FOUNDER, JOINER, Meeting};
-use crate::records::view::{View, key, set_member, settings_of};
-use crate::records::{Fallible, damaged};
+use crate::records::view::View;
 use crate::runtime::mail::ToMembership;
-use crate::runtime::options::{Options, Safeguard};
+use crate::runtime::options::Safeguard;
 use crate::runtime::owner::{AT_ONCE, Owner};
 use crate::runtime::presence::Presence;
 use crate::runtime::published::MembershipPublishers;
 use crate::runtime::replica::Replica;
-use crate::store::disk::{Change, Disk, Space, meta};
-use crate::sync::census::greeting;
 
+/// After a stall, a node that has peers stays down until its disk has kept up for so long.
+const CALM: Duration = Duration::from_secs(3);
 /// It runs this often, so that the node can tell if it was paused.
 const HEARTBEAT: Duration = Duration::from_millis(250);
 
@@ -44,26 +38,13 @@ pub(crate) struct Membership {
     access: Vec<Access>,
     /// The uptime at which each member that is down was first seen so.
     down_since: BTreeMap<NodeId, Duration>,
+    /// The uptime until which the disk counts as stalled.
+    stalled_until: Duration,
     next_beat: Duration,
 }
 
-/// The table of the last run, or a new one if that never met another node.
-pub(crate) fn stored_table(options: &Options, disk: &dyn Disk, now: Time) -> Fallible<ClusterTable> {
-    let stored = disk.get(Space::Meta, meta::TABLE)?;
-    let table: ClusterTable = stored.map(|bytes| decode(&bytes)).transpose().map_err(damaged)?.unwrap_or_default();
-    if table.counter(key::FORMED) == 0 && table.under::<Member>(key::MEMBER).count() <= 1 {
-        let mut table = ClusterTable::default();
-        let rank = if options.joins { JOINER } else { FOUNDER };
-        table.set_at(key::SETTINGS, &options.wanted.over(Default::default()), rank, now);
-        return Ok(table);
-    }
-    if let Some(conflict) = options.wanted.conflict(settings_of(&table)) {
-        if table.counter(key::SETTINGS) <= FOUNDER {
-            return Err(Refusal::OtherSettings { conflict });
-        }
-        tracing::warn!("{conflict}; the cluster's stands, since it was set with `wayahead cluster set`");
-    }
-    Ok(table)
+fn places_otherwise(one: &View, other: &View) -> bool {
+    one.ring.id() != other.ring.id() || one.formed != other.formed
 }
 
 impl Membership {
@@ -73,6 +54,7 @@ impl Membership {
             presence: Presence { up: [replica.id().clone()].into(), ..Presence::default() },
             access: vec![Access::NotHeld; PARTITIONS],
             down_since: BTreeMap::new(),
+            stalled_until: AT_ONCE,
             next_beat: AT_ONCE,
             replica,
             publishers,
@@ -117,104 +99,6 @@ impl Membership {
         self.publish();
     }
 
-    /// Makes a table durable, and then the view.
-    fn adopt(&mut self, table: ClusterTable, mut changes: Vec<Change>) -> Fallible<()> {
-        let is_changed = table != self.view.table;
-        if !is_changed && changes.is_empty() {
-            return Ok(());
-        }
-        if let Some(refusal) = self.replica.stepped_down() {
-            return Err(refusal);
-        }
-        changes.push(Change::set(Space::Meta, meta::TABLE, encode(&table)));
-        self.replica.commit(changes, true)?;
-        let view = Arc::new(View::new(table, self.replica.id(), Some(&self.view)));
-        let before = std::mem::replace(&mut self.view, view);
-        self.publishers.view.publish(self.view.clone());
-        if before.ring.id() != self.view.ring.id() || before.formed != self.view.formed {
-            self.begin_epoch(false);
-        }
-        self.replica.world.wake_all();
-        Ok(())
-    }
-
-    fn meet(&mut self, theirs: &Greeting) -> Fallible<Greeting> {
-        match meeting::meet(&greeting(&self.replica), theirs) {
-            Meeting::Merge => {
-                let mut table = self.view.table.clone();
-                table.merge(&theirs.table);
-                self.adopt(table, Vec::new())?;
-            }
-            Meeting::Adopt => self.join(&theirs.table)?,
-            Meeting::Wait => {}
-            Meeting::Stop(refusal) => {
-                self.presence.refused = Some(refusal);
-                self.publish();
-            }
-            Meeting::StayApart => {
-                let member = theirs.table.get::<Member>(&format!("{}{}", key::MEMBER, theirs.from));
-                let node = member.map_or_else(|| theirs.from.to_string(), |member| member.name);
-                self.give_notice(format!("{}, so they stay apart", Refusal::OtherCluster { node }));
-            }
-        }
-        Ok(greeting(&self.replica))
-    }
-
-    fn join(&mut self, cluster: &ClusterTable) -> Fallible<()> {
-        let gives_up_setup = self.view.formed && meeting::setup(&self.view.table) != meeting::setup(cluster);
-        let mut table = cluster.clone();
-        self.enter_self(&mut table);
-        self.adopt(table, Vec::new())?;
-        self.begin_epoch(true);
-        if gives_up_setup {
-            self.give_notice("it has adopted the map, zones and settings of the cluster that it joined".into());
-        }
-        Ok(())
-    }
-
-    fn give_notice(&mut self, notice: String) {
-        if self.presence.notice.as_ref() != Some(&notice) {
-            tracing::warn!("{notice}");
-            self.presence.notice = Some(notice);
-            self.publish();
-        }
-    }
-
-    /// Makes this node's entry true.
-    fn enter_self(&self, table: &mut ClusterTable) {
-        let Options { id, name, addresses, version, .. } = &self.replica.options;
-        let entered = table.get::<Member>(&format!("{}{id}", key::MEMBER));
-        let state = entered.as_ref().map_or(MemberState::Joining, |member| member.state);
-        let member = Member { name: name.clone(), addresses: addresses.clone(), version: version.clone(), state };
-        if entered.as_ref() != Some(&member) {
-            set_member(table, id, &member, self.replica.world.now());
-        }
-    }
-
-    /// Keeps this node's entry true, and forms the cluster once enough members have met.
-    fn tend_table(&mut self) -> Fallible<()> {
-        let replica = self.replica.clone();
-        let Options { id, name, addresses, version, joins, expect_nodes, listen_until, .. } = &replica.options;
-        let is_true = |own: &Member| own.name == *name && own.addresses == *addresses && own.version == *version;
-        if !self.view.members.get(id).is_some_and(is_true) {
-            let mut table = self.view.table.clone();
-            self.enter_self(&mut table);
-            self.adopt(table, Vec::new())?;
-        }
-        let expected = (*expect_nodes).max(1 + usize::from(*joins));
-        if self.view.formed || self.view.present().count() < expected || replica.world.uptime() < *listen_until {
-            return Ok(());
-        }
-        // Nothing can have been written yet, so there is nothing to hand off.
-        let now = replica.world.now();
-        let mut table = self.view.table.clone();
-        table.set(key::FORMED, &true, now);
-        for (id, member) in &self.view.members {
-            set_member(&mut table, id, &Member { state: MemberState::Active, ..member.clone() }, now);
-        }
-        self.adopt(table, Vec::new())
-    }
-
     fn set_up(&mut self, others: Vec<NodeId>) {
         let up = others.into_iter().chain([self.replica.id().clone()]).collect();
         if self.presence.up != up {
@@ -253,7 +137,41 @@ impl Membership {
             self.presence.losses_seen = stored.losses;
             self.begin_epoch(true);
         }
-        self.set_disk_failure(self.replica.id().clone(), stored.stepped_down.clone());
+        self.set_disk_failure(self.replica.id().clone(), self.own_disk_failure());
+    }
+
+    fn own_disk_failure(&self) -> Option<String> {
+        self.replica.stepped_down()?.disk_failure()
+    }
+
+    fn follow_view(&mut self) {
+        let before = std::mem::replace(&mut self.view, self.replica.view());
+        if places_otherwise(&before, &self.view) {
+            self.begin_epoch(false);
+        }
+    }
+
+    /// While the disk stalls, nobody waits for the owners that are stuck on it.
+    fn watch_disk(&mut self, uptime: Duration) {
+        let has_peers = self.view.present().count() > 1;
+        let stalls = self.replica.disk.is_stalled() && self.replica.keeps(Safeguard::StallWatch);
+        if stalls && has_peers {
+            self.stalled_until = uptime + CALM;
+        }
+        let is_stalled = stalls || uptime < self.stalled_until;
+        if is_stalled != self.presence.is_stalled {
+            if is_stalled {
+                tracing::error!("the disk's syncs have stalled, so this node steps down until they go on");
+            } else {
+                tracing::warn!("the disk's syncs go on; this node catches up");
+            }
+            self.presence.is_stalled = is_stalled;
+            self.begin_epoch(has_peers);
+            self.follow_writer();
+        }
+        if let Some(refusal) = self.replica.stalled_disk() {
+            self.replica.askers.refuse_all(&refusal);
+        }
     }
 
     fn note_overdue(&mut self, uptime: Duration) {
@@ -272,15 +190,11 @@ impl Owner for Membership {
     type Message = ToMembership;
 
     fn take(&mut self, message: ToMembership) {
+        self.follow_view();
         match message {
             ToMembership::Up(others) => self.set_up(others),
             ToMembership::PeerDisk { node, failure } => self.set_disk_failure(node, failure),
-            ToMembership::Meet { theirs, ours } => ours.answer(self.meet(&theirs)),
-            ToMembership::Amend { amendment, files, done } => {
-                let mut table = self.view.table.clone();
-                let amended = amendment(&self.view, &mut table).and_then(|()| self.adopt(table, files));
-                done.answer(amended.map(|()| Done));
-            }
+            ToMembership::Joined => self.begin_epoch(true),
             ToMembership::Repaired { epoch, partitions, is_complete, done } => {
                 self.note_repair(epoch, partitions, is_complete);
                 done.answer(Ok(Done));
@@ -294,11 +208,14 @@ impl Owner for Membership {
 
     fn due(&self) -> Duration {
         let stored = self.replica.stored.load();
-        let knows_disk = self.presence.stepped_down.get(self.replica.id()) == stored.stepped_down.as_ref();
-        if stored.losses == self.presence.losses_seen && knows_disk { self.next_beat } else { AT_ONCE }
+        let knows_disk = self.presence.stepped_down.get(self.replica.id()) == self.own_disk_failure().as_ref();
+        let knows_ring = !places_otherwise(&self.view, &self.replica.view.load());
+        let is_informed = stored.losses == self.presence.losses_seen && knows_disk && knows_ring;
+        if is_informed { self.next_beat } else { AT_ONCE }
     }
 
     fn work(&mut self) {
+        self.follow_view();
         if self.replica.was_paused() {
             tracing::warn!("this node was paused; it catches up before it answers again");
             self.down_since.clear();
@@ -308,9 +225,8 @@ impl Owner for Membership {
         self.publishers.heartbeat.publish(uptime);
         self.next_beat = uptime + HEARTBEAT;
         self.follow_writer();
+        self.watch_disk(uptime);
         self.note_overdue(uptime);
-        // The Writer hears of a failed disk, and the next beat tries again.
-        _ = self.tend_table();
     }
 }
 
