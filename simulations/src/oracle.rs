@@ -85,14 +85,14 @@ impl Oracle {
 
     pub fn check(&self, model: &Model, partitions: PartitionSet) -> Result<()> {
         let is_owned = |context: &[String]| context.last().is_none_or(|edge| partitions.owns(edge));
-        let counts = named(model, |key, take| Counts::of(&model).under(key, &mut { take }));
+        let counts = named(model, |key, take| Counts::of(model).under(key, &mut { take }));
         let expected = self.counts.iter().filter(|((context, _), _)| is_owned(context));
         ensure!(expected.eq(&counts), "the counts differ");
         ensure!(summaries::of_model(model) == self.sums, "the summaries differ");
         let vehicles: BTreeSet<&str> = self.trips.iter().filter_map(|trip| trip.vehicle.as_deref()).collect();
         for vehicle in vehicles {
             let own =
-                |model: &Model| named(model, |key, take| Counts::of(&model).own_under(key, vehicle, &mut { take }));
+                |model: &Model| named(model, |key, take| Counts::of(model).own_under(key, vehicle, &mut { take }));
             let expected = own(&self.model).into_iter().filter(|((context, _), _)| is_owned(context));
             ensure!(expected.eq(own(model)), "the counts of {vehicle} differ");
         }
@@ -129,7 +129,7 @@ type Take<'a> = &'a mut dyn FnMut(&[Symbol], Symbol, i64);
 fn named(model: &Model, walk: impl Fn(Symbol, Take)) -> Listing {
     let name = |symbol: &Symbol| model.symbols().name(*symbol).into_owned();
     let mut counts = Listing::new();
-    for key in Counts::of(&model).keys() {
+    for key in Counts::of(model).keys() {
         walk(key, &mut |context, next, count| {
             _ = counts.insert((context.iter().map(name).collect(), name(&next)), count)
         });
@@ -141,13 +141,13 @@ fn named(model: &Model, walk: impl Fn(Symbol, Take)) -> Listing {
 fn of_history(model: &Model, history: &[String]) -> (BTreeMap<(usize, String), u32>, Option<f64>) {
     let history: Vec<Symbol> = history.iter().map(|id| model.symbols().find(id)).collect();
     let mut evidence = Evidence::default();
-    evidence.gather(&model, &Query { history: &history, from_start: true, ..Query::default() }, true);
+    evidence.gather(model, &Query { history: &history, from_start: true, ..Query::default() }, true);
     let mut counts = BTreeMap::new();
     for (order, column) in evidence.origin_counts().enumerate() {
         let seen = column.filter(|(_, count)| *count > 0);
         counts.extend(seen.map(|(next, count)| ((order, model.symbols().name(next).into_owned()), count)));
     }
-    (counts, Times::new(&model).seconds(history[history.len() - 1]))
+    (counts, Times::new(model).seconds(history[history.len() - 1]))
 }
 
 fn trips(items: &Items) -> Vec<GivenTrip> {

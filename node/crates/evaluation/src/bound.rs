@@ -49,14 +49,14 @@ struct Answers {
 }
 
 fn answers(model: &Model, number: usize, trip: &Trip) -> Answers {
-    let goal = Goal::new(&model, &trip.edges, vec![Stop::end_of(trip.last_edge())], trip.vehicle.as_deref());
+    let goal = Goal::new(model, &trip.edges, vec![Stop::end_of(trip.last_edge())], trip.vehicle.as_deref());
     let route = |preference, at: usize| {
         let way = goal.path_from(&[Stop::end_of(trip.edges[at])], preference);
         way.map_or(Vec::new(), |way| way.edges[1..].to_vec())
     };
     let routes = PREFERENCES.map(|preference| [0, trip.halfway()].map(|at| route(preference, at)));
     let time =
-        |edges: &[Symbol], at| Some(Times::new(&model).to_place(Timer::new(&model, at).total(edges.iter().copied())?));
+        |edges: &[Symbol], at| Some(Times::new(model).to_place(Timer::new(model, at).total(edges.iter().copied())?));
     let likeliest = &routes[0][0];
     let start = trip.query(0).at;
     let mut prediction = Prediction::default();
@@ -64,7 +64,7 @@ fn answers(model: &Model, number: usize, trip: &Trip) -> Answers {
     let mut forks = Vec::new();
     for at in (number % STEP_STRIDE..trip.edges.len() - 1).step_by(STEP_STRIDE) {
         let query = trip.query(at);
-        Predictor::new(&model).predict(&query, Method::Blend, &mut prediction);
+        Predictor::new(model).predict(&query, Method::Blend, &mut prediction);
         if prediction.evidence.is_fork() {
             goal.steer(&query, &mut prediction);
             prediction.top(model, 1, &mut best);

@@ -47,7 +47,7 @@ struct Guess {
 impl Ends {
     pub(crate) fn score(model: &Model, trips: &[&Trip]) -> Self {
         let guess = |trip: &&Trip| {
-            let endings = Endings::new(&model, &trip.query(trip.halfway()));
+            let endings = Endings::new(model, &trip.query(trip.halfway()));
             Guess {
                 places: endings.places(PLACES),
                 best: endings.best_guess(),
@@ -100,8 +100,8 @@ impl Ends {
         let error = |seconds: Option<f64>| seconds.map(|seconds| (seconds - took).abs());
         let at_limit =
             |edge| model.symbols().on_roads(edge).map(|(roads, edge)| f64::from(roads.edge(edge).seconds_at_limit()));
-        self.learned_times_seconds.note(error(Timer::new(&model, at).total(edges.clone())));
-        self.all_hours_seconds.note(error(Timer::new(&model, None).total(edges.clone())));
+        self.learned_times_seconds.note(error(Timer::new(model, at).total(edges.clone())));
+        self.all_hours_seconds.note(error(Timer::new(model, None).total(edges.clone())));
         self.speed_limits_seconds.note(error(edges.map(at_limit).sum()));
     }
 }
@@ -112,7 +112,7 @@ fn mean_end_error(model: &Model, trip: &Trip) -> Option<f64> {
     let flat = |edge: Symbol| Some(plane.place(model.symbols().position(edge)?).map(f64::from));
     let mut sum = [0.0; 2];
     let mut trips: f64 = 0.0;
-    for [x, y] in SimilarTrips::new(&model).ends_through(edge).filter_map(flat) {
+    for [x, y] in SimilarTrips::new(model).ends_through(edge).filter_map(flat) {
         sum = [sum[0] + x, sum[1] + y];
         trips += 1.0;
     }

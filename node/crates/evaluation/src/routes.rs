@@ -26,7 +26,7 @@ impl Contender<'_> {
         let symbols = self.model.symbols();
         let Some(method) = self.method else { return self.straight_on(query) };
         let mut routes = if method == Method::Blend {
-            Route::of_similar_trips(&self.model, query, 1, usize::MAX)
+            Route::of_similar_trips(self.model, query, 1, usize::MAX)
         } else {
             Vec::new()
         };
@@ -51,7 +51,7 @@ impl Contender<'_> {
         let mut driven = query.history.to_vec();
         let mut evidence = Evidence::default();
         for _ in 0..LONGEST_WALK {
-            evidence.gather(&self.model, &Query { history: &driven, ..*query }, false);
+            evidence.gather(self.model, &Query { history: &driven, ..*query }, false);
             driven.extend(evidence.straightest().first().filter(|edge| !driven.contains(edge)));
         }
         driven.split_off(query.history.len())

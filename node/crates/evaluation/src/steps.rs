@@ -42,7 +42,7 @@ pub(crate) struct Step {
 }
 
 pub(crate) fn is_fork(model: &Model, query: &Query, evidence: &mut Evidence) -> bool {
-    evidence.gather(&model, query, false);
+    evidence.gather(model, query, false);
     evidence.is_fork()
 }
 
@@ -60,7 +60,7 @@ impl Contender<'_> {
         truth: Symbol,
         (prediction, best): &mut (Prediction, Vec<(Symbol, f64)>),
     ) -> Step {
-        Predictor::new(&self.model).predict(query, self.method.unwrap_or(Method::PpmC(0)), prediction);
+        Predictor::new(self.model).predict(query, self.method.unwrap_or(Method::PpmC(0)), prediction);
         prediction.top(self.model, if self.method.is_some() { 3 } else { 0 }, best);
         let confidence = best.first().map(|first| first.1);
         let rank = match confidence {

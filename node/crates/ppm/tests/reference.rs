@@ -43,8 +43,8 @@ fn model(trips: &[Trip], order: usize) -> Model {
 fn counts(model: &Model) -> Listing {
     let mut counts = Listing::new();
     let name = |symbol: &u32| model.symbols().name(*symbol).into_owned();
-    for key in Counts::of(&model).keys() {
-        Counts::of(&model).under(key, &mut |context, next, count| {
+    for key in Counts::of(model).keys() {
+        Counts::of(model).under(key, &mut |context, next, count| {
             counts.insert((context.iter().map(name).collect(), name(&next)), count);
         });
     }
@@ -76,7 +76,7 @@ fn slow_counts(trips: &[Trip], shape: Shape) -> Listing {
 fn predicted(model: &Model, history: &[String], from_start: bool, method: Method) -> (BTreeMap<String, f64>, f64) {
     let history: Vec<_> = history.iter().map(|edge| model.symbols().find(edge)).collect();
     let (mut prediction, mut best) = (Prediction::default(), Vec::new());
-    Predictor::new(&model).predict(
+    Predictor::new(model).predict(
         &Query { history: &history, from_start, vehicle: Some("driver"), ..Query::default() },
         method,
         &mut prediction,

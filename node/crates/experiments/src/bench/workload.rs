@@ -66,7 +66,7 @@ impl Workload {
         }
         builder.flush();
         let model = builder.model();
-        workload.checksum = Counts::of(&model).checksum(Counts::of(&model).keys());
+        workload.checksum = Counts::of(model).checksum(Counts::of(model).keys());
         Ok(workload)
     }
 }

@@ -15,7 +15,8 @@ pub(super) const NO_HOUR: u8 = HOURS as u8;
 pub(super) const NOT_TIMED: u8 = NO_HOUR + 1;
 /// Staged trips take far more memory than their counts. With a smaller share of the edges, more fit.
 const MOST_SPOTS: usize = 8 << 20;
-const MOST_SYMBOLS: usize = 16 << 20;
+/// Just below a power of two, so that the last batch does not double the buffers.
+const MOST_SYMBOLS: usize = 15 << 20;
 /// The spots of fewer symbols are sorted by comparing, since counting them takes a pass over all edges.
 const FEW_SYMBOLS: usize = 4096;
 

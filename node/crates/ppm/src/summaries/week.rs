@@ -32,8 +32,9 @@ impl TimeSpent {
     }
 }
 
-/// The time spent on one edge in one hour of the week. There are millions, so it is no larger than a [`TimeSpent`].
+/// The time spent on one edge in one hour of the week. There are millions, so it is packed.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C, packed)]
 pub(crate) struct HourTime {
     pub hour: u8,
     pub visits: i32,

@@ -57,12 +57,12 @@ fn write_edge(model: &Model, edge: Symbol, count: u64, table: &mut dyn TableWrit
     let road = model.symbols().on_roads(edge);
     let class = road.map(|(roads, index)| json!(roads.edge(index).class));
     let line = road.map(|(roads, index)| roads.line([index])).unwrap_or_default();
-    let timed_trips = Times::new(&model).timed_visits(edge);
+    let timed_trips = Times::new(model).timed_visits(edge);
     let mut seconds = None;
     let mut by_hour = Vec::new();
     if timed_trips > 0 {
-        seconds = Times::new(&model).seconds(edge).map(to_a_tenth);
-        by_hour.extend(Timer::new(&model, None).by_hour(edge).into_iter().flatten().map(to_a_tenth));
+        seconds = Times::new(model).seconds(edge).map(to_a_tenth);
+        by_hour.extend(Timer::new(model, None).by_hour(edge).into_iter().flatten().map(to_a_tenth));
     }
     table.row(&[
         Cell::Text(&model.symbols().name(edge)),

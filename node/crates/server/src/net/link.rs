@@ -3,13 +3,13 @@
 //! A frame is a four-byte length, an eight-byte number and a body; a reply has its request's number.
 
 use std::collections::HashMap;
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use futures::io::BufReader;
 use futures::stream::FuturesUnordered;
-use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt};
+use futures::{AsyncRead, AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt};
 use libp2p::{Stream, StreamProtocol};
 use libp2p_stream::Control;
 use parking_lot::{Mutex, RwLock};
@@ -18,8 +18,6 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
-use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
-use tokio_util::compat::FuturesAsyncReadCompatExt;
 
 use crate::vital::Vital;
 
@@ -171,13 +169,22 @@ fn unreachable(peer: &NodeId) -> Refusal {
     Refusal::Unreachable { node: peer.to_string() }
 }
 
-fn frames(stream: impl futures::AsyncRead + Unpin) -> impl futures::Stream<Item = io::Result<(u64, Vec<u8>)>> + Unpin {
-    let codec = LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME).new_codec();
-    FramedRead::with_capacity(stream.compat(), codec, WRITE_BYTES).map(|frame| {
-        let frame = frame?;
-        let (number, body) = frame.split_first_chunk().ok_or(io::ErrorKind::InvalidData)?;
-        Ok((u64::from_be_bytes(*number), body.to_vec()))
-    })
+/// Each body is read into memory of its own, so that no buffer stays as large as the largest frame.
+async fn read_frame(input: &mut (impl AsyncRead + Unpin)) -> Option<(u64, Vec<u8>)> {
+    let mut length = [0; 4];
+    input.read_exact(&mut length).await.ok()?;
+    let mut number = [0; 8];
+    input.read_exact(&mut number).await.ok()?;
+    let length = Some(u32::from_be_bytes(length) as usize).filter(|&length| length <= MAX_FRAME)?;
+    let mut body = vec![0; length.checked_sub(number.len())?];
+    input.read_exact(&mut body).await.ok()?;
+    Some((u64::from_be_bytes(number), body))
+}
+
+/// They end with the stream, or at a frame that is too long.
+fn frames(stream: impl AsyncRead + Unpin) -> impl futures::Stream<Item = (u64, Vec<u8>)> + Unpin {
+    let next = |mut input| async move { read_frame(&mut input).await.map(|frame| (frame, input)) };
+    Box::pin(futures::stream::unfold(BufReader::with_capacity(WRITE_BYTES, stream), next))
 }
 
 fn push_frame(buffer: &mut Vec<u8>, number: u64, body: &[u8]) {
@@ -221,7 +228,7 @@ async fn carry(mut control: Control, peer: NodeId, lane: Lane, mut letters: mpsc
     let receive = async {
         let mut replies = frames(reading);
         loop {
-            let (number, body) = replies.next().await?.ok()?;
+            let (number, body) = replies.next().await?;
             waiters.lock().remove(&number).map(|waiter| waiter.send(body));
         }
     };
@@ -245,7 +252,7 @@ async fn answer<F: Future<Output = Vec<u8>>>(stream: Stream, serve: impl Fn(Vec<
                 }
             }
             request = requests.next(), if serving.len() < QUEUE && buffer.len() < WRITE_BYTES => {
-                let (number, body) = request?.ok()?;
+                let (number, body) = request?;
                 serving.push(serve(body).map(move |reply| (number, reply)));
             }
             () = std::future::ready(()), if !buffer.is_empty() => {

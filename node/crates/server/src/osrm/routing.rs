@@ -18,17 +18,17 @@ fn paths(options: &Options, model: &Model, points: &[Snapped], demand: &Demand) 
         check_demand(demand).ok()?;
         let arrived = paths.last().filter(|_| options.continues_straight);
         let onward = arrived.map(|path| Stop { edge: path.edges[path.edges.len() - 1], share: path.to });
-        let straight_on = onward.and_then(|stop| likeliest_path(&model, &[stop], &to.stops));
-        paths.push(straight_on.or_else(|| likeliest_path(&model, &from.stops, &to.stops))?);
+        let straight_on = onward.and_then(|stop| likeliest_path(model, &[stop], &to.stops));
+        paths.push(straight_on.or_else(|| likeliest_path(model, &from.stops, &to.stops))?);
     }
     Some(paths)
 }
 
 /// Their seconds add up to the time that a query with this destination gives.
 fn visits(path: &Path, model: &Model, roads: &Roads, start: Option<i64>) -> Vec<Visit> {
-    let each: Vec<f64> = Timer::new(&model, start).each(path.stretches()).map(Option::unwrap_or_default).collect();
+    let each: Vec<f64> = Timer::new(model, start).each(path.stretches()).map(Option::unwrap_or_default).collect();
     let learned: f64 = each.iter().sum();
-    let scale = Times::new(&model).to_place(learned).seconds / learned.max(f64::MIN_POSITIVE);
+    let scale = Times::new(model).to_place(learned).seconds / learned.max(f64::MIN_POSITIVE);
     let visit = |(at, (stretch, seconds)): (usize, (ppm::Stretch, f64))| {
         let edge = Symbols::edge_of(stretch.edge);
         let length = roads.edge(edge).length;

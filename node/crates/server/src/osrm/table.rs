@@ -26,13 +26,13 @@ fn columns(
 ) -> Result<Vec<Vec<Option<Cell>>>, Failure> {
     let starts: Vec<Vec<Stop>> = options.sources.iter().map(|&source| points[source].stops.clone()).collect();
     let mut matrix = Matrix::new(model, roads, starts, options.destinations.len());
-    let mut timer = Timer::new(&model, options.at);
+    let mut timer = Timer::new(model, options.at);
     let mut cell = |path: Path| {
         let metres = path
             .stretches()
             .map(|stretch| stretch.share * f64::from(roads.edge(Symbols::edge_of(stretch.edge)).length))
             .sum();
-        Some(Cell { seconds: Times::new(&model).to_place(timer.total(path.stretches())?).seconds, metres })
+        Some(Cell { seconds: Times::new(model).to_place(timer.total(path.stretches())?).seconds, metres })
     };
     let column = |&destination: &usize| {
         check_demand(demand)?;

@@ -17,7 +17,7 @@ fn with_keys<T>(node: &Node, partitions: PartitionSet, read: impl FnOnce(&Model,
     let model = &served.model;
     Ok(read(
         model,
-        Counts::of(&model)
+        Counts::of(model)
             .keys()
             .filter(|&key| partitions.contains(Partition::of(&model.symbols().name(key))))
             .collect(),
@@ -25,7 +25,7 @@ fn with_keys<T>(node: &Node, partitions: PartitionSet, read: impl FnOnce(&Model,
 }
 
 pub(super) fn checksum(node: &Node, partitions: PartitionSet) -> Fallible<(u64, u64)> {
-    with_keys(node, partitions, |model, keys| Counts::of(&model).checksum(keys.into_iter()))
+    with_keys(node, partitions, |model, keys| Counts::of(model).checksum(keys.into_iter()))
 }
 
 pub(super) fn json_lines(node: &Node, partitions: PartitionSet) -> Fallible<Vec<u8>> {
@@ -47,7 +47,7 @@ fn write_lines(model: &Model, keys: Vec<Symbol>) -> Vec<u8> {
         lines.extend_from_slice(names.entry(symbol).or_insert_with(quoted));
     };
     for key in keys {
-        Counts::of(&model).under(key, &mut |context, next, count| {
+        Counts::of(model).under(key, &mut |context, next, count| {
             lines.extend(b"{\"context\":[");
             for (at, &symbol) in context.iter().enumerate() {
                 lines.extend((at > 0).then_some(b','));

@@ -123,7 +123,7 @@ pub(super) fn destinations(node: &Node, history: &History, zones: Option<&str>) 
                 (vec![place], Some(place), chances)
             }
             None => {
-                let endings = Endings::new(&model, query);
+                let endings = Endings::new(model, query);
                 (endings.places(history.top), endings.best_guess(), zones.map(|zones| zone_chances(zones, &endings)))
             }
         };
@@ -140,8 +140,8 @@ pub(super) fn endings(node: &Node, history: &History) -> Fallible<Vec<Ending>> {
     with_query(node, history, |model, query| {
         let ending = |(End(edge, _), share, seconds): (End, f64, Option<f64>)| {
             let (_, edge) = model.symbols().on_roads(edge)?;
-            Some(Ending { edge, share, seconds: Times::new(&model).to_place(seconds?).seconds })
+            Some(Ending { edge, share, seconds: Times::new(model).to_place(seconds?).seconds })
         };
-        Ok(Endings::new(&model, query).each().filter_map(ending).collect())
+        Ok(Endings::new(model, query).each().filter_map(ending).collect())
     })
 }

@@ -86,6 +86,6 @@ impl<'a> Journey<'a> {
         };
         let from = known(history.key())?;
         let no_route = Refusal::NoRoute { from: history.key().into() };
-        Ok(Some(Self { goal: Goal::new(&model, query.history, stops, history.vehicle.as_deref()), from, no_route }))
+        Ok(Some(Self { goal: Goal::new(model, query.history, stops, history.vehicle.as_deref()), from, no_route }))
     }
 }

@@ -109,7 +109,7 @@ impl<'a> Basis<'a> {
 pub(super) fn next(node: &Node, history: &History) -> Fallible<Vec<u8>> {
     with_query(node, history, |model, query| {
         let mut prediction = Prediction::default();
-        Predictor::new(&model).predict(query, history.method, &mut prediction);
+        Predictor::new(model).predict(query, history.method, &mut prediction);
         if let Some(Journey { goal, no_route, .. }) = Journey::of(model, history, query)?
             && !goal.steer(query, &mut prediction)
         {
@@ -147,7 +147,7 @@ pub(super) fn next_of_each(node: &Node, histories: &[History]) -> Vec<Answer> {
 pub(super) fn routes(node: &Node, history: &History, steps: usize) -> Fallible<Vec<Route>> {
     with_query_at(node, key_of_rest(history), history, |model, query| match Journey::of(model, history, query)? {
         Some(Journey { goal, from, no_route }) => Ok(vec![goal.route(from, query.at, steps).ok_or(no_route)?]),
-        None => Ok(Route::of_similar_trips(&model, query, history.top, steps)),
+        None => Ok(Route::of_similar_trips(model, query, history.top, steps)),
     })
 }
 

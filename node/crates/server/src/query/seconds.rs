@@ -57,9 +57,9 @@ pub(super) fn edge_times(node: &Node, id: &str) -> Fallible<EdgeTimes> {
     let model = &model_for(node, "")?.model;
     let edge = model.symbols().find(id);
     Ok(EdgeTimes {
-        timed_trips: Times::new(&model).timed_visits(edge),
-        seconds: Times::new(&model).seconds(edge).map(to_a_tenth),
-        seconds_by_hour: Timer::new(&model, None).by_hour(edge).into_iter().flatten().map(to_a_tenth).collect(),
+        timed_trips: Times::new(model).timed_visits(edge),
+        seconds: Times::new(model).seconds(edge).map(to_a_tenth),
+        seconds_by_hour: Timer::new(model, None).by_hour(edge).into_iter().flatten().map(to_a_tenth).collect(),
     })
 }
 
@@ -86,6 +86,6 @@ pub(super) fn approaches(node: &Node, Approaches { starts, to, at }: Approaches)
         };
     let destination = Stop::both_ways(roads, snap(roads, to.lon_lat(), "the place")?);
     let ways = Matrix::new(model, roads, starts.into_iter().map(stops).collect(), 1).paths_to(&destination);
-    let mut timer = Timer::new(&model, Some(at));
-    Ok(ways.into_iter().map(|way| Some(Times::new(&model).to_place(timer.total(way?.stretches())?).seconds)).collect())
+    let mut timer = Timer::new(model, Some(at));
+    Ok(ways.into_iter().map(|way| Some(Times::new(model).to_place(timer.total(way?.stretches())?).seconds)).collect())
 }

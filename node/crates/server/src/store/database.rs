@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cluster::{Change, Fallible, Space};
-use fjall::{Keyspace, KeyspaceCreateOptions, PersistMode};
+use fjall::{CompressionType, Keyspace, KeyspaceCreateOptions, PersistMode};
 use protocol::Refusal;
 
 /// Also bounds the journal that a restart replays.
@@ -30,6 +30,8 @@ pub fn failed(error: impl Into<fjall::Error>) -> Refusal {
 impl Database {
     pub fn open(path: &Path) -> Fallible<Self> {
         let builder = fjall::Database::builder(path).worker_threads(1).max_journaling_size(JOURNAL_BYTES);
+        // What is stored is packed already.
+        let builder = builder.journal_compression(CompressionType::None);
         let database = builder.max_cached_files(Some(OPEN_FILES)).open().map_err(failed)?;
         let options = || KeyspaceCreateOptions::default().max_memtable_size(MEMTABLE_BYTES);
         let spaces: fjall::Result<_> =
@@ -77,6 +79,11 @@ impl Database {
             }
         }
         batch.commit().map_err(failed)
+    }
+
+    /// Has what waits in memory written to tables.
+    pub fn flush(&self) -> Fallible<()> {
+        self.spaces.iter().try_for_each(|keyspace| keyspace.rotate_memtable().map(drop)).map_err(failed)
     }
 
     pub fn cached_bytes(&self) -> u64 {

@@ -136,6 +136,8 @@ impl Disk for Engine {
     }
 
     fn save_snapshot(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        // A snapshot follows a large change, after which the node may rest for long.
+        self.with(Database::flush).map_err(io::Error::other)?;
         snapshot::save(&self.snapshot_path(), write)
     }
 
