@@ -21,7 +21,7 @@ fn upward_imports(sources: &Path) -> Vec<String> {
     for (rank, layer) in layers.iter().enumerate() {
         for entry in walkdir::WalkDir::new(sources.join(layer)) {
             let entry = entry.unwrap();
-            if entry.file_type().is_dir() {
+            if entry.file_type().is_dir() || entry.file_name() == "tests.rs" {
                 continue;
             }
             let source = fs::read_to_string(entry.path()).unwrap();

@@ -85,3 +85,9 @@ fn three_nodes_of_format_2_open_whole() {
     let lab = three_nodes_open_whole("store-2-three-nodes");
     assert_eq!(lab.figures(0, "repaired_bytes"), [0; 3]);
 }
+
+#[test]
+fn three_nodes_of_format_3_open_whole() {
+    let lab = three_nodes_open_whole("store-3-three-nodes");
+    assert_eq!(lab.get(0, "/v1/status")["order"], 3);
+}

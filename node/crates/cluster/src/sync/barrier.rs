@@ -9,7 +9,7 @@ use super::census::{Census, note_peer_disk, reachable};
 use super::write::Written;
 use crate::records::Fallible;
 use crate::records::view::key;
-use crate::runtime::call::call_all;
+use crate::runtime::call::{call, call_all};
 use crate::runtime::replica::Replica;
 
 /// A barrier gives up when it has met nothing but failures for so long.
@@ -98,12 +98,21 @@ fn attempt(replica: &Replica, steps: &[Step]) -> Fallible<Halted> {
                 Err(cause @ Refusal::OutOfMemory { .. }) => _ = halted.0.insert(node, cause),
                 Err(refusal) => {
                     note_peer_disk(replica, &node, &refusal);
+                    if !matches!(step, Step::Repair) && is_behind(&refusal) {
+                        // That may take longer than a barrier's patience with failures.
+                        _ = call::<Done>(replica, &node, Request::Finish(Stage::Repair));
+                    }
                     return Err(refusal);
                 }
             }
         }
     }
     if replica.presence.load().epoch == presence.epoch { Ok(halted) } else { Err(Refusal::OtherRing) }
+}
+
+/// Whether a node that refuses so may only lack rows or files.
+fn is_behind(refusal: &Refusal) -> bool {
+    matches!(refusal, Refusal::CatchingUp { .. } | Refusal::TooFewUp { .. } | Refusal::RoadsNotFetched)
 }
 
 fn requests(replica: &Replica, census: &Census, step: Step) -> Fallible<Vec<(NodeId, Request)>> {

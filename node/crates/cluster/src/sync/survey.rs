@@ -7,7 +7,13 @@ use crate::runtime::replica::Replica;
 /// Whether it answers for all of its share under a ring, and has compared itself with everyone who is up now.
 pub(crate) fn is_caught_up(replica: &Replica, ring: RingId) -> bool {
     let presence = replica.presence.load();
-    presence.ring == ring && presence.is_repaired && replica.is_serving() && replica.view.load().ring.id() == ring
+    let view = replica.view.load();
+    // One that has no room for a model must not hold up a change of members, which may be the cure.
+    let has_all_that_it_can = replica.out_of_memory().is_some() && replica.synced().covers(&view.share);
+    presence.ring == ring
+        && presence.is_repaired
+        && (replica.is_serving() || has_all_that_it_can)
+        && view.ring.id() == ring
 }
 
 pub(crate) fn survey(replica: &Replica) -> Survey {

@@ -31,6 +31,7 @@ pub(super) enum ToAnnouncer {
     },
     /// From another node.
     Heard(Vec<Arc<Sighting>>),
+    Brief(NodeId),
     DropErased,
 }
 
@@ -135,6 +136,10 @@ impl Handler<ToAnnouncer> for Announcer {
                 }
             }
             ToAnnouncer::Heard(sightings) => self.show(sightings),
+            ToAnnouncer::Brief(peer) => {
+                let everything: Vec<_> = self.board.read().all().cloned().collect();
+                self.tell(&[&peer], Question::Sightings, &everything);
+            }
             ToAnnouncer::DropErased => {
                 let view = self.replica.view();
                 self.board.write().retain(|seen| !is_erased(&view, seen));

@@ -30,32 +30,57 @@ async fn fetch(node: &Arc<Node>, peer: &NodeId) -> Fallible<bool> {
     Ok(was_whole)
 }
 
-/// The board is whole once it has one that is whole, or those of all members that are up.
-pub async fn stay_whole(node: Arc<Node>) {
-    let mut fetched = BTreeSet::<NodeId>::new();
-    let mut epoch = None;
-    loop {
-        let view = node.replica.view();
-        let presence = node.replica.presence();
-        let others: BTreeSet<&NodeId> =
-            view.present().filter(|id| presence.up.contains(*id) && *id != node.replica.id()).collect();
-        let is_same_epoch = epoch.replace(presence.sync_epoch) == Some(presence.sync_epoch);
-        fetched.retain(|peer| is_same_epoch && others.contains(peer));
-        let unfetched = others.iter().filter(|peer| !fetched.contains(**peer));
-        let mut fetches: FuturesUnordered<_> = unfetched.map(async |&peer| (peer, fetch(&node, peer).await)).collect();
-        while let Some((peer, outcome)) = fetches.next().await {
-            if let Ok(was_whole) = outcome {
-                fetched.insert(peer.clone());
-                if was_whole {
-                    *node.live.whole_in_epoch.lock() = epoch;
-                }
+/// The other members that are up.
+fn peers(node: &Node) -> BTreeSet<NodeId> {
+    let presence = node.replica.presence();
+    let view = node.replica.view();
+    view.present().filter(|id| presence.up.contains(*id) && *id != node.replica.id()).cloned().collect()
+}
+
+/// Of one sync epoch, and one set of peers.
+async fn catch_up(node: &Arc<Node>, epoch: u64, peers: &BTreeSet<NodeId>, fetched: &mut BTreeSet<NodeId>) {
+    let mark_whole = || *node.live.whole_in_epoch.lock() = Some(epoch);
+    let unfetched: Vec<NodeId> = peers.difference(fetched).cloned().collect();
+    let mut fetches: FuturesUnordered<_> = unfetched.iter().map(async |peer| (peer, fetch(node, peer).await)).collect();
+    while let Some((peer, outcome)) = fetches.next().await {
+        if let Ok(was_whole) = outcome {
+            fetched.insert(peer.clone());
+            if was_whole {
+                mark_whole();
             }
         }
-        if !presence.has_majority(&view) {
-            *node.live.whole_in_epoch.lock() = None;
-        } else if fetched.len() == others.len() {
-            *node.live.whole_in_epoch.lock() = epoch;
+    }
+    if !node.replica.presence().has_majority(&node.replica.view()) {
+        *node.live.whole_in_epoch.lock() = None;
+    } else if fetched.len() == peers.len() {
+        mark_whole();
+    }
+    tokio::time::sleep(PERIOD).await;
+}
+
+/// The board is whole once it has one that is whole, or those of all members that are up.
+pub async fn stay_whole(node: Arc<Node>) {
+    let mut fetched = BTreeSet::new();
+    let mut last_epoch = None;
+    let mut last_peers = BTreeSet::new();
+    loop {
+        let epoch = node.replica.presence().sync_epoch;
+        let now_up = peers(&node);
+        // This node has told them nothing so far, and they may not know that.
+        for newcomer in now_up.difference(&last_peers) {
+            node.live.ask(ToAnnouncer::Brief(newcomer.clone())).await;
         }
-        tokio::time::sleep(PERIOD).await;
+        let is_same_epoch = last_epoch.replace(epoch) == Some(epoch);
+        fetched.retain(|peer| is_same_epoch && now_up.contains(peer));
+        let changes = async {
+            while node.replica.presence().sync_epoch == epoch && peers(&node) == now_up {
+                tokio::time::sleep(PERIOD).await;
+            }
+        };
+        tokio::select! {
+            () = catch_up(&node, epoch, &now_up, &mut fetched) => {}
+            () = changes => {}
+        }
+        last_peers = now_up;
     }
 }

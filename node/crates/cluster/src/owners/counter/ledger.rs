@@ -6,8 +6,9 @@ use std::sync::Arc;
 use protocol::{Digest, NodeId, PartitionSet, Row, RowKey, Scope};
 
 use super::copies::BatchCopies;
+use super::halt::is_memory_full;
 use super::snapshot;
-use super::tally::{Tally, is_memory_full};
+use super::tally::Tally;
 use crate::records::Fallible;
 use crate::records::batch::Batch;
 use crate::records::maps::Maps;

@@ -8,7 +8,8 @@ use protocol::{Digest, Refusal, RowKey, Scope, encode};
 use serde::{Deserialize, Serialize};
 
 use super::copies::BatchCopies;
-use super::tally::{Tally, is_memory_full, layout};
+use super::halt::is_memory_full;
+use super::tally::{Tally, layout};
 use crate::records::Fallible;
 use crate::records::batch::Batch;
 use crate::records::maps::Maps;

@@ -3,6 +3,7 @@
 use ppm::{ModelBuilder, Shape, Symbols};
 use protocol::{Digest, PartitionSet, VehicleId};
 
+use super::halt::is_memory_full;
 use super::trips::TripReader;
 use crate::records::batch::{Batch, Line};
 use crate::records::maps::{Countable, Maps};
@@ -24,14 +25,6 @@ pub(super) struct Tally {
 
 pub(super) fn layout(shape: Shape, maps: &Maps) -> Digest {
     maps.map_and_rules().then(shape.order as u64).then(shape.paper.into())
-}
-
-pub(super) fn is_memory_full(replica: &Replica) -> bool {
-    let is_full = || replica.options.memory_limit.is_some_and(|limit| replica.world.resident_bytes() >= limit);
-    is_full() && {
-        replica.world.release_memory();
-        is_full()
-    }
 }
 
 impl Tally {

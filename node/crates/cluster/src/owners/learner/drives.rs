@@ -22,7 +22,7 @@ const MOST_NODES: usize = 12;
 #[cfg(test)]
 pub(super) const POISONED_START: i64 = 1_600_000_000_000;
 
-/// For work on one vehicle's input that changes nothing. Any leader in turn would meet the same fault, and end.
+/// For work on one vehicle's input that stores nothing. Any leader in turn would meet the same fault, and end.
 pub(super) fn unless_it_panics<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }

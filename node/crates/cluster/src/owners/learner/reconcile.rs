@@ -10,6 +10,7 @@ use roads::Roads;
 use traces::{Activity, Fix, GivenTrip, Trip};
 
 use super::agenda::OpenTrip;
+use super::drives::unless_it_panics;
 use super::seal;
 use crate::records::batch::{Batch, Line};
 use crate::records::maps::Maps;
@@ -88,10 +89,9 @@ pub(super) fn compare<'a>(sources: &'a Sources, extent: &'a Extent) -> Fallible<
         reconciled: Reconciled::default(),
     };
     for &changed in &extent.changed {
-        match extent.goes_on_from {
-            Some(trip) if reconciler.just_goes_on(trip, changed)? => {}
-            Some(trip) => reconciler.check_drives(changed.joined(trip.to_check()))?,
-            None => reconciler.check_drives(changed)?,
+        match unless_it_panics(|| reconciler.check_change(changed)) {
+            Some(outcome) => outcome?,
+            None => reconciler.reconciled.set_aside = Some(changed.first),
         }
     }
     for &bucket in &extent.buckets {
@@ -160,6 +160,11 @@ impl Reconciler<'_> {
         let is_recent = times.last > *recent_after && Some(times.last) >= catalog.last_fix_time(vehicle, Time::NEVER);
         let is_arriving = frontier.is_some_and(|frontier| times.contains(frontier));
         (is_recent || is_arriving) && catalog.holding(vehicle).is_some_and(|holding| holding.is_live)
+    }
+
+    fn check_change(&mut self, changed: Span) -> Fallible<()> {
+        let Some(trip) = self.extent.goes_on_from else { return self.check_drives(changed) };
+        if self.just_goes_on(trip, changed)? { Ok(()) } else { self.check_drives(changed.joined(trip.to_check())) }
     }
 
     /// Whether new fixes only make an open drive longer. Nothing is then to be learned, however long the drive is.
