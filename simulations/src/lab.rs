@@ -67,6 +67,8 @@ pub struct State {
     /// Calls over a slow link or to a slow disk, and how many waits for such calls lie beneath the present step.
     pub held: Vec<HeldCall>,
     pub waits: usize,
+    /// The uptime at which every sickness ends, so that a wait for a sick node fails its check and does not last for ever.
+    pub cure: Option<Duration>,
     /// A hash of every message, to show that a seed replays exactly.
     pub trace: u64,
     /// How many exchanges are waiting beneath the present step.
@@ -85,6 +87,7 @@ impl Lab {
             in_flight: Vec::new(),
             held: Vec::new(),
             waits: 0,
+            cure: None,
             trace: 0,
             depth: 0,
         };

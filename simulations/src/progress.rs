@@ -27,10 +27,13 @@ pub fn check(lab: &Arc<Lab>, story: &Story) -> Result<bool> {
     let [sick, healthy] = [place, place + 1].map(|place| running[place % running.len()]);
     let sickness = Sickness::ALL[lab.below(Sickness::ALL.len())];
     slow::set_sickness(lab, sick, Some(sickness));
+    let cure = lab.uptime() + 3 * LONGEST_WAIT;
+    lab.state.lock().cure = Some(cure);
     let mut outcome = dispatch(lab, story, healthy).and_then(|()| write_and_wait(lab, story, healthy, LONGEST_WRITE));
     if sickness != Sickness::HungLink {
         outcome = outcome.and_then(|()| write_and_wait(lab, story, sick, LONGEST_WAIT).context("at the sick node"));
     }
+    lab.state.lock().cure = None;
     lab.mend(sick);
     outcome.map(|()| true).with_context(|| format!("with a {sickness:?} on machine {sick}"))
 }

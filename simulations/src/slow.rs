@@ -56,7 +56,10 @@ pub fn set_sickness(lab: &Lab, machine: usize, sickness: Option<Sickness>) {
 }
 
 pub fn update_disks(lab: &Lab) {
-    let state = lab.state.lock();
+    let mut state = lab.state.lock();
+    if state.cure.is_some_and(|cure| state.uptime > cure) {
+        state.machines.iter_mut().for_each(|machine| machine.sickness = None);
+    }
     for machine in &state.machines {
         let sick_for = machine.sickness.map_or(Duration::ZERO, |(_, since)| state.uptime - since);
         let is_syncing = sick_for.as_millis() % (SLOW_SYNC + BETWEEN_SYNCS).as_millis() < SLOW_SYNC.as_millis();
