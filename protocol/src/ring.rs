@@ -118,6 +118,18 @@ impl Ring {
         })
     }
 
+    /// Those of them for which that also holds once the pending changes are done. The others may have finished those
+    /// without a minority, which must therefore ask this.
+    pub fn readable_hereafter(&self, agree: impl Fn(&NodeId) -> bool) -> PartitionSet {
+        let agrees = self.ask_each(&agree);
+        let in_new_ring = PartitionSet::matching(|partition| {
+            let new = self.without(partition, MemberState::Leaving).take(self.copies.new);
+            let (yes, all) = tally(new, |member| agrees[member]);
+            2 * yes >= all
+        });
+        in_new_ring.and(&self.readable(agree))
+    }
+
     fn ask_each(&self, agree: impl Fn(&NodeId) -> bool) -> Vec<bool> {
         self.members.iter().map(|(id, _)| agree(id)).collect()
     }
@@ -188,5 +200,14 @@ mod tests {
         let moving = during.share(&id(1)).iter().next().unwrap();
         assert!((0..2).all(|i| !during.can_write(moving, |node| *node == id(i))));
         assert!(during.can_write(moving, |_| true));
+    }
+
+    #[test]
+    fn one_of_two_has_every_write_only_until_a_third_has_joined() {
+        let states = [("a", MemberState::Active), ("b", MemberState::Active), ("c", MemberState::Joining)];
+        let ring = Ring::new(&states.map(|(id, state)| (NodeId::from(id), state)), Copies { old: 3, new: 3 });
+        assert!(ring.readable(|id| &**id == "a") == PartitionSet::ALL);
+        assert!(ring.readable_hereafter(|id| &**id == "a").is_empty());
+        assert!(ring.readable_hereafter(|id| &**id != "b") == PartitionSet::ALL);
     }
 }

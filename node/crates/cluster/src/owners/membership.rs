@@ -76,11 +76,12 @@ impl Membership {
         let is_working = |id: &NodeId| presence.is_working(id);
         // With no other member, nothing can be written that this node would miss, even while its disk has failed.
         let is_alone = view.present().all(|id| id == replica.id());
-        let readable = view.ring.readable(|id| is_alone || is_working(id));
+        let can_read = |id: &NodeId| is_alone || is_working(id);
+        let is_minority = view.is_minority(is_working);
+        let readable = if is_minority { view.ring.readable_hereafter(can_read) } else { view.ring.readable(can_read) };
         let writable = if view.formed { view.ring.writable(is_working) } else { PartitionSet::NONE };
         let led = view.ring.leaders(is_working).remove(replica.id()).unwrap_or_default();
         // The other side of a split may go on learning trips, and those may cross any edge.
-        let is_minority = 2 * view.present().filter(|id| is_working(id)).count() < view.present().count();
         let is_cut_off = is_minority && readable != PartitionSet::ALL && replica.keeps(Safeguard::CatchingUp);
         for (partition, access) in Partition::all().zip(&mut self.access) {
             let stays_synced = *access == Access::Serving && readable.contains(partition) && !may_have_missed_writes;

@@ -163,6 +163,14 @@ impl View {
         self.members.iter().filter(|(_, member)| member.state != MemberState::Left).map(|(id, _)| id)
     }
 
+    /// Whether the members that are not `heard` may go on alone: they are most of all, or most of those that have joined,
+    /// who can take in others.
+    pub(crate) fn is_minority(&self, heard: impl Fn(&NodeId) -> bool) -> bool {
+        let joined = self.present().filter(|id| self.state(id) != Some(MemberState::Joining));
+        let are_few = |members: Vec<&NodeId>| 2 * members.iter().filter(|id| heard(id)).count() < members.len();
+        are_few(self.present().collect()) || are_few(joined.collect())
+    }
+
     pub fn state(&self, node: &NodeId) -> Option<MemberState> {
         self.members.get(node).map(|member| member.state)
     }

@@ -1,7 +1,7 @@
 //! What every working member has, asked at the start of a repair, a count or an operator's command.
 //! Taking a census also spreads the cluster table.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,8 +30,8 @@ pub(crate) struct Census {
     pub surveys: BTreeMap<NodeId, Survey>,
     /// Why some working member is not among them.
     pub gap: Option<Refusal>,
-    /// How many answered at all.
-    answers: usize,
+    /// Those who answered at all.
+    answered: BTreeSet<NodeId>,
 }
 
 impl Census {
@@ -57,7 +57,7 @@ impl Census {
         let presence = replica.presence();
         let view = replica.view();
         let mut has_news = presence.ring != view.ring.id();
-        let mut census = Self { view, presence, surveys: BTreeMap::new(), gap: None, answers: 0 };
+        let mut census = Self { view, presence, surveys: BTreeMap::new(), gap: None, answered: BTreeSet::new() };
         let asked = reachable(replica).into_iter().map(|node| (node, Request::Survey));
         for (node, survey) in call_all::<Survey>(replica, asked) {
             let survey = match survey {
@@ -69,7 +69,7 @@ impl Census {
                     continue;
                 }
             };
-            census.answers += 1;
+            census.answered.insert(node.clone());
             if node != *replica.id() && census.presence.stepped_down.get(&node) != survey.stepped_down.as_ref() {
                 let failure = survey.stepped_down.clone();
                 replica.mail.membership.post(ToMembership::PeerDisk { node: node.clone(), failure });
@@ -96,7 +96,18 @@ impl Census {
 
     /// The partitions of which those who answered have every acknowledged write between them.
     pub fn covered(&self) -> PartitionSet {
-        if self.view.formed { self.view.ring.readable(|id| self.surveys.contains_key(id)) } else { PartitionSet::NONE }
+        let has_answered = |id: &NodeId| self.surveys.contains_key(id);
+        if !self.view.formed {
+            PartitionSet::NONE
+        } else if self.is_minority() {
+            self.view.ring.readable_hereafter(has_answered)
+        } else {
+            self.view.ring.readable(has_answered)
+        }
+    }
+
+    fn is_minority(&self) -> bool {
+        self.view.is_minority(|id| self.answered.contains(id))
     }
 
     pub fn is_caught_up(&self, node: &NodeId) -> bool {
@@ -129,10 +140,8 @@ impl Census {
     }
 
     /// Whether most members gave no answer, whatever the failure detector says. They may be going on without it.
-    /// Joiners count here, since nothing settles without a majority of the ring that includes them.
     pub fn is_cut_off(&self, replica: &Replica) -> bool {
-        let is_minority = 2 * self.answers < self.view.present().count();
-        is_minority && self.covered() != PartitionSet::ALL && replica.keeps(Safeguard::CatchingUp)
+        self.is_minority() && self.covered() != PartitionSet::ALL && replica.keeps(Safeguard::CatchingUp)
     }
 
     pub fn settlement(&self) -> Settlement {
