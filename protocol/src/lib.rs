@@ -18,7 +18,7 @@ pub use codec::{DecodeError, MAX_FRAME, decode, decode_reply, encode, encode_rep
 pub use hash::{Digest, content_id, digest, key_hash, mix};
 pub use ids::{NodeId, VehicleId};
 pub use partition::{PARTITIONS, Partition, PartitionSet};
-pub use query::{Answer, Bound, History, Matched, Method, Question};
+pub use query::{Answer, Bound, History, Matched, Method, Prefer, Question};
 pub use refusal::Refusal;
 pub use replication::{Done, Greeting, Origin, Reply, Request, Scope, Stage, Summaries, SummaryWish};
 pub use report::{Account, Amount, Backlog, Digests, Memory, Report, Settlement, Survey};

@@ -18,6 +18,16 @@ pub enum Method {
     Frequency(usize),
 }
 
+/// Which way to a known destination is wanted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Prefer {
+    /// The one that drivers take.
+    #[default]
+    Likeliest,
+    Fastest,
+}
+
 /// A checked query.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct History {
@@ -28,6 +38,9 @@ pub struct History {
     pub at: Option<i64>,
     pub occupied: Option<bool>,
     pub to: Option<Bound>,
+    pub prefer: Prefer,
+    /// The `[lon, lat]` of the vehicle's last fix, if that is known.
+    pub position: Option<[f64; 2]>,
     pub method: Method,
     pub top: usize,
     pub geometry: bool,

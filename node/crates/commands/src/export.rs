@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use serde::Serialize;
 
 use client::remote::{Client, Remote};
 use server::export::FileFormat;
-use server::http::ExportParameters;
+use server::http::{ExportParameters, SpeedParameters};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -19,12 +20,28 @@ pub enum Command {
     Trips(Args),
     /// Every edge, with its geometry, count and learned times
     Edges(Args),
+    /// Learned speeds between OSM nodes, for osrm-customize --segment-speed-file
+    Speeds(SpeedArgs),
 }
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     parameters: ExportParameters,
+    #[command(flatten)]
+    transfer: Transfer,
+}
+
+#[derive(clap::Args)]
+pub struct SpeedArgs {
+    #[command(flatten)]
+    parameters: SpeedParameters,
+    #[command(flatten)]
+    transfer: Transfer,
+}
+
+#[derive(clap::Args)]
+struct Transfer {
     /// The file appears only once it is whole [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -34,18 +51,25 @@ pub struct Args {
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        let (kind, Args { mut parameters, output, remote }) = match self {
+        let (kind, Args { mut parameters, transfer }) = match self {
             Self::Counts(remote) => return remote.client()?.patient().print("/v1/counts"),
+            Self::Speeds(SpeedArgs { parameters, transfer }) => return transfer.fetch("speeds", parameters),
             Self::Fixes(args) => ("fixes", args),
             Self::Trips(args) => ("trips", args),
             Self::Edges(args) => ("edges", args),
         };
-        if let (None, Some(extension)) = (parameters.format, output.as_deref().and_then(Path::extension)) {
+        if let (None, Some(extension)) = (parameters.format, transfer.output.as_deref().and_then(Path::extension)) {
             parameters.format = Some(format_of(&extension.to_string_lossy())?);
         }
+        transfer.fetch(kind, parameters)
+    }
+}
+
+impl Transfer {
+    fn fetch(self, kind: &str, parameters: impl Serialize) -> Result<()> {
         let route = format!("/v1/export/{kind}?{}", serde_urlencoded::to_string(parameters)?);
-        let client = remote.client()?.patient();
-        match output {
+        let client = self.remote.client()?.patient();
+        match self.output {
             Some(path) if path != Path::new("-") => save(&client, &route, &path),
             _ => client.print(&route),
         }

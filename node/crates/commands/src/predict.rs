@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use client::input::Reading;
 use client::output::{print, table};
 use client::remote::Remote;
-use server::query::MethodName;
+use server::query::{MethodName, PreferName};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +30,9 @@ pub struct Args {
     /// The destination, if it is known
     #[arg(long, value_name = "LAT,LON", allow_hyphen_values = true, value_parser = place)]
     to: Option<[f64; 2]>,
+    /// Which way to it [default: the node's setting]
+    #[arg(long, requires = "to")]
+    prefer: Option<PreferName>,
     /// The time at the end of the history, such as 2026-03-02T08:15 [default: the trace's last]
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
@@ -61,6 +64,9 @@ pub fn run(args: Args) -> Result<()> {
     if let Some([lat, lon]) = args.to {
         query["to_lat"] = lat.into();
         query["to_lon"] = lon.into();
+    }
+    if let Some(prefer) = args.prefer {
+        query["prefer"] = json!(prefer);
     }
     if let Some(at) = &args.at {
         let time = args.reading.clock()?.parse(at).map_err(|cause| anyhow!("--at {at}: {cause}"))?;

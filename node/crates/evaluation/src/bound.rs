@@ -66,7 +66,7 @@ fn answers(model: &Model, number: usize, trip: &Trip) -> Answers {
         let query = trip.query(at);
         Predictor::new(model).predict(&query, Method::Blend, &mut prediction);
         if prediction.evidence.is_fork() {
-            goal.steer(&query, &mut prediction);
+            goal.steer(&query, &goal.edges_from(trip.edges[at]), &mut prediction);
             prediction.top(model, 1, &mut best);
             forks.push(best.first().is_some_and(|first| first.0 == trip.edges[at + 1]));
         }

@@ -47,7 +47,7 @@ fn stretch(roads: &Roads, visits: &[Visit], from: &Anchor, to: &Anchor) -> Stret
         let edge = roads.edge(visit.edge);
         stretch.metres += metres;
         stretch.tunnel_metres += if edge.is_tunnel { metres } else { 0.0 };
-        stretch.least_seconds += metres / (SPEEDING * f32::from(edge.speed_limit) / 3.6 + SPEEDING_SLACK);
+        stretch.least_seconds += metres / (SPEEDING * f32::from(edge.lenient_limit) / 3.6 + SPEEDING_SLACK);
     }
     stretch
 }

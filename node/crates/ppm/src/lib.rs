@@ -7,7 +7,7 @@
 //! |---|---|
 //! | The next edge | [`Predictor`], and with a known destination [`Goal::steer`] |
 //! | The rest of the trip | [`Route::of_similar_trips`] and [`Endings`] |
-//! | The way to a place | [`Goal`] |
+//! | The way to a place, or between many | [`Planner`] and [`Goal`] |
 //! | How long it takes | [`Timer`] |
 
 // The folders are layers, in this order. Each imports only those above it, which tests/layers.rs checks.
@@ -48,10 +48,11 @@ pub use next::predict::{Prediction, Predictor};
 pub use protocol::Method;
 pub use routing::cost::Preference;
 pub use routing::goal::Goal;
-pub use routing::matrix::Matrix;
 pub use routing::path::{Path, Stop};
+pub use routing::planner::Planner;
 pub use routing::route::Route;
-pub use routing::search::likeliest_path;
+pub use routing::rules::Avoided;
+pub use routing::steady::{CostBasis, SteadyCosts};
 pub use routing::walk::Walk;
 pub use similar::endings::{Endings, Place};
 pub use similar::outcomes::SimilarTrips;

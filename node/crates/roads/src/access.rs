@@ -2,6 +2,7 @@
 //!
 //! What a car or a taxi may do at some time of the week counts as allowed, since a trace may show either doing it.
 
+use crate::marks::Usage;
 use crate::tags::{Direction, Tags};
 
 /// For each kind of vehicle, the modes that it belongs to, from the most specific. The first that is tagged decides.
@@ -23,6 +24,11 @@ const CLOSED: [&str; 12] = [
     "bicycle",
     "foot",
 ];
+
+/// The values that let in only those who have business there.
+const ENDS_ONLY: [&str; 5] = ["destination", "delivery", "customers", "residents", "permit"];
+/// The kinds of service road that lead only to a door or a parking space.
+const APPROACHES: [&str; 4] = ["driveway", "parking_aisle", "parking", "drive-through"];
 
 /// The barriers that stop a car unless their tags say otherwise. Any other, such as a gate, lets it through.
 const SOLID_BARRIERS: [&str; 16] = [
@@ -46,6 +52,10 @@ const SOLID_BARRIERS: [&str; 16] = [
 
 fn is_open(values: &str) -> bool {
     !values.split(';').all(|value| CLOSED.contains(&value.trim()))
+}
+
+fn lets_through(values: &str) -> bool {
+    values.split(';').map(str::trim).any(|value| !CLOSED.contains(&value) && !ENDS_ONLY.contains(&value))
 }
 
 /// A tag's key, in the parts that stand between its colons. Empty ones are left out.
@@ -98,6 +108,36 @@ impl<'a> Tags<'a> {
             [false, true] => Some(Direction::Backward),
             [false, false] => None,
         }
+    }
+
+    /// Whether a direction is open, but not to an ordinary car.
+    pub fn bars_cars(&self, is_forward: bool) -> bool {
+        const CAR_METRES: f32 = 1.9;
+        let widths = ["maxwidth", "width"].into_iter().filter_map(|key| self.get(key));
+        let is_narrow = widths
+            .filter_map(|text| text.trim_end_matches(['m', ' ']).parse().ok())
+            .any(|width: f32| width <= CAR_METRES);
+        is_narrow || self.may_drive(TAXI, is_forward) && !self.may_drive(CAR, is_forward)
+    }
+
+    /// For a way that is open in some direction.
+    pub fn usage(&self) -> Usage {
+        let service = self.get("service").unwrap_or_default();
+        let is_impassable = self.get("impassable") == Some("yes")
+            || ["smoothness", "status"].iter().any(|key| self.get(key) == Some("impassable"));
+        if is_impassable || service == "emergency_access" {
+            return Usage::Closed;
+        }
+        let may_pass = |modes: &&[&str]| {
+            let keys = modes.iter().copied().chain(["access"]).map(|mode| [mode, "", ""]);
+            self.ever(keys, lets_through, true)
+        };
+        if APPROACHES.contains(&service) || ![CAR, TAXI].iter().any(may_pass) { Usage::EndsOnly } else { Usage::Open }
+    }
+
+    /// For a node.
+    pub fn is_locked_gate(&self) -> bool {
+        self.get("barrier").is_some() && self.get("locked") == Some("yes")
     }
 
     /// For a node.
@@ -167,6 +207,22 @@ mod tests {
         ];
         for (tags, direction) in cases {
             assert_eq!(with_tags(tags, |tags| tags.direction()), direction, "{tags}");
+        }
+    }
+
+    #[test]
+    fn a_road_is_no_short_cut_unless_either_vehicle_may_pass_through() {
+        let cases = [
+            ("service=alley", Usage::Open),
+            ("motor_vehicle=destination", Usage::EndsOnly),
+            ("access=agricultural;customers", Usage::EndsOnly),
+            ("access=destination|taxi=yes", Usage::Open),
+            ("service=parking_aisle", Usage::EndsOnly),
+            ("service=emergency_access", Usage::Closed),
+            ("smoothness=impassable", Usage::Closed),
+        ];
+        for (tags, usage) in cases {
+            assert_eq!(with_tags(tags, |tags| tags.usage()), usage, "{tags}");
         }
     }
 

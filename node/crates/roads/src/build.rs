@@ -9,6 +9,8 @@ use foldhash::HashMap;
 use crate::extract::Details;
 use crate::graph::EdgeKey;
 use crate::grid::Grid;
+use crate::marks::Marks;
+use crate::speeds::HIGHEST_LIMIT;
 use crate::{Bounds, Direction, Edge, EdgeIndex, Extract, Lanes, Plane, Restriction, Roads, Turn, Way, through};
 
 /// Headings are taken over this many metres, so that a kink at a junction is no turn.
@@ -17,11 +19,13 @@ const HEADING_METRES: f32 = 12.0;
 struct Draft {
     key: EdgeKey,
     way: i64,
+    bars_cars: bool,
     edge: Edge,
 }
 
 impl Roads {
     pub fn new(extract: &Extract) -> Self {
+        let marks = extract.marks.clone().unwrap_or_default();
         let mut roads = Self {
             keys: Vec::new(),
             edges: Vec::new(),
@@ -33,15 +37,19 @@ impl Roads {
             bounds: Bounds::around(extract.nodes.iter().map(|(_, point)| *point)),
             grid: Grid::default(),
             lanes: Lanes::default(),
-            has_details: extract.details.is_some(),
+            has_marks: extract.marks.is_some(),
+            barring_cars: Vec::new(),
+            locked_gates: marks.locked_gates.clone(),
             numbering: 0,
             forks: OnceLock::new(),
-            links: OnceLock::new(),
+            turn_graph: OnceLock::new(),
+            parts: OnceLock::new(),
             tree: OnceLock::new(),
         };
         let details = extract.details.clone().unwrap_or_default();
-        let drafts = with_distinct_keys(roads.cut(extract, &details));
+        let drafts = with_distinct_keys(roads.cut(extract, &details, &marks));
         let ways: Vec<i64> = drafts.iter().map(|draft| draft.way).collect();
+        roads.barring_cars = (0..).zip(&drafts).filter(|(_, draft)| draft.bars_cars).map(|(edge, _)| edge).collect();
         (roads.keys, roads.edges) = drafts.into_iter().map(|draft| (draft.key, draft.edge)).unzip();
         roads.numbering = BuildHasherDefault::<DefaultHasher>::new().hash_one(&roads.keys);
         roads.pair_twins();
@@ -51,7 +59,7 @@ impl Roads {
         roads
     }
 
-    fn cut(&mut self, extract: &Extract, details: &Details) -> Vec<Draft> {
+    fn cut(&mut self, extract: &Extract, details: &Details, marks: &Marks) -> Vec<Draft> {
         let runs = present_runs(extract);
         let mut uses = vec![0u8; extract.nodes.len()];
         for &node in runs.iter().flat_map(|(_, run)| run.iter().chain([&run[0], &run[run.len() - 1]])) {
@@ -71,7 +79,7 @@ impl Roads {
             let mut start = 0;
             for end in (1..run.len()).filter(|&at| uses[run[at] as usize] > 1) {
                 let shape = self.add_shape(extract, &run[start..=end]);
-                drafts.extend(self.directions(way, name, shape, details.tunnels.binary_search(&way.id).is_ok()));
+                drafts.extend(self.directions(way, name, shape, details, marks));
                 start = end;
             }
         }
@@ -91,17 +99,33 @@ impl Roads {
         start..self.nodes.len() as u32
     }
 
-    fn directions(&self, way: &Way, name: u32, shape: Range<u32>, is_tunnel: bool) -> impl Iterator<Item = Draft> {
+    fn directions(
+        &self,
+        way: &Way,
+        name: u32,
+        shape: Range<u32>,
+        details: &Details,
+        marks: &Marks,
+    ) -> impl Iterator<Item = Draft> {
+        let is_tunnel = details.tunnels.binary_search(&way.id).is_ok();
+        let has_locked_gate = shape.clone().any(|at| self.is_locked_gate(self.nodes[at as usize]));
+        let marks = marks.of(way);
+        let usual_speed = if marks.is_link { way.class.usual_link_speed() } else { way.class.usual_speed() };
         let allowed = [(false, Direction::Backward), (true, Direction::Forward)];
         allowed.into_iter().filter(|(_, barred_by)| way.direction != *barred_by).map(move |(backward, _)| {
             let (low, high) = (shape.start as usize, shape.end as usize - 1);
             let (first, second, last) = if backward { (high, high - 1, low) } else { (low, low + 1, high) };
+            let stated = marks.speed_limits[usize::from(backward)];
             let edge = Edge {
                 length: self.offsets[high],
                 end: self.points[last],
                 twin: None,
                 class: way.class,
-                speed_limit: way.speed_limit.unwrap_or(way.class.usual_speed()).max(1),
+                speed_limit: stated.unwrap_or(usual_speed).clamp(1, HIGHEST_LIMIT),
+                lenient_limit: stated.unwrap_or(way.class.usual_speed()).max(1),
+                usage: marks.usage,
+                is_toll: marks.is_toll,
+                has_locked_gate,
                 is_tunnel,
                 backward,
                 name,
@@ -109,7 +133,12 @@ impl Roads {
                 turns: 0..0,
             };
             let second = if second == last { 0 } else { self.nodes[second] };
-            Draft { key: [self.nodes[first], second, self.nodes[last]], way: way.id, edge }
+            Draft {
+                key: [self.nodes[first], second, self.nodes[last]],
+                way: way.id,
+                bars_cars: marks.bars_cars[usize::from(backward)],
+                edge,
+            }
         })
     }
 

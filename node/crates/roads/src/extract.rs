@@ -7,11 +7,12 @@ use std::path::Path;
 use flate2::bufread::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 
+use crate::marks::{Marks, WayMarks};
 use crate::tags::Tags;
 use crate::{Class, Direction, Point, pbf, xml};
 
-/// Each begins a stored form. The first is of an extract with no [`Details`].
-const MAGICS: [&[u8]; 2] = [b"wayahead roads 1\n", b"wayahead roads 2\n"];
+/// Each begins a stored form. The second adds [`Details`], and the third [`Marks`].
+const MAGICS: [&[u8]; 3] = [b"wayahead roads 1\n", b"wayahead roads 2\n", b"wayahead roads 3\n"];
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 
 #[derive(Debug, thiserror::Error)]
@@ -71,6 +72,9 @@ pub struct Extract {
     /// None for a map that was read by the first release's rules.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Details>,
+    /// None for a map that was stored in one of the first two forms.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub marks: Option<Marks>,
 }
 
 /// A relation's member: its role, whether it is a node, and its id.
@@ -84,6 +88,7 @@ impl Extract {
             Self::parse(path).map_err(|cause| RoadsError::Unreadable { path: name.clone(), cause: cause.to_string() });
         let mut extract = parsed?.tidied();
         extract.details.get_or_insert_default();
+        extract.marks.get_or_insert_default();
         if extract.ways.is_empty() {
             return Err(RoadsError::NoRoads(name));
         }
@@ -122,6 +127,11 @@ impl Extract {
             tunnels.sort_unstable();
             restrictions.sort();
         }
+        if let Some(Marks { ways, locked_gates }) = &mut self.marks {
+            locked_gates.retain(known);
+            locked_gates.sort_unstable();
+            ways.sort_unstable();
+        }
         self
     }
 
@@ -129,7 +139,12 @@ impl Extract {
         let Some(class) = tags.class() else { return };
         let Some(direction) = tags.direction() else { return };
         let name = tags.name().to_owned();
-        self.ways.push(Way { id, nodes: nodes.collect(), name, class, direction, speed_limit: tags.speed_limit() });
+        let way = Way { id, nodes: nodes.collect(), name, class, direction, speed_limit: tags.speed_limit() };
+        let marks = WayMarks::read(id, tags);
+        if marks != WayMarks::plain(&way) {
+            self.marks.get_or_insert_default().ways.push(marks);
+        }
+        self.ways.push(way);
         if tags.is_tunnel() {
             self.details.get_or_insert_default().tunnels.push(id);
         }
@@ -138,6 +153,8 @@ impl Extract {
     pub(crate) fn add_node_tags(&mut self, id: i64, tags: &Tags) {
         if tags.is_barrier() {
             self.details.get_or_insert_default().barriers.push(id);
+        } else if tags.is_locked_gate() {
+            self.marks.get_or_insert_default().locked_gates.push(id);
         }
     }
 
@@ -160,11 +177,9 @@ impl Extract {
     /// The stored form. Its fields are positional, so any change to them needs another of the [`MAGICS`].
     pub fn to_bytes(&self) -> Vec<u8> {
         let plain = rmp_serde::to_vec(self).expect("plain data always serialises into memory");
-        [
-            MAGICS[usize::from(self.details.is_some())],
-            &zstd::bulk::compress(&plain, 3).expect("compressing into memory cannot fail"),
-        ]
-        .concat()
+        let form = usize::from(self.details.is_some()) + usize::from(self.marks.is_some());
+        let packed = zstd::bulk::compress(&plain, 3).expect("compressing into memory cannot fail");
+        [MAGICS[form], &packed].concat()
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, RoadsError> {

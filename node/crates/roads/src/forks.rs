@@ -84,6 +84,13 @@ impl Forks {
         steps
     }
 
+    /// Reads what [`Self::pack`] wrote, an edge at a time. None if the map has no edge `first`.
+    #[inline]
+    pub fn follow<'a>(&'a self, first: EdgeIndex, bytes: &'a [u8]) -> Option<Follower<'a>> {
+        let link = *self.by_edge.get(first as usize)?;
+        Some(Follower { by_turn: &self.by_turn, bytes, link, read_bits: 0, refill_at: 0, waiting: 0 })
+    }
+
     /// Fills `rest` with the edges after `first`, each through `convert`. Says how many bytes that read; none if they
     /// are no such drive.
     #[inline]
@@ -94,30 +101,48 @@ impl Forks {
         rest: &mut [T],
         convert: impl Fn(EdgeIndex) -> T,
     ) -> Option<usize> {
-        const MOST_BITS: usize = 16;
-        let mut link = *self.by_edge.get(first as usize)?;
-        let mut read_bits = 0;
-        let mut waiting = 0;
-        let mut refill_at = 0;
+        let mut follower = self.follow(first, bytes)?;
         for slot in rest {
-            if read_bits >= refill_at {
-                waiting = word_at(bytes, read_bits / 8) >> (read_bits % 8);
-                refill_at = read_bits + 56 - MOST_BITS;
-            }
-            let turn = waiting as u32 & ((1 << link.bits) - 1);
-            if turn >= link.turns.into() {
-                return None;
-            }
-            waiting >>= link.bits;
-            read_bits += usize::from(link.bits);
-            link = self.by_turn[(link.first_turn + turn) as usize];
-            *slot = convert(link.edge);
+            *slot = convert(follower.step()?);
         }
-        Some(read_bits.div_ceil(8)).filter(|&read| read <= bytes.len())
+        Some(follower.bytes_read()).filter(|&read| read <= bytes.len())
     }
 
     pub(crate) fn bytes(&self) -> usize {
         size_of_val(&self.by_edge[..]) + size_of_val(&self.by_turn[..])
+    }
+}
+
+pub struct Follower<'a> {
+    by_turn: &'a [Link],
+    bytes: &'a [u8],
+    link: Link,
+    read_bits: usize,
+    refill_at: usize,
+    waiting: u64,
+}
+
+impl Follower<'_> {
+    /// The next edge; none if the map has no such turn.
+    #[inline]
+    pub fn step(&mut self) -> Option<EdgeIndex> {
+        const MOST_BITS: usize = 16;
+        if self.read_bits >= self.refill_at {
+            self.waiting = word_at(self.bytes, self.read_bits / 8) >> (self.read_bits % 8);
+            self.refill_at = self.read_bits + 56 - MOST_BITS;
+        }
+        let turn = self.waiting as u32 & ((1 << self.link.bits) - 1);
+        if turn >= self.link.turns.into() {
+            return None;
+        }
+        self.waiting >>= self.link.bits;
+        self.read_bits += usize::from(self.link.bits);
+        self.link = self.by_turn[(self.link.first_turn + turn) as usize];
+        Some(self.link.edge)
+    }
+
+    pub fn bytes_read(&self) -> usize {
+        self.read_bits.div_ceil(8)
     }
 }
 

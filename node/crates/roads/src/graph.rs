@@ -1,5 +1,7 @@
 //! The road graph, in flat arrays.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -9,8 +11,8 @@ use rstar::{AABB, RTree};
 use crate::forks::Forks;
 use crate::grid::{Grid, Snap};
 use crate::lanes::Lanes;
-use crate::links::Links;
-use crate::{Bounds, Class, Plane, Point};
+use crate::parts::Parts;
+use crate::{Bounds, Class, Plane, Point, TurnGraph, Usage};
 
 /// An edge's place in one [`Roads`]. Its id, from [`Roads::id`], is what lasts.
 pub type EdgeIndex = u32;
@@ -26,7 +28,12 @@ pub struct Edge {
     pub class: Class,
     /// In km/h.
     pub speed_limit: u8,
+    /// The same for judging a trace: a ramp that states none is as fast as its road.
+    pub lenient_limit: u8,
+    pub usage: Usage,
+    pub is_toll: bool,
     pub is_tunnel: bool,
+    pub(crate) has_locked_gate: bool,
     pub(crate) backward: bool,
     pub(crate) name: u32,
     pub(crate) shape: Range<u32>,
@@ -36,6 +43,11 @@ pub struct Edge {
 impl Edge {
     pub fn seconds_at_limit(&self) -> f32 {
         self.length * 3.6 / f32::from(self.speed_limit)
+    }
+
+    /// Whether a route may drive all of it.
+    pub fn is_passable(&self) -> bool {
+        self.usage != Usage::Closed && !self.has_locked_gate
     }
 }
 
@@ -67,10 +79,15 @@ pub struct Roads {
     pub(crate) bounds: Bounds,
     pub(crate) grid: Grid,
     pub(crate) lanes: Lanes,
-    pub(crate) has_details: bool,
+    pub(crate) has_marks: bool,
+    /// Sorted.
+    pub(crate) barring_cars: Vec<EdgeIndex>,
+    /// Sorted node ids.
+    pub(crate) locked_gates: Vec<i64>,
     pub(crate) numbering: u64,
     pub(crate) forks: OnceLock<Forks>,
-    pub(crate) links: OnceLock<Links>,
+    pub(crate) turn_graph: OnceLock<TurnGraph>,
+    pub(crate) parts: OnceLock<Parts>,
     pub(crate) tree: OnceLock<RTree<RoadBox>>,
 }
 
@@ -94,9 +111,25 @@ impl Roads {
         &self.lanes
     }
 
-    /// False for a map that was read by the first release's rules, and so lacks tunnels, barriers and some restrictions.
-    pub fn has_details(&self) -> bool {
-        self.has_details
+    /// False for a map that an earlier release read, and that so lacks tolls, locked gates and more.
+    pub fn has_marks(&self) -> bool {
+        self.has_marks
+    }
+
+    /// False for an edge that only taxis may drive, or that is said to be narrower than a car.
+    pub fn is_for_cars(&self, edge: EdgeIndex) -> bool {
+        self.edge(edge).usage != Usage::Closed && self.barring_cars.binary_search(&edge).is_err()
+    }
+
+    pub(crate) fn is_locked_gate(&self, node: i64) -> bool {
+        self.locked_gates.binary_search(&node).is_ok()
+    }
+
+    /// Whether a route may drive these metres of an edge. It may drive up to a gate, but not away from it.
+    pub fn may_drive(&self, edge: EdgeIndex, metres: Range<f32>) -> bool {
+        let is_in_the_way = |(node, _, offset)| metres.contains(&offset) && self.is_locked_gate(node);
+        self.edge(edge).is_passable()
+            || self.edge(edge).usage != Usage::Closed && !self.vertices(edge).any(is_in_the_way)
     }
 
     pub fn bounds(&self) -> Bounds {
@@ -136,16 +169,6 @@ impl Roads {
         &self.turns[start as usize..end as usize]
     }
 
-    /// The edges from which one can legally turn onto this.
-    pub fn before(&self, edge: EdgeIndex) -> &[EdgeIndex] {
-        self.links().before(edge)
-    }
-
-    /// Whether the edge is in the largest part of the map within which every edge can be reached from every other.
-    pub fn is_connected(&self, edge: EdgeIndex) -> bool {
-        self.links().is_in_main_part(edge)
-    }
-
     #[inline]
     pub fn forks(&self) -> &Forks {
         self.forks.get_or_init(|| Forks::new(self))
@@ -156,17 +179,18 @@ impl Roads {
         let graph = size_of_val(&self.keys[..]) + size_of_val(&self.edges[..]) + size_of_val(&self.turns[..]);
         let shapes = size_of_val(&self.nodes[..]) + size_of_val(&self.points[..]) + size_of_val(&self.offsets[..]);
         let names: usize = self.names.iter().map(|name| size_of::<String>() + name.len()).sum();
-        let links = self.links.get().map_or(0, |_| 4 * self.turns.len() + 5 * self.edges.len());
+        let links = self.turn_graph.get().map_or(0, TurnGraph::bytes) + self.parts.get().map_or(0, Parts::bytes);
         let tree = self.tree.get().map_or(0, |tree| tree.size() * size_of::<rstar::RTreeNode<RoadBox>>());
         graph + shapes + names + self.grid.bytes() + self.forks.get().map_or(0, Forks::bytes) + links + tree
     }
 
-    /// Built on first use, since matching does not need them.
-    fn links(&self) -> &Links {
-        self.links.get_or_init(|| {
-            let onward = |edge| self.turns(edge).iter().map(move |turn| (edge, turn.to));
-            Links::new(self.edges.len(), (0..self.edges.len() as EdgeIndex).flat_map(onward).collect())
-        })
+    /// These two are built on first use, since matching does not need them.
+    pub fn turn_graph(&self) -> &TurnGraph {
+        self.turn_graph.get_or_init(|| TurnGraph::new(self))
+    }
+
+    pub(crate) fn parts(&self) -> &Parts {
+        self.parts.get_or_init(|| Parts::new(self))
     }
 
     /// The edge's OSM nodes in driving order, each with its position and its metres along the edge.
@@ -210,25 +234,33 @@ impl Roads {
 
     /// One direction of the road nearest to a point, however far, with its distance in metres.
     pub fn nearest(&self, point: Point) -> Option<(EdgeIndex, f32)> {
-        self.nearest_few(point, 1, |_| true).pop().map(|snap| (snap.edge, snap.distance))
+        self.by_distance(point).next().map(|snap| (snap.edge, snap.distance))
     }
 
-    /// One direction of each of the nearest roads that are `wanted`, nearest first.
-    pub fn nearest_few(&self, point: Point, count: usize, wanted: impl Fn(EdgeIndex) -> bool) -> Vec<Snap> {
+    /// One direction of every road, nearest first.
+    pub(crate) fn by_distance(&self, point: Point) -> impl Iterator<Item = Snap> {
         let plane = Plane::at(point);
-        let mut best: Vec<Snap> = Vec::new();
-        for (road, squared_degrees) in self.tree().nearest_neighbor_iter_with_distance_2(point.lon_lat()) {
-            let at_least = squared_degrees.sqrt() as f32 * 1e7 * plane.east;
-            if best.len() == count && best.last().is_none_or(|last| last.distance < at_least) {
-                break;
+        let mut boxes = self.tree().nearest_neighbor_iter_with_distance_2(point.lon_lat()).peekable();
+        // The bits of a distance sort as it does.
+        let mut measured = BinaryHeap::<Reverse<(u32, EdgeIndex)>>::new();
+        std::iter::from_fn(move || {
+            while let Some(&(road, squared_degrees)) = boxes.peek() {
+                let at_least = squared_degrees.sqrt() as f32 * 1e7 * plane.east;
+                if measured.peek().is_some_and(|Reverse((metres, _))| *metres < at_least.to_bits()) {
+                    break;
+                }
+                measured.push(Reverse((self.project(road.data, &plane).distance.to_bits(), road.data)));
+                boxes.next();
             }
-            if wanted(road.data) {
-                let snap = self.project(road.data, &plane);
-                best.insert(best.partition_point(|other| other.distance <= snap.distance), snap);
-                best.truncate(count);
-            }
-        }
-        best
+            let Reverse((_, road)) = measured.pop()?;
+            Some(self.project(road, &plane))
+        })
+    }
+
+    /// The direction of travel at a place on an edge, in degrees from north.
+    pub fn bearing(&self, edge: EdgeIndex, offset: f32) -> i32 {
+        let radians = Plane::at(self.point_at(edge, offset - 5.0)).bearing(self.point_at(edge, offset + 5.0));
+        (radians.to_degrees() as i32).rem_euclid(360)
     }
 
     /// The point of an edge that is nearest to a plane's origin.

@@ -16,6 +16,8 @@ pub struct Lanes {
     further: Vec<EdgeIndex>,
     /// For each edge, whether a restriction begins on it or runs through it. Empty where none does anywhere.
     is_watched: Vec<bool>,
+    /// Those edges, sorted.
+    run_through: Vec<EdgeIndex>,
     /// By lane and next edge: the next lane, or none for a banned turn.
     steps: HashMap<(Lane, EdgeIndex), Option<Lane>>,
 }
@@ -26,6 +28,8 @@ impl Lanes {
         let is_watched = vec![false; if bans.is_empty() { 0 } else { edges }];
         let mut lanes = Self { edges: edges as u32, is_watched, ..Self::default() };
         bans.iter().for_each(|ban| lanes.add(ban));
+        lanes.run_through = lanes.further.clone();
+        lanes.run_through.sort_unstable();
         lanes
     }
 
@@ -59,6 +63,18 @@ impl Lanes {
     #[inline]
     pub fn is_watched(&self, edge: EdgeIndex) -> bool {
         self.is_watched.get(edge as usize).is_some_and(|&is_watched| is_watched)
+    }
+
+    /// Whether a restriction runs through an edge.
+    pub fn is_run_through(&self, edge: EdgeIndex) -> bool {
+        self.is_watched(edge) && self.run_through.binary_search(&edge).is_ok()
+    }
+
+    /// The edge's own lane, and any others that it has.
+    pub fn of(&self, edge: EdgeIndex) -> impl Iterator<Item = Lane> {
+        let further = if self.is_run_through(edge) { &self.further[..] } else { &[] };
+        let others = (self.edges..).zip(further).filter(move |(_, other)| **other == edge);
+        [edge].into_iter().chain(others.map(|(lane, _)| lane))
     }
 
     /// The lane after a turn onto an edge; none where that is banned.

@@ -17,6 +17,8 @@ pub enum Class {
 }
 
 impl Class {
+    pub const COUNT: usize = Self::Service as usize + 1;
+
     fn of(highway: &str) -> Option<Self> {
         Some(match highway.strip_suffix("_link").unwrap_or(highway) {
             "motorway" => Self::Motorway,
@@ -35,6 +37,11 @@ impl Class {
     /// The speed limit, in km/h, of a road that states none.
     pub fn usual_speed(self) -> u8 {
         [110, 90, 60, 50, 50, 40, 30, 10, 15][self as usize]
+    }
+
+    /// The same for a ramp or a slip road.
+    pub(crate) fn usual_link_speed(self) -> u8 {
+        [45, 40, 30, 25, 20, 20, 20, 10, 15][self as usize]
     }
 }
 
@@ -66,7 +73,7 @@ impl<'a> Tags<'a> {
         self.get("name").or(self.get("ref")).unwrap_or_default()
     }
 
-    /// In km/h.
+    /// In km/h, where `maxspeed` is a plain number. A way's marks have all the other forms.
     pub fn speed_limit(&self) -> Option<u8> {
         let text = self.get("maxspeed")?;
         let (number, scale) = text.strip_suffix("mph").map_or((text, 1.0), |miles| (miles, 1.609));

@@ -45,6 +45,15 @@ fn tags_decide_directions_and_access() {
 }
 
 #[test]
+fn a_lane_for_taxis_and_a_narrow_way_are_not_for_cars() {
+    let cases = [("", [true, true]), ("oneway=yes oneway:taxi=no", [true, false]), ("width=1", [false, false])];
+    for (tags, expected) in cases {
+        let roads = read(&way(1, &[1, 5], &format!("highway=residential {tags}"))).unwrap();
+        assert_eq!([0, 1].map(|edge| roads.is_for_cars(edge)), expected, "{tags}");
+    }
+}
+
+#[test]
 fn ways_are_cut_at_junctions_and_ids_tell_parallel_roads_apart() {
     let roads =
         read(&(way(1, &[1, 5, 2], "highway=motorway name=High") + &way(2, &[5, 4, 2], "highway=motorway"))).unwrap();

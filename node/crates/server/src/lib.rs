@@ -4,6 +4,7 @@ mod actors;
 pub mod address;
 pub mod clock;
 pub mod export;
+mod hierarchies;
 pub mod http;
 pub mod intake;
 mod jobs;

@@ -11,6 +11,7 @@ use roads::Roads;
 use tokio::sync::oneshot;
 
 use crate::clock::now;
+use crate::hierarchies::Hierarchies;
 use crate::intake::Rejections;
 use crate::jobs::{Jobs, Work};
 use crate::live::Live;
@@ -25,6 +26,7 @@ pub struct Node {
     pub replica: Arc<Replica>,
     pub peers: Peers,
     pub live: Live,
+    pub hierarchies: Hierarchies,
     pub rollups: Rollups,
     pub rejections: Rejections,
     pub meter: Arc<Meter>,
@@ -37,6 +39,7 @@ impl Node {
     pub fn new(settings: Settings, replica: Arc<Replica>, peers: Peers) -> Self {
         Self {
             jobs: Jobs::new(peers.runtime().clone(), settings.threads),
+            hierarchies: Hierarchies::new(replica.memory_limit()),
             settings,
             live: Live::start(replica.clone(), peers.clone()),
             replica,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use config::{Config, Environment, File, FileFormat};
-use protocol::{ModelKind, WantedSettings};
+use protocol::{ModelKind, Prefer, WantedSettings};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::address::Address;
@@ -99,6 +99,14 @@ impl Tokens {
     }
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Left,
+    #[default]
+    Right,
+}
+
 /// docs/operating.md describes each. There is no `Debug`, so that no secret can be logged.
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -124,6 +132,8 @@ pub struct Settings {
     pub cors_origins: Vec<String>,
     pub grace_seconds: u32,
     pub stale_seconds: u32,
+    pub prefer: Prefer,
+    pub driving_side: Side,
     pub tile_url: Option<String>,
     pub log: String,
     pub log_json: bool,
@@ -151,6 +161,8 @@ impl Default for Settings {
             cors_origins: Vec::new(),
             grace_seconds: 24 * 3600,
             stale_seconds: 300,
+            prefer: Prefer::Likeliest,
+            driving_side: Side::Right,
             tile_url: None,
             log: "warn,wayahead=info".into(),
             log_json: false,

@@ -74,9 +74,11 @@ pub fn load_roads(replica: &Replica, extract: &Extract, replace: bool) -> Fallib
     Census::of_majority(replica)?;
     let (file, pieces) = in_pieces(&extract.to_bytes());
     let version = file.id.clone();
+    // The same file, as an earlier release read it, is no other map.
+    let (unmarked, _) = in_pieces(&Extract { marks: None, ..extract.clone() }.to_bytes());
     let now = replica.world.now();
     replica.amend(pieces, move |view, table| match &view.roads {
-        Some(loaded) if *loaded != file && !replace => {
+        Some(loaded) if *loaded != file && *loaded != unmarked && !replace => {
             let cure = "pass --replace to match all stored fixes again on the new one";
             Err(Refusal::Conflict(format!("another road map ({}) is loaded; {cure}", loaded.id)))
         }

@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use imbl::GenericHashMap;
 use imbl::shared_ptr::DefaultSharedPtr;
 use protocol::Partition;
-use roads::{EdgeIndex, Lane, Point, Roads};
+use roads::{Edge, EdgeIndex, Lane, Point, Roads};
 
 use super::pages::Pages;
 
@@ -120,6 +120,10 @@ impl Symbols {
         Some((self.roads.as_deref()?, symbol.checked_sub(1).filter(|&edge| edge < self.road_edges)?))
     }
 
+    pub(crate) fn road(&self, symbol: Symbol) -> Option<&Edge> {
+        self.on_roads(symbol).map(|(roads, edge)| roads.edge(edge))
+    }
+
     /// The lane of a vehicle that has driven some edges; none off the roads.
     pub(crate) fn lane_after(&self, driven: &[Symbol]) -> Option<Lane> {
         let (roads, last) = self.on_roads(*driven.last()?)?;
@@ -127,6 +131,14 @@ impl Symbols {
             |symbol: &&Symbol| self.on_roads(**symbol).is_some_and(|(_, edge)| roads.lanes().is_watched(edge));
         let watched = driven.iter().rev().take_while(is_watched).count();
         Some(roads.lanes().after(driven[driven.len() - watched..].iter().copied().map(Self::edge_of)).unwrap_or(last))
+    }
+
+    /// The lane of a vehicle that is on an edge, which may be part of its history; none off the roads.
+    pub(crate) fn lane_on(&self, history: &[Symbol], edge: Symbol) -> Option<Lane> {
+        match history.iter().rposition(|&driven| driven == edge) {
+            Some(at) => self.lane_after(&history[..=at]),
+            None => self.on_roads(edge).map(|(_, edge)| edge),
+        }
     }
 
     /// The partition whose owners count and sum an edge.

@@ -231,7 +231,7 @@ impl ModelBuilder {
         for number in self.name_uses.release() {
             let symbol = self.model.shared.symbols.set_off_roads(number, None);
             // It may be behind, and the symbol's next id may be of a partition that is summed here.
-            self.model.shared.summaries.set(symbol, Arc::default());
+            self.model.shared.summaries.set(symbol, Arc::default(), &self.model.shared.symbols);
         }
     }
 

@@ -72,7 +72,7 @@ pub(super) fn flush(model: &mut Model, staged: &mut Staged, duties: Duties, room
                 model.owned.set(bucket.edge, subtree);
             }
             if let Some(summary) = summary {
-                model.shared.summaries.set(bucket.edge, summary.into());
+                model.shared.summaries.set(bucket.edge, summary.into(), &model.shared.symbols);
             }
         }
     }

@@ -74,7 +74,7 @@ impl SummaryPart {
         let mut part = Self::empty(like, partitions);
         while !bytes.is_empty() {
             let (edge, summary) = wire::read(&mut bytes, like.symbols())?;
-            part.model.shared.summaries.set(edge, summary.into());
+            part.model.shared.summaries.set(edge, summary.into(), like.symbols());
         }
         Some(part)
     }
@@ -89,10 +89,10 @@ impl SummaryPart {
         let unknown = summaries.iter().map(|(edge, _)| edge).filter(|&edge| ours.of(edge).is_none());
         let gone: Vec<Symbol> = unknown.filter(|&edge| self.holds(edge)).collect();
         for edge in gone {
-            summaries.set(edge, Default::default());
+            summaries.set(edge, Default::default(), self.symbols());
         }
         for (edge, summary) in ours.iter() {
-            summaries.set(edge, summary.clone());
+            summaries.set(edge, summary.clone(), self.symbols());
         }
     }
 }

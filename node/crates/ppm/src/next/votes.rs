@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
 use super::predict::reweigh;
-use crate::base::symbols::BOUNDARY;
+use crate::base::symbols::{BOUNDARY, Symbol};
 use crate::model::Model;
 use crate::model::query::Query;
 use crate::trips::past::TripNumber;
@@ -38,17 +38,16 @@ impl Votes {
         let Some(subtree) = query.key().and_then(|key| model.owned.subtree(key)) else { return votes };
         let past = &model.trips.past;
         let counts = |number: &TripNumber| left_out.is_none_or(|left_out| past.rank(*number) != left_out);
-        let mut unpacked = Vec::new();
-        let mut vote_of = |number: TripNumber| {
-            unpacked.clear();
-            let edges = past.unpack(number, model.symbols(), &mut unpacked);
+        let mut room = Vec::new();
+        let vote_of = |edges: &[Symbol]| {
             let meeting = query.meeting_with(edges)?;
             let row = evidence.row(edges.get(meeting.driven).copied().unwrap_or(BOUNDARY))?;
             (row > 0).then_some((row, (1.0 + meeting.shared as f32).powi(2)))
         };
         // These sums are of whole numbers, so their order does not matter.
         if subtree.passages.count() <= MOST_TRIPS {
-            for (row, weight) in subtree.passages.iter().filter(counts).filter_map(&mut vote_of) {
+            let numbers: Vec<TripNumber> = subtree.passages.iter().filter(counts).collect();
+            for (row, weight) in past.unpack_all(&numbers, model.symbols(), &mut room).into_iter().filter_map(vote_of) {
                 votes[row].0[0] += weight;
             }
         }
@@ -61,8 +60,10 @@ impl Votes {
         own.sort_by_cached_key(|&(start, number)| {
             (start.map_or(u64::MAX, |start| query.seconds_from(start)), past.rank(number))
         });
-        for (nearer, (start, number)) in own.into_iter().take(MOST_OWN_TRIPS).enumerate() {
-            let Some((row, weight)) = vote_of(number) else { continue };
+        let (starts, numbers): (Vec<_>, Vec<_>) = own.into_iter().take(MOST_OWN_TRIPS).unzip();
+        let trips = past.unpack_all(&numbers, model.symbols(), &mut room);
+        for (nearer, (start, edges)) in starts.into_iter().zip(trips).enumerate() {
+            let Some((row, weight)) = vote_of(edges) else { continue };
             votes[row].0[1] += weight;
             if start.is_some() {
                 let by_age = 1.0 + nearer as f32 / USUAL_TRIPS;

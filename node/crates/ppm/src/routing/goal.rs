@@ -4,6 +4,7 @@ use roads::{Bounds, Plane, Point, Roads, Turn};
 use serde::{Deserialize, Serialize};
 
 use super::path::Stop;
+use super::rules::{Avoided, Rules};
 use crate::base::rounding::rounded;
 use crate::base::symbols::{Symbol, Symbols};
 use crate::model::Model;
@@ -65,7 +66,9 @@ pub struct Goal<'a> {
     pub(crate) model: &'a Model,
     /// A vehicle has arrived at any of them.
     pub(crate) stops: Vec<Stop>,
+    /// What was driven before, which a restriction through a way depends on.
     pub(crate) history: Vec<Symbol>,
+    pub(crate) avoided: Avoided,
     place: Option<Point>,
     pub(crate) plane: Option<Plane>,
     pub(crate) strengths: Strengths,
@@ -77,7 +80,7 @@ pub struct Goal<'a> {
 }
 
 impl<'a> Goal<'a> {
-    /// `stops` is one edge, or the two directions of one road. `history` is not empty.
+    /// `stops` is one edge, or the sides of one place. `history` is not empty.
     pub fn new(model: &'a Model, history: &[Symbol], stops: Vec<Stop>, vehicle: Option<&str>) -> Self {
         let strengths = Strengths::new(&model.weights_for(vehicle).turn);
         Self::without_arrivals(model, stops, strengths).with_arrivals(history, vehicle, None)
@@ -93,12 +96,17 @@ impl<'a> Goal<'a> {
             model,
             stops,
             history: Vec::new(),
+            avoided: Avoided::default(),
             place,
             plane: place.map(Plane::at),
             strengths,
             arrivals: Vec::new(),
             left_out: Vec::new(),
         }
+    }
+
+    pub(crate) fn rules(&self) -> Rules<'a> {
+        Rules { model: self.model, avoided: self.avoided }
     }
 
     /// As if the model had never counted a trip's turns.
@@ -128,14 +136,14 @@ impl<'a> Goal<'a> {
         }
         voters.sort_by_key(|&(vote, _)| std::cmp::Reverse(vote));
         self.arrivals = vec![[0; 2]; model.symbols().count()];
-        let mut edges = Vec::new();
-        for (vote, number) in voters.into_iter().take(MOST_VOTERS) {
-            if Some(model.trips.past.rank(number)) == left_out {
-                continue;
-            }
+        voters.truncate(MOST_VOTERS);
+        voters.retain(|&(_, number)| Some(model.trips.past.rank(number)) != left_out);
+        let (votes, numbers): (Vec<u16>, Vec<_>) = voters.into_iter().unzip();
+        let mut room = Vec::new();
+        let trips = model.trips.past.unpack_all(&numbers, model.symbols(), &mut room);
+        for ((vote, number), edges) in votes.into_iter().zip(numbers).zip(trips) {
             let own_vote = if model.trips.past.head(number).is_by(vehicle) { vote } else { 0 };
-            edges.clear();
-            for &edge in &model.trips.past.unpack(number, model.symbols(), &mut edges)[1..] {
+            for &edge in &edges[1..] {
                 let [all, own] = &mut self.arrivals[edge as usize];
                 *all = all.saturating_add(vote);
                 *own = own.saturating_add(own_vote);
@@ -146,7 +154,8 @@ impl<'a> Goal<'a> {
 
     /// The edges on which trips ended, with their metres from the destination, nearest first. Its own edges lead.
     fn ends_near(&self) -> Vec<(f32, Symbol)> {
-        let mut ends: Vec<(f32, Symbol)> = self.stops.iter().map(|stop| (0.0, stop.edge)).collect();
+        let mut ends: Vec<(f32, Symbol)> = self.own_edges().map(|edge| (0.0, edge)).collect();
+        let own = ends.len();
         let Some((roads, place)) = self.model.roads().zip(self.place) else { return ends };
         let arrivals = |edge: Symbol| self.model.trips.arrivals.on(edge).len();
         let plane = Plane::at(place);
@@ -154,7 +163,7 @@ impl<'a> Goal<'a> {
             if ends.iter().map(|&(_, edge)| arrivals(edge)).sum::<usize>() >= MOST_ARRIVALS {
                 break;
             }
-            ends.truncate(self.stops.len());
+            ends.truncate(own);
             for road in roads.within(Bounds::near(place, radius)) {
                 for edge in [road].into_iter().chain(roads.edge(road).twin) {
                     let symbol = Symbols::of_edge(edge);
@@ -165,7 +174,7 @@ impl<'a> Goal<'a> {
             }
             ends.retain(|&(metres, _)| metres <= radius);
         }
-        ends[self.stops.len()..].sort_unstable_by_key(|&(metres, edge)| (metres.to_bits(), edge));
+        ends[own..].sort_unstable_by_key(|&(metres, edge)| (metres.to_bits(), edge));
         ends
     }
 
@@ -227,8 +236,19 @@ impl<'a> Goal<'a> {
         rounded(probability).min(1.0)
     }
 
-    pub fn is_reached_on(&self, edge: Symbol) -> bool {
-        self.stops.iter().any(|stop| stop.edge == edge)
+    fn own_edges(&self) -> impl Iterator<Item = Symbol> {
+        self.stops.iter().filter(|stop| !stop.is_spare).map(|stop| stop.edge)
+    }
+
+    fn is_reached_on(&self, edge: Symbol) -> bool {
+        self.own_edges().any(|own| own == edge)
+    }
+
+    /// Where a vehicle on an edge sets out: at its end. On the destination's edge it has arrived, unless it has passed the
+    /// destination, being `share` of the way along.
+    pub fn start_on(&self, edge: Symbol, share: f64) -> Stop {
+        let is_ahead = |stop: &Stop| !stop.is_spare && stop.edge == edge && stop.share >= share;
+        Stop { share: if self.stops.iter().any(is_ahead) { 0.0 } else { 1.0 }, ..Stop::end_of(edge) }
     }
 }
 

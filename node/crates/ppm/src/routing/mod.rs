@@ -2,9 +2,11 @@
 
 pub(crate) mod cost;
 pub(crate) mod goal;
-pub(crate) mod matrix;
 pub(crate) mod path;
+pub(crate) mod planner;
 pub(crate) mod route;
+pub(crate) mod rules;
 pub(crate) mod search;
+pub(crate) mod steady;
 pub(crate) mod steering;
 pub(crate) mod walk;

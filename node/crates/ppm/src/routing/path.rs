@@ -1,33 +1,45 @@
 //! A path between two places on edges.
 
-use roads::{Roads, Snap};
+use roads::{Place, Roads, Snap};
 
+use super::cost::{Cost, Preference};
+use super::rules::Rules;
 use crate::base::symbols::{Symbol, Symbols};
 use crate::time::timer::Stretch;
+
+/// A vehicle that has passed a place by no more metres is there.
+const OVERSHOOT_METRES: f64 = 15.0;
 
 /// A place on an edge, as a share of its length.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stop {
     pub edge: Symbol,
     pub share: f64,
+    /// On a road that is only about as near, which will do where it saves a detour.
+    pub is_spare: bool,
 }
 
 impl Stop {
     pub fn end_of(edge: Symbol) -> Self {
-        Self { edge, share: 1.0 }
+        Self { edge, share: 1.0, is_spare: false }
     }
 
     pub fn at(roads: &Roads, snap: Snap) -> Self {
         let share = snap.offset / roads.edge(snap.edge).length.max(f32::MIN_POSITIVE);
-        Self { edge: Symbols::of_edge(snap.edge), share: share.clamp(0.0, 1.0).into() }
+        Self { edge: Symbols::of_edge(snap.edge), share: share.clamp(0.0, 1.0).into(), is_spare: false }
     }
 
-    /// A place on a road, in each direction that it may be driven.
-    pub fn both_ways(roads: &Roads, snap: Snap) -> Vec<Self> {
-        let stop = Self::at(roads, snap);
-        let back =
-            roads.edge(snap.edge).twin.map(|twin| Self { edge: Symbols::of_edge(twin), share: 1.0 - stop.share });
-        [stop].into_iter().chain(back).collect()
+    /// The same place in the other direction, if the road has one.
+    pub fn reversed(self, roads: &Roads) -> Option<Self> {
+        let twin = roads.edge(Symbols::edge_of(self.edge)).twin?;
+        Some(Self { edge: Symbols::of_edge(twin), share: 1.0 - self.share, ..self })
+    }
+
+    /// The nearest come first.
+    pub fn all_of(roads: &Roads, place: &Place) -> Vec<Self> {
+        let sides = place.sides.iter().map(|&side| Self::at(roads, side));
+        let spares = place.spares.iter().map(|&side| Self { is_spare: true, ..Self::at(roads, side) });
+        sides.chain(spares).collect()
     }
 }
 
@@ -48,12 +60,35 @@ impl Path {
         Some(Self { edges, from, to })
     }
 
-    /// Where a start and a stop are on one edge, in that order.
-    pub(crate) fn along_one_edge(starts: &[Stop], stops: &[Stop]) -> Option<Self> {
-        starts.iter().find_map(|start| {
-            let stop = stops.iter().find(|stop| stop.edge == start.edge && stop.share >= start.share)?;
-            Some(Self { edges: vec![start.edge], from: start.share, to: stop.share })
-        })
+    /// The cheapest where a start and a stop are on one edge, with its cost.
+    pub(crate) fn along_one_edge(
+        rules: Rules,
+        preference: Preference,
+        starts: &[Stop],
+        stops: &[Stop],
+    ) -> Option<(Cost, Self)> {
+        let between = |start: &Stop, stop: &Stop| {
+            let road = rules.model.symbols().on_roads(start.edge);
+            let length = road.map_or(f64::MAX, |(roads, edge)| roads.edge(edge).length.into());
+            let overshoot = (start.share - stop.share) * length;
+            let to = stop.share.max(start.share);
+            if overshoot > OVERSHOOT_METRES || !rules.may_drive(start.edge, start.share..to) {
+                return None;
+            }
+            let stop = Stop { is_spare: stop.is_spare || overshoot > 0.0, ..*stop };
+            let driving = preference.edge_cost(rules.model, start.edge, to - start.share);
+            let cost = preference.spare_cost(start) + driving + preference.spare_cost(&stop);
+            Some((cost, Self { edges: vec![start.edge], from: start.share, to }))
+        };
+        let on_one_edge = |start: &Stop| between(start, stops.iter().find(|stop| stop.edge == start.edge)?);
+        starts.iter().filter_map(on_one_edge).min_by_key(|(cost, _)| *cost)
+    }
+
+    /// Where it begins and where it ends.
+    pub fn ends(&self) -> [Stop; 2] {
+        let first = Stop { share: self.from, ..Stop::end_of(self.edges[0]) };
+        let last = Stop { share: self.to, ..Stop::end_of(self.edges[self.edges.len() - 1]) };
+        [first, last]
     }
 
     pub fn stretches(&self) -> impl Iterator<Item = Stretch> {

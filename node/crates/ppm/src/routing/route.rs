@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cost::Preference;
 use super::goal::Goal;
-use super::path::Stop;
+use super::path::Path;
 use crate::base::symbols::Symbol;
 use crate::model::Model;
 use crate::model::query::Query;
@@ -45,19 +44,18 @@ impl Route {
 }
 
 impl Goal<'_> {
-    /// From the end of an edge, which is left at the time `at`. None where there is no way.
-    pub fn route(&self, from: Symbol, at: Option<i64>, steps: usize) -> Option<Route> {
+    /// The rest of a `path`, for a vehicle that leaves the edge `from` at the time `at`.
+    pub fn route(&self, from: Symbol, path: &Path, at: Option<i64>, steps: usize) -> Route {
         let model = self.model;
-        // A vehicle on the destination's edge has arrived, wherever on it the destination is.
-        let start = Stop { edge: from, share: if self.is_reached_on(from) { 0.0 } else { 1.0 } };
-        let path = self.path_from(&[start], Preference::Likeliest)?;
-        let is_complete = path.edges.len() - 1 <= steps;
-        let driven = if is_complete { &path.edges[..] } else { &path.edges[..=steps] };
+        // From a scrap of road, the path begins on another edge.
+        let behind = usize::from(path.edges[0] == from);
+        let is_complete = path.edges.len() - behind <= steps;
+        let driven = if is_complete { &path.edges[..] } else { &path.edges[..behind + steps] };
         let time = if is_complete {
-            Timer::new(model, at).until_end_of(path.stretches().skip(1))
+            Timer::new(model, at).until_end_of(path.stretches().skip(behind))
         } else {
-            Timer::new(model, at).along(&driven[1..])
+            Timer::new(model, at).along(&driven[behind..])
         };
-        Some(Route { edges: names(model, &driven[1..]), probability: self.probability(driven), is_complete, time })
+        Route { edges: names(model, &driven[behind..]), probability: self.probability(driven), is_complete, time }
     }
 }

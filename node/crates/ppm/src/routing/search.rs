@@ -9,8 +9,8 @@ use roads::{Lane, Roads};
 use super::cost::{Cost, Preference, TurnCosts, units};
 use super::goal::Goal;
 use super::path::{Path, Stop};
+use super::rules::Rules;
 use crate::base::symbols::{BOUNDARY, Symbol, Symbols};
-use crate::model::Model;
 
 /// An edge's symbol; or beyond the symbols, one of the roads' further lanes.
 type State = u32;
@@ -52,8 +52,7 @@ impl States<'_> {
 
     /// Of a vehicle that is on an edge, which may be part of its history.
     fn after(&self, history: &[Symbol], edge: Symbol) -> State {
-        let driven = history.iter().rposition(|&driven| driven == edge).map(|at| &history[..=at]);
-        let lane = driven.and_then(|driven| self.symbols.lane_after(driven));
+        let lane = self.symbols.lane_on(history, edge);
         self.symbols.roads().zip(lane).map_or(edge, |(roads, lane)| self.of_lane(roads, lane))
     }
 }
@@ -123,52 +122,62 @@ impl Frontier {
     }
 }
 
-/// For no vehicle in particular. Each side is one edge, or the two directions of one road.
-pub fn likeliest_path(model: &Model, starts: &[Stop], stops: &[Stop]) -> Option<Path> {
-    Goal::new(model, &[starts.first()?.edge], stops.to_vec(), None).path_from(starts, Preference::Likeliest)
-}
-
 impl Goal<'_> {
-    /// From any of the `starts`: one edge, or the two directions of one road. None where there is no way.
+    /// From any of the `starts`: one edge, or the sides of one place. None where there is no way.
     pub fn path_from(&self, starts: &[Stop], preference: Preference) -> Option<Path> {
-        Path::along_one_edge(starts, &self.stops).or_else(|| {
-            let edges = FRONTIER.with_borrow_mut(|frontier| self.search(starts, preference, frontier))?;
-            Path::new(edges, starts, &self.stops)
-        })
+        let direct = Path::along_one_edge(self.rules(), preference, starts, &self.stops);
+        let limit = direct.as_ref().map_or(Cost::MAX, |(cost, _)| *cost);
+        match FRONTIER.with_borrow_mut(|frontier| self.search(starts, preference, limit, frontier)) {
+            Some(edges) => Path::new(edges, starts, &self.stops),
+            None => direct.map(|(_, path)| path),
+        }
     }
 
-    fn search(&self, starts: &[Stop], preference: Preference, frontier: &mut Frontier) -> Option<Vec<Symbol>> {
-        let model = self.model;
+    /// Gives a function for what the way from the end of an edge is expected to cost.
+    fn outlook(&self, preference: Preference) -> impl Fn(Symbol) -> Cost {
+        let rules = self.rules();
         let nats_a_metre = preference.nats_a_metre_ahead();
-        let ahead = |edge: Symbol| {
-            let metres = self.plane.zip(model.symbols().position(edge)).map(|(goal, at)| goal.distance(at));
-            units(nats_a_metre * metres.unwrap_or(0.0))
-        };
+        let must_enter = self.stops.iter().all(|stop| rules.is_reserved(stop.edge));
+        move |edge| {
+            let metres = self.plane.zip(self.model.symbols().position(edge)).map(|(goal, at)| goal.distance(at));
+            let entry = if must_enter && !rules.is_reserved(edge) { Rules::entry_cost() } else { 0 };
+            units(nats_a_metre * metres.unwrap_or(0.0)) + entry
+        }
+    }
+
+    /// The edges of the best way that makes a turn and costs less than `limit`.
+    fn search(
+        &self,
+        starts: &[Stop],
+        preference: Preference,
+        limit: Cost,
+        frontier: &mut Frontier,
+    ) -> Option<Vec<Symbol>> {
+        let model = self.model;
+        let rules = self.rules();
+        let ahead = self.outlook(preference);
         let states = States { symbols: model.symbols() };
         frontier.restart(states.count());
-        for &Stop { edge, share } in starts {
-            frontier.offer(
-                states.after(&self.history, edge),
-                1 + preference.edge_cost(model, edge, 1.0 - share),
-                ahead(edge),
-                BOUNDARY,
-            );
+        for start in starts.iter().filter(|start| rules.may_leave(start)) {
+            let cost = 1 + preference.leaving_cost(model, start);
+            frontier.offer(states.after(&self.history, start.edge), cost, ahead(start.edge), BOUNDARY);
         }
         let mut turns = TurnCosts::default();
-        let mut best_cost = Cost::MAX;
+        let mut best_cost = limit;
         let mut last_turn = None;
         while let Some((state, cost)) = frontier.settle(best_cost) {
             turns.fill(self, states.edge(state), preference);
             for (next, turn_cost) in turns.iter() {
                 let Some(next_state) = states.turn(state, next) else { continue };
                 let entered = cost + turn_cost;
-                if let Some(stop) = self.stops.iter().find(|stop| stop.edge == next) {
-                    let whole = entered + preference.edge_cost(model, next, stop.share);
+                if let Some(stop) = self.stops.iter().find(|stop| stop.edge == next && rules.may_reach(stop)) {
+                    let whole = entered + preference.arriving_cost(model, stop);
                     if whole < best_cost {
                         best_cost = whole;
                         last_turn = Some((state, next));
                     }
-                } else if frontier.would_improve(next_state, entered) {
+                }
+                if frontier.would_improve(next_state, entered) && rules.may_pass(next) {
                     frontier.offer(next_state, entered + preference.edge_cost(model, next, 1.0), ahead(next), state);
                 }
             }

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::cost::Preference;
 use super::goal::{Exits, Goal, LAYERS, Strengths, TurnCounts};
-use super::path::Stop;
 use crate::base::symbols::Symbol;
 use crate::model::query::Query;
 use crate::next::evidence::Evidence;
@@ -18,9 +17,8 @@ pub(crate) struct Pointer(pub TurnCounts, pub f32, pub bool);
 
 impl Goal<'_> {
     /// The likeliest route from the end of an edge, beginning with that edge. Empty where there is no way.
-    pub(crate) fn edges_from(&self, edge: Symbol) -> Vec<Symbol> {
-        let start = Stop { edge, share: if self.is_reached_on(edge) { 0.0 } else { 1.0 } };
-        self.path_from(&[start], Preference::Likeliest).map(|path| path.edges).unwrap_or_default()
+    pub fn edges_from(&self, edge: Symbol) -> Vec<Symbol> {
+        self.path_from(&[self.start_on(edge, 0.0)], Preference::Likeliest).map(|path| path.edges).unwrap_or_default()
     }
 
     /// One for each of the evidence's choices, at the first edge of the likeliest `route`.
@@ -41,18 +39,16 @@ impl Goal<'_> {
         evidence.choices.iter().map(|choice| pointer(choice.symbol)).collect()
     }
 
-    /// Bends a prediction for the query toward the destination. False where no way leads there.
-    pub fn steer(&self, query: &Query, prediction: &mut Prediction) -> bool {
-        let Some(&edge) = query.history.last() else { return false };
-        let route = self.edges_from(edge);
-        prediction.end = f64::from(self.is_reached_on(edge));
+    /// Bends a prediction for the query toward the destination, to which `route` leads from the query's edge.
+    pub fn steer(&self, query: &Query, route: &[Symbol], prediction: &mut Prediction) {
+        let Some(&edge) = query.history.last() else { return };
+        prediction.end = f64::from(route == [edge]);
         if prediction.evidence.has_choice() && route.len() > 1 {
-            let pointers = self.pointers(edge, &route, &prediction.evidence);
+            let pointers = self.pointers(edge, route, &prediction.evidence);
             let weights = self.model.weights_for(query.vehicle);
             let steering = Steering::new(&weights.turn, &weights.bound);
             prediction.refine(|shares| steering.apply(&pointers, shares));
         }
-        !route.is_empty()
     }
 }
 

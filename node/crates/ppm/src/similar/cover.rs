@@ -46,6 +46,8 @@ impl<'a> Judges<'a> {
         weights.resize(padded, 0.0);
         lengths.resize(padded, 1.0);
         let mut drivers = HashMap::<Symbol, Vec<u16>>::default();
+        // Most of their edges are shared.
+        drivers.reserve(rests.iter().map(|rest| rest.len()).sum::<usize>() / 4);
         for (judge, rest) in (0..).zip(&rests) {
             for &edge in *rest {
                 let of_edge = drivers.entry(edge).or_default();

@@ -1,5 +1,7 @@
 //! Where a trip probably ends, and when, from how similar trips went on.
 
+use std::ops::Range;
+
 use super::outcomes::SimilarTrips;
 use super::places;
 use super::places::{Calibration, End, Group, PLACE_METRES, Signs};
@@ -27,8 +29,9 @@ pub struct Endings<'a> {
     ends: Vec<End>,
     weights: Vec<f64>,
     at: Option<i64>,
-    /// Each one's way there, and roughly how long that takes at the query's hour.
-    rests: Vec<Vec<Symbol>>,
+    /// Each one's way there, as a part of `edges`, and roughly how long that takes at the query's hour.
+    rests: Vec<Range<usize>>,
+    edges: Vec<Symbol>,
     seconds: Vec<Option<f64>>,
 }
 
@@ -38,13 +41,20 @@ impl<'a> Endings<'a> {
         let mut room = Vec::new();
         let outcomes = SimilarTrips::new(model).outcomes(query, None, &mut room);
         let times = Times::new(model);
+        let mut edges = Vec::with_capacity(outcomes.iter().map(|outcome| outcome.rest.len()).sum());
+        let mut rests = Vec::with_capacity(outcomes.len());
+        for outcome in &outcomes {
+            rests.push(edges.len()..edges.len() + outcome.rest.len());
+            edges.extend(outcome.rest);
+        }
         Self {
             model,
             calibration: Calibration::new(&model.weights_for(query.vehicle).place),
             ends: outcomes.iter().map(|outcome| End::of(model.symbols(), outcome.end)).collect(),
             weights: outcomes.iter().map(|outcome| outcome.weight).collect(),
             at: query.at,
-            rests: outcomes.iter().map(|outcome| outcome.rest.to_vec()).collect(),
+            rests,
+            edges,
             seconds: outcomes.iter().map(|outcome| times.rough_seconds(outcome.rest, query.at)).collect(),
         }
     }
@@ -89,7 +99,8 @@ impl<'a> Endings<'a> {
         for (_, end) in timed {
             wanted -= self.weights[end];
             if wanted <= 0.0 {
-                return Timer::new(self.model, self.at).until_end_of(self.rests[end].iter().copied());
+                let rest = &self.edges[self.rests[end].clone()];
+                return Timer::new(self.model, self.at).until_end_of(rest.iter().copied());
             }
         }
         None

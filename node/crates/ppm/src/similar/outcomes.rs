@@ -133,14 +133,9 @@ impl<'a> SimilarTrips<'a> {
         let past = &self.model.trips.past;
         let mut numbers = self.candidates(query, &origins);
         numbers.retain(|&number| left_out.is_none_or(|left_out| past.rank(number) != left_out));
-        room.clear();
-        let lengths: Vec<usize> =
-            numbers.iter().map(|&number| past.unpack(number, self.model.symbols(), room).len()).collect();
-        let mut unpacked = &room[..];
+        let unpacked = past.unpack_all(&numbers, self.model.symbols(), room);
         let mut outcomes = Vec::with_capacity(numbers.len());
-        for (number, length) in numbers.into_iter().zip(lengths) {
-            let edges;
-            (edges, unpacked) = unpacked.split_at(length);
+        for (number, edges) in numbers.into_iter().zip(unpacked) {
             let head = past.head(number);
             let Some(meeting) = query.meeting_with(edges) else { continue };
             let shared = (meeting.shared as f32).ln_1p();
@@ -155,7 +150,7 @@ impl<'a> SimilarTrips<'a> {
             if query.occupied.zip(past.occupied(number)).is_some_and(|(ours, theirs)| ours != theirs) {
                 weight *= f64::from(OTHER_OCCUPANCY);
             }
-            outcomes.push(Outcome { rest: &edges[meeting.driven..], end: edges[length - 1], weight, likeness });
+            outcomes.push(Outcome { rest: &edges[meeting.driven..], end: edges[edges.len() - 1], weight, likeness });
         }
         let sum: f64 = outcomes.iter().map(|outcome| outcome.weight).sum();
         outcomes.iter_mut().for_each(|outcome| outcome.weight /= sum);

@@ -1,5 +1,6 @@
 //! What every node holds of every edge.
 
+pub(crate) mod classes;
 pub(crate) mod summary;
 pub(crate) mod totals;
 pub(crate) mod week;
@@ -7,17 +8,19 @@ pub(crate) mod wire;
 
 use std::sync::Arc;
 
+use self::classes::{Classes, MeanTime};
 use self::summary::Summary;
 use self::totals::Totals;
 use self::week::Week;
 use crate::base::pages::Pages;
-use crate::base::symbols::Symbol;
+use crate::base::symbols::{Symbol, Symbols};
 
 #[derive(Clone, Default)]
 pub(crate) struct Summaries {
     edges: Pages<Option<Arc<Summary>>>,
     /// What a search or a prediction reads of every edge that it meets, kept apart so that it stays in the cache.
-    mean_seconds: Pages<Option<f32>>,
+    mean_times: Pages<Option<MeanTime>>,
+    pub classes: Classes,
     pub totals: Totals,
     pub week: Arc<Week>,
 }
@@ -28,27 +31,32 @@ impl Summaries {
     }
 
     pub fn mean_seconds(&self, edge: Symbol) -> Option<f32> {
-        *self.mean_seconds.get(edge)?
+        Some(self.mean_times.get(edge)?.as_ref()?.seconds(&self.classes))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Symbol, &Arc<Summary>)> {
         self.edges.iter().filter_map(|(edge, summary)| Some((edge, summary.as_ref()?)))
     }
 
-    pub fn set(&mut self, edge: Symbol, summary: Arc<Summary>) {
+    pub fn set(&mut self, edge: Symbol, summary: Arc<Summary>, symbols: &Symbols) {
+        let road = symbols.road(edge);
         let slot = self.edges.get_mut(edge);
         let week = Arc::make_mut(&mut self.week);
         if let Some(old) = slot {
             week.add_edge(old.time, &old.hours, -1);
         }
         week.add_edge(summary.time, &summary.hours, 1);
+        if let Some(road) = road {
+            self.classes.add_edge(road, slot.as_ref().map(|old| old.time).unwrap_or_default(), -1);
+            self.classes.add_edge(road, summary.time, 1);
+        }
         self.totals.add(edge, summary.total - self.totals.of(edge));
-        *self.mean_seconds.get_mut(edge) = summary.time.mean_seconds().map(|seconds| seconds as f32);
+        *self.mean_times.get_mut(edge) = MeanTime::new(summary.time, road);
         *slot = (!summary.is_empty()).then_some(summary);
     }
 
     pub fn bytes(&self) -> usize {
         let summaries: usize = self.iter().map(|(_, summary)| summary.bytes()).sum();
-        self.edges.bytes() + self.mean_seconds.bytes() + self.totals.bytes() + summaries
+        self.edges.bytes() + self.mean_times.bytes() + self.totals.bytes() + summaries
     }
 }

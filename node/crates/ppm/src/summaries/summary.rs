@@ -12,6 +12,9 @@ pub type Heading = u8;
 pub(crate) const ANY_HEADING: Heading = 0;
 pub(crate) const HEADINGS: usize = 1 + 6 * 16;
 
+/// The first of a destination that is over 250 m away.
+const FIRST_FAR_HEADING: Heading = 1 + 16;
+
 /// How many trips with a heading went on to an edge.
 pub(crate) type TurnSum = ((Heading, Symbol), i32);
 
@@ -43,6 +46,12 @@ impl Summary {
         let first = if heading == ANY_HEADING { 0 } else { self.turns.partition_point(|(key, _)| key.0 < heading) };
         let own = self.turns[first..].iter().take_while(move |(key, _)| key.0 == heading);
         own.map(|&((_, next), count)| (next, count))
+    }
+
+    /// How many trips went on from the edge to somewhere that is not just beyond it.
+    pub fn trips_bound_further(&self) -> i32 {
+        let far = self.turns.iter().filter(|((heading, _), _)| *heading >= FIRST_FAR_HEADING);
+        far.map(|(_, count)| count).sum()
     }
 
     /// Whatever comes to nothing is dropped.

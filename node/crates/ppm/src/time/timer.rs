@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::times::Times;
 use crate::base::symbols::Symbol;
 use crate::model::Model;
+use crate::summaries::classes::{self, least_seconds};
 use crate::summaries::week::{HOURS, HourTime, TimeSpent, hour_of_week};
 use crate::trips::sample::SampleTrip;
 use crate::weights::spread::TravelTime;
@@ -82,7 +83,7 @@ impl<'a> Timer<'a> {
             let whole = match self.start {
                 Some(start) => self.at_hour(edge, hour_of_week(start + (1000.0 * elapsed) as i64)),
                 None if self.left_out.is_empty() => self.times.seconds(edge),
-                None => self.all_hours(edge).mean_seconds().or_else(|| self.times.guessed_seconds(edge)),
+                None => self.times.seconds_of(edge, self.all_hours(edge)),
             };
             elapsed += share * whole?;
             Some(share * whole?)
@@ -106,7 +107,9 @@ impl<'a> Timer<'a> {
             return known;
         }
         let usual = self.usual_seconds_near(edge, hour).or_else(|| self.times.guessed_seconds(edge));
-        let seconds = usual.map(|usual| usual * f64::from(self.times.shared.paces[usize::from(hour)]));
+        let pace = self.times.shared.paces[usize::from(hour)];
+        let least = self.times.shared.symbols.road(edge).map_or(0.0, least_seconds);
+        let seconds = usual.map(|usual| (usual * f64::from(pace)).max(least.into()));
         self.known.insert((hour, edge), seconds);
         seconds
     }
@@ -133,7 +136,12 @@ impl<'a> Timer<'a> {
             near_paced_visits += near * paced;
             near_tenths += near * spent.tenths as f64;
         }
-        let usual_tenths = all.tenths as f64 / paced_visits;
+        let mut tenths = all.tenths as f64;
+        if let Some(road) = self.times.shared.symbols.road(edge) {
+            tenths += classes::PULL_VISITS * 10.0 * f64::from(self.times.shared.summaries.classes.seconds(road));
+            paced_visits += classes::PULL_VISITS;
+        }
+        let usual_tenths = tenths / paced_visits;
         Some(((near_tenths + PULL_VISITS * usual_tenths) / near_paced_visits / 10.0).max(0.0))
     }
 }

@@ -3,7 +3,8 @@
 use crate::base::symbols::Symbol;
 use crate::model::Model;
 use crate::model::shared::Shared;
-use crate::summaries::week::hour_of_week;
+use crate::summaries::classes::{MeanTime, least_seconds};
+use crate::summaries::week::{TimeSpent, hour_of_week};
 use crate::weights::spread::TravelTime;
 
 #[derive(Clone, Copy)]
@@ -26,12 +27,18 @@ impl<'a> Times<'a> {
         self.shared.summaries.of(edge).map_or(0, |summary| summary.time.visits as u64)
     }
 
-    /// For an edge that was never timed: at the speed limit, or off the roads the mean of all edges.
+    /// For an edge that was never timed: as its class of road is driven, or off the roads the mean of all edges.
     pub(super) fn guessed_seconds(self, edge: Symbol) -> Option<f64> {
-        match self.shared.symbols.on_roads(edge) {
-            Some((roads, edge)) => Some(roads.edge(edge).seconds_at_limit().into()),
+        match self.shared.symbols.road(edge) {
+            Some(road) => Some(self.shared.summaries.classes.seconds(road).max(least_seconds(road)).into()),
             None => self.shared.summaries.week.all.mean_seconds(),
         }
+    }
+
+    /// The mean, had these been an edge's visits.
+    pub(super) fn seconds_of(self, edge: Symbol, spent: TimeSpent) -> Option<f64> {
+        let mean = MeanTime::new(spent, self.shared.symbols.road(edge));
+        mean.map(|mean| mean.seconds(&self.shared.summaries.classes).into()).or_else(|| self.guessed_seconds(edge))
     }
 
     /// From the edges' means and the pace of all roads, which is far quicker than a `Timer`.

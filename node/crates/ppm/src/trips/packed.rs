@@ -5,6 +5,10 @@
 //! and the turns as `Forks` packs them. The first run has no symbol, since the trip's head has that, and its number is
 //! three times as large, plus 0 for free, 1 for occupied or 2 for unknown.
 
+use std::ops::Range;
+
+use roads::Follower;
+
 use super::trip::Trip;
 use crate::base::symbols::{Symbol, Symbols};
 use crate::base::varint;
@@ -56,4 +60,51 @@ pub(crate) fn unpack(origin: Symbol, mut bytes: &[u8], symbols: &Symbols, edges:
         first = varint::pop(&mut bytes)? as Symbol;
         steps = varint::pop(&mut bytes)? as usize;
     }
+}
+
+/// The first run of one of several trips that are being unpacked.
+struct Run<'a> {
+    trip: usize,
+    follower: Follower<'a>,
+    bytes: usize,
+    /// Where its edges after the first go.
+    slots: Range<usize>,
+}
+
+/// Appends the edges of several trips, each given by its origin and its bytes, and says where each lies.
+///
+/// Every step of a trip waits for the memory that the step before it names. So a few trips take their steps in turn.
+pub(crate) fn unpack_all(
+    trips: &[(Symbol, &[u8])],
+    symbols: &Symbols,
+    edges: &mut Vec<Symbol>,
+) -> Option<Vec<Range<usize>>> {
+    const SIDE_BY_SIDE: usize = 6;
+    let mut ranges = vec![0..0; trips.len()];
+    let mut runs = Vec::with_capacity(trips.len());
+    for (trip, &(origin, mut bytes)) in trips.iter().enumerate() {
+        let Some((roads, edge)) = symbols.on_roads(origin) else { continue };
+        let steps = varint::pop(&mut bytes)? as usize / 3;
+        let slots = edges.len() + 1..edges.len() + 1 + steps;
+        edges.resize(slots.end, origin);
+        runs.push(Run { trip, follower: roads.forks().follow(edge, bytes)?, bytes: bytes.len(), slots });
+    }
+    runs.sort_unstable_by_key(|run| run.slots.len());
+    for some in runs.chunks_mut(SIDE_BY_SIDE) {
+        for step in 0..some[some.len() - 1].slots.len() {
+            for run in some.iter_mut().filter(|run| step < run.slots.len()) {
+                edges[run.slots.start + step] = Symbols::of_edge(run.follower.step()?);
+            }
+        }
+    }
+    for run in runs.iter().filter(|run| run.follower.bytes_read() == run.bytes) {
+        ranges[run.trip] = run.slots.start - 1..run.slots.end;
+    }
+    // These have more runs than one, or are off the roads.
+    for (range, &(origin, bytes)) in ranges.iter_mut().zip(trips).filter(|(range, _)| range.start == range.end) {
+        let start = edges.len();
+        unpack(origin, bytes, symbols, edges)?;
+        *range = start..edges.len();
+    }
+    Some(ranges)
 }

@@ -106,6 +106,19 @@ impl PastTrips {
         &edges[start..]
     }
 
+    /// The edges of each of several trips, which is quicker than one by one. `room` is only memory to use.
+    pub fn unpack_all<'a>(
+        &self,
+        numbers: &[TripNumber],
+        symbols: &Symbols,
+        room: &'a mut Vec<Symbol>,
+    ) -> Vec<&'a [Symbol]> {
+        let trips: Vec<_> = numbers.iter().map(|&number| (self.head(number).origin, self.path(number))).collect();
+        room.clear();
+        let ranges = packed::unpack_all(&trips, symbols, room).expect("only the numbers of counted trips are listed");
+        ranges.into_iter().map(|range| &room[range]).collect()
+    }
+
     pub fn numbers(&self) -> impl Iterator<Item = TripNumber> {
         let slots = self.paths.last().map_or(0, |last| (self.paths.len() - 1) * PAGE + last.ends.len());
         (0..slots as TripNumber).filter(|&number| !self.path(number).is_empty())

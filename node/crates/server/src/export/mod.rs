@@ -4,6 +4,7 @@ mod edges;
 mod pages;
 mod parquet;
 mod records;
+mod speeds;
 mod table;
 mod text;
 mod track;
@@ -17,6 +18,7 @@ use utoipa::ToSchema;
 
 pub use self::pages::{Selection, each_listing_part};
 use self::parquet::ParquetWriter;
+pub use self::speeds::write_speeds;
 use self::table::{Column, TableWriter};
 use self::text::{CsvWriter, JsonLayout, JsonWriter};
 pub use self::track::write_track;

@@ -6,6 +6,7 @@ use actix_web::get;
 use actix_web::web::{Path, Query};
 use protocol::{Span, Time};
 use serde::{Deserialize, Serialize};
+use traces::time::Clock;
 use utoipa::IntoParams;
 
 use super::access::{Can, READ};
@@ -14,7 +15,7 @@ use super::reply::{Response, Shared};
 use super::vehicles::Which;
 use crate::export::{self, FileFormat, Selection, Subject};
 use crate::node::Node;
-use crate::problem::Outcome;
+use crate::problem::{Outcome, Problem};
 use crate::query::{parse_period, time_zone};
 
 /// These are also the flags of `wayahead export`.
@@ -35,6 +36,14 @@ pub struct ExportParameters {
     /// By default that of the output's name; else csv for fixes, jsonl for trips and geojson for edges
     #[arg(long)]
     pub format: Option<FileFormat>,
+}
+
+/// These are also the flags of `wayahead export speeds`.
+#[derive(Serialize, Deserialize, IntoParams, clap::Args)]
+pub struct SpeedParameters {
+    /// For the hour of the week of this time, such as 2026-03-02T08:00-08:00; by default the mean over all hours
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -81,6 +90,15 @@ pub async fn table(
     let subject = *subject;
     let format = format.unwrap_or(subject.usual_format());
     download(&node, format.content_type(), move |node, out| export::write(node, subject, &selection, format, out)).await
+}
+
+/// Learned speeds as OSRM reads them: two OSM node ids and km/h on each line, with no header
+#[utoipa::path(params(SpeedParameters), responses((status = 200, body = String, content_type = "text/csv")))]
+#[get("/v1/export/speeds")]
+pub async fn speeds(_: Can<READ>, node: Shared, parameters: Query<SpeedParameters>) -> Response {
+    let at = parameters.at.as_deref().map(|time| Clock::default().parse(time)).transpose();
+    let at = at.map_err(|cause| Problem::invalid(format!("at: {cause}")))?;
+    download(&node, FileFormat::Csv.content_type(), move |node, out| export::write_speeds(node, at, out)).await
 }
 
 /// A vehicle's fixes, and its learned trips with their geometry

@@ -68,6 +68,7 @@ fn registry(node: &Node, traffic: &Traffic) -> Registry {
         ("fixes", "Fixes stored here", report.fixes),
         ("model_entries", "Counts in this node's part of the model", report.entries),
         ("model_bytes", "Memory of that part", report.memory.model()),
+        ("hierarchy_bytes", "Memory of the hierarchy for tables and long routes", node.hierarchies.bytes()),
         ("stored_bytes", "Size of the store", report.stored_bytes),
         ("free_disk_bytes", "Room left on the store's disk", room::free(&node.settings.data_dir).unwrap_or_default()),
         ("keys", "Rows and counted batches that it keeps a key of in memory", report.keys),
@@ -90,6 +91,7 @@ fn registry(node: &Node, traffic: &Traffic) -> Registry {
         ("shuffled_bytes", "Batches of trips taken in to be counted", report.shuffled_bytes),
         ("erased", "Fixes and trips erased here, or dropped as erased when a peer sent them", report.erased),
         ("damaged_rows", "Stored rows that were found damaged", report.damaged_rows),
+        ("hierarchy_updates", "Times that the hierarchy was given costs", node.hierarchies.updates()),
         ("peer_messages", "Messages sent to other nodes, replies aside", node.peers.sent()),
     ];
     counters.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstCounter::new(value)));

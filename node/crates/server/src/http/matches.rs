@@ -101,8 +101,8 @@ fn fixes(points: GpsPoints) -> Outcome<Vec<Fix>> {
     Ok(traces::untie(&fixes, i64::MAX).into_owned())
 }
 
-/// The last matched piece of the last drive, or failing that of all the points. Also gives the last point's time.
-pub fn history_of(node: &Node, points: GpsPoints) -> Outcome<(Matched, Option<i64>)> {
+/// The last matched piece of the last drive, or failing that of all the points. Also gives the last point.
+pub fn history_of(node: &Node, points: GpsPoints) -> Outcome<(Matched, Fix)> {
     let fixes = fixes(points)?;
     let roads = node.roads()?;
     let last_drive = traces::split(&fixes).into_iter().rfind(|trip| trip.activity == Activity::Drive);
@@ -121,7 +121,7 @@ pub fn history_of(node: &Node, points: GpsPoints) -> Outcome<(Matched, Option<i6
         )
     })?;
     let matched = Matched { edges: piece.edges().map(|edge| roads.id(edge)).collect(), confidence: piece.confidence() };
-    Ok((matched, fixes.last().filter(|fix| fix.is_timed()).map(|fix| fix.time)))
+    Ok((matched, fixes[fixes.len() - 1]))
 }
 
 #[derive(Deserialize, ToSchema)]

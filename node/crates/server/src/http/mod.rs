@@ -39,9 +39,10 @@ use actix_web::middleware::Condition;
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer};
 use anyhow::{Result, anyhow};
+use futures::TryFutureExt;
 
 pub use self::erase::Erasure;
-pub use self::export::ExportParameters;
+pub use self::export::{ExportParameters, SpeedParameters};
 pub use self::fleet::FleetParameters;
 pub use self::matches::MatchedPiece;
 pub use self::status::{NodeStatus, Status};
@@ -82,6 +83,7 @@ pub fn serve(node: Arc<Node>, listener: TcpListener, open_files: usize) -> Resul
         let cors = origins.iter().fold(Cors::default(), |cors, origin| cors.allowed_origin(origin));
         let counting = traffic.clone();
         App::new()
+            .wrap_fn(|request, service| service.call(request).map_ok(osrm::with_message))
             .wrap(Condition::new(!origins.is_empty(), cors.allow_any_method().allow_any_header().max_age(3600)))
             .wrap_fn(move |request, service| {
                 let start = Instant::now();

@@ -18,7 +18,7 @@ macro_rules! routes {
     ($($handler:path),* $(,)?) => {
         #[derive(OpenApi)]
         #[openapi(info(title = "wayahead"), paths($($handler),*), components(schemas(
-            Problem, crate::query::MethodName, crate::query::Unit, crate::query::Listing, crate::sheet::Format,
+            Problem, crate::query::MethodName, crate::query::PreferName, crate::query::Unit, crate::query::Listing, crate::sheet::Format,
             crate::export::Subject, crate::export::FileFormat
         )))]
         struct Document;
@@ -68,6 +68,7 @@ routes![
     vehicles::any_one,
     export::track,
     export::any_track,
+    export::speeds,
     export::table,
     fleet::report,
     fleet::forecast,

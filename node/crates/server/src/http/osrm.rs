@@ -1,7 +1,11 @@
 //! OSRM's services. A failure to match or to route is in OSRM's form. A token may stand in the place of the profile.
 
+use actix_web::body::BoxBody;
+use actix_web::dev::ServiceResponse;
 use actix_web::web::Path;
 use actix_web::{HttpRequest, HttpResponse, get, post};
+
+use serde_json::json;
 
 use super::access::{Can, PREDICT};
 use super::body::Body;
@@ -12,6 +16,21 @@ use crate::problem::Problem;
 use crate::query;
 
 type InUrl = Path<(String, String)>;
+
+const PREFIXES: [&str; 4] = ["/match/", "/route/", "/table/", "/nearest/"];
+
+/// Gives a problem of one of these services a `message` too, which OSRM's clients read without looking.
+pub fn with_message(response: ServiceResponse) -> ServiceResponse {
+    let Some(problem) = response.response().error().and_then(|error| error.as_error::<Problem>()) else {
+        return response;
+    };
+    if !PREFIXES.iter().any(|prefix| response.request().path().starts_with(prefix)) {
+        return response;
+    }
+    let mut document = json!(problem);
+    document["message"] = problem.detail.clone().into();
+    response.map_body(|_, _| BoxBody::new(document.to_string()))
+}
 
 async fn respond(node: Shared, http: &HttpRequest, request: Result<Request, Failure>) -> Response {
     let answer = match request {

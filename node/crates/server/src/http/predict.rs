@@ -20,7 +20,7 @@ use super::unknown::Ignored;
 use crate::lenient::{Capped, Id, Scalar};
 use crate::node::Node;
 use crate::problem::{Outcome, Problem};
-use crate::query::{self, Destinations, MAX_STEPS, MethodName, Next, Routes};
+use crate::query::{self, Destinations, MAX_STEPS, MethodName, Next, PreferName, Routes};
 
 const MAX_HISTORY: usize = 4096;
 const USUAL_STEPS: usize = 50;
@@ -81,6 +81,8 @@ pub struct Asked {
     to_edge: Option<String>,
     to_lat: Option<f64>,
     to_lon: Option<f64>,
+    /// Which way to it. The setting prefer gives the default.
+    prefer: Option<PreferName>,
     /// The cluster's model by default.
     method: Option<MethodName>,
     /// How many answers: 5 edges, 1 route or 5 destinations by default.
@@ -100,6 +102,8 @@ pub struct Destination {
     to_edge: Option<String>,
     to_lat: Option<f64>,
     to_lon: Option<f64>,
+    /// Which way to it. The setting prefer gives the default.
+    pub prefer: Option<PreferName>,
 }
 
 impl Destination {
@@ -135,14 +139,18 @@ impl Asked {
         let method = query::method(node.replica.view().settings, self.method)?;
         let top = self.top.unwrap_or(limits.usual);
         Problem::check_limit("top", top, limits.most)?;
-        let to = Destination { to_edge: self.to_edge, to_lat: self.to_lat, to_lon: self.to_lon }.checked()?;
+        let prefer = PreferName::or_usual(self.prefer, node);
+        let Self { to_edge, to_lat, to_lon, .. } = self;
+        let to = Destination { to_edge, to_lat, to_lon, prefer: None }.checked()?;
         let at = (!self.at.0.is_null()).then(|| Clock::default().parse_json(&self.at.0)).transpose();
         let mut at = at.map_err(|cause| Problem::invalid(format!("at: {cause}")))?;
+        let mut position = None;
         let (edges, matched) = match (self.edges, self.points) {
             (Some(_), Some(_)) => return Err(Problem::invalid("give edges or points, not both")),
             (None, Some(points)) => {
-                let (matched, last_time) = node.compute(move |node| history_of(node, points)).await?;
-                at = at.or(last_time);
+                let (matched, last) = node.compute(move |node| history_of(node, points)).await?;
+                at = at.or(last.is_timed().then_some(last.time));
+                position = Some(last.at.lon_lat());
                 (matched.edges.clone(), Some(matched))
             }
             (edges, None) => {
@@ -156,7 +164,20 @@ impl Asked {
         }
         let from_start = self.from_start.unwrap_or(false);
         let geometry = self.geometry.unwrap_or(true);
-        Ok(History { edges, from_start, vehicle, at, occupied: None, to, method, top, geometry, matched })
+        Ok(History {
+            edges,
+            from_start,
+            vehicle,
+            at,
+            occupied: None,
+            to,
+            prefer,
+            position,
+            method,
+            top,
+            geometry,
+            matched,
+        })
     }
 }
 

@@ -13,7 +13,7 @@ use crate::jobs::Work;
 use crate::query::ask;
 use crate::usage::{MemoryParts, Usage};
 
-const OLD_MAP: &str = "the map was read by an earlier release, which passed over tunnels, barriers and some access tags; \
+const OLD_MAP: &str = "the map was read by an earlier release, which passed over tolls, locked gates and some other tags; \
                        run `wayahead roads load FILE --replace` to apply them";
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -157,7 +157,7 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
         }
     };
     let mut nodes = join_all(view.present().map(describe)).await;
-    let has_old_map = node.replica.maps().roads.as_ref().is_some_and(|roads| !roads.has_details());
+    let has_old_map = node.replica.maps().roads.as_ref().is_some_and(|roads| !roads.has_marks());
     nodes.sort_by(|a, b| (&a.name, &a.address).cmp(&(&b.name, &b.address)));
     Ok(HttpResponse::Ok().json(Status {
         id: node.replica.id().to_string(),

@@ -43,7 +43,7 @@ struct Streets {
 fn at_middle(roads: &Roads, edge: EdgeIndex) -> Street {
     let half = roads.edge(edge).length / 2.0;
     let [lon, lat] = roads.point_at(edge, half).lon_lat();
-    let bearing = crate::osrm::bearing(roads, edge, half);
+    let bearing = roads.bearing(edge, half);
     Street { name: roads.name(edge).unwrap_or_default().into(), lat, lon, bearing }
 }
 

@@ -17,7 +17,7 @@ use super::reply::{Response, Shared};
 use super::roads::{Position, parse_box};
 use crate::node::Node;
 use crate::problem::{Outcome, Problem};
-use crate::query::{self, Outlook};
+use crate::query::{self, Outlook, PreferName};
 
 const MAX_NEAREST: usize = 1000;
 /// Of the vehicles that are nearest as the crow flies, so many free and so many occupied ones are timed.
@@ -161,6 +161,8 @@ struct Wanted {
     /// Those that can probably be there, and free, within so many seconds: also ones that have a fare to end first.
     #[serde(rename = "in")]
     within: Option<u32>,
+    /// The way that is timed. The setting prefer gives the default.
+    prefer: Option<PreferName>,
 }
 
 /// The nearest free vehicles
@@ -185,7 +187,9 @@ pub async fn nearest(_: Can<READ>, node: Shared, position: Query<Position>, want
         candidates
             .extend(closest(OCCUPIED_TO_TIME, &|seen| seen.heard >= stale_before && !is_free(seen, stale_before)));
     }
-    let arrivals = query::arrivals(&node, candidates, point, wanted.within.map_or(f64::INFINITY, f64::from)).await?;
+    let within = wanted.within.map_or(f64::INFINITY, f64::from);
+    let arrivals =
+        query::arrivals(&node, candidates, point, within, PreferName::or_usual(wanted.prefer, &node)).await?;
     let vehicles = arrivals.iter().take(k).map(|arrival| Vehicle {
         seconds: Some(arrival.seconds),
         probability: wanted.within.map(|_| arrival.probability),
@@ -217,7 +221,8 @@ async fn describe(node: &Arc<Node>, id: &str, to: Destination) -> Response {
     node.live.await_whole().await?;
     let seen = node.live.board().get(id).cloned();
     let seen = seen.ok_or_else(|| Problem::not_found(format!("no vehicle {id:?} has been seen")))?;
-    let outlook = Some(query::outlook(node, &seen, to.checked()?).await?);
+    let prefer = PreferName::or_usual(to.prefer, node);
+    let outlook = Some(query::outlook(node, &seen, to.checked()?, prefer).await?);
     let maps = node.replica.maps();
     Ok(HttpResponse::Ok().json(Vehicle { outlook, ..Vehicle::new(&seen, maps.roads.as_deref(), node.stale_before()) }))
 }

@@ -5,7 +5,8 @@ use roads::{Roads, Snap};
 use serde_json::{Value, json};
 use traces::Fix;
 
-use super::options::{Failure, Options};
+use super::grammar::Failure;
+use super::options::Options;
 use super::shapes::{Shapes, waypoint};
 
 /// A point that is further from its route has no tracepoint.
@@ -43,6 +44,12 @@ pub fn answer(options: &Options, roads: &Roads) -> Result<Value, Failure> {
         first += fixes.len();
     }
     if !matchings.is_empty() {
+        if options.names_waypoints && matchings.len() > 1 {
+            return Err(Failure::new("NoMatch", "Could not match the trace in one piece, as its waypoints ask."));
+        }
+        if options.names_waypoints && options.waypoints.iter().any(|&point| tracepoints[point].is_null()) {
+            return Err(Failure::new("NoMatch", "Requested waypoint parameter could not be matched."));
+        }
         return Ok(json!({"code": "Ok", "matchings": matchings, "tracepoints": tracepoints}));
     }
     let mut snaps = Vec::new();

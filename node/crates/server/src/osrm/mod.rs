@@ -1,5 +1,6 @@
 //! OSRM's services, so that its clients need only a new URL. Routes and times are the learned ones.
 
+mod grammar;
 mod matching;
 mod options;
 mod request;
@@ -8,14 +9,14 @@ mod shapes;
 mod snapping;
 mod table;
 
-use ppm::Model;
 use roads::Roads;
 use serde_json::Value;
 
-pub use self::options::{Failure, Options};
-pub use self::request::{Request, Service};
-pub use self::shapes::bearing;
+pub use self::grammar::Failure;
+use self::options::Options;
+pub use self::request::{Defaults, Request, Service};
 use crate::jobs::Demand;
+use crate::query::Ways;
 
 /// Nobody gets to see this failure.
 fn check_demand(demand: &Demand) -> Result<(), Failure> {
@@ -30,15 +31,15 @@ impl Request {
             Service::Nearest => snapping::nearest(&options, roads),
             _ => matching::answer(&options, roads),
         };
-        answer.map(|answer| options.trimmed(answer))
+        answer.map(|answer| options.finished(answer, roads))
     }
 
-    pub fn answer_from_model(&self, model: &Model, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
+    pub fn answer_from_model(&self, ways: Ways, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
         let options = Options::parse(self)?;
         let answer = match self.service {
-            Service::Table => table::answer(&options, model, roads, demand),
-            _ => routing::answer(&options, model, roads, demand),
+            Service::Table => table::answer(&options, ways, roads, demand),
+            _ => routing::answer(&options, ways, roads, demand),
         };
-        answer.map(|answer| options.trimmed(answer))
+        answer.map(|answer| options.finished(answer, roads))
     }
 }

@@ -1,37 +1,64 @@
-//! OSRM's grammar of coordinates and options.
+//! What a request to one of OSRM's services asks for.
 
-use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use roads::Point;
-use serde::{Deserialize, Serialize};
+use ppm::Avoided;
+use protocol::Prefer;
+use roads::{Point, Roads};
 use serde_json::Value;
 use traces::time::Clock;
 
+use super::grammar::{Failure, Given, points, unless_empty};
 use super::request::{Request, Service};
+use crate::settings::Side;
 
-/// The most coordinates of each service. A URL holds about 2,500 as text, and more as a polyline.
-const MOST_TO_MATCH: usize = 100_000;
-const MOST_TO_ROUTE: usize = 500;
 const MOST_NEAREST: usize = 100;
-/// They are taken, and change nothing.
-const IGNORED: [&str; 6] = ["token", "hints", "approaches", "exclude", "format", "fallback_coordinate"];
+/// Every service takes these.
+const COMMON: [&str; 11] = [
+    "token",
+    "fallback_coordinate",
+    "format",
+    "hints",
+    "generate_hints",
+    "radiuses",
+    "bearings",
+    "approaches",
+    "exclude",
+    "snapping",
+    "skip_waypoints",
+];
+/// The matcher follows the trace, whatever these say.
+const VOID_IN_MATCH: [&str; 5] = ["approaches", "bearings", "exclude", "radiuses", "tidy"];
 
-/// In OSRM's own form.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Failure {
-    code: String,
-    message: String,
+/// On which side of a vehicle a coordinate is to lie.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Approach {
+    Unrestricted,
+    Curb,
+    Opposite,
 }
 
-impl Failure {
-    pub fn new(code: &str, message: impl ToString) -> Self {
-        Self { code: code.into(), message: message.to_string() }
+fn approach(text: &str) -> Option<Approach> {
+    match text {
+        "" | "unrestricted" => Some(Approach::Unrestricted),
+        "curb" => Some(Approach::Curb),
+        "opposite" => Some(Approach::Opposite),
+        _ => None,
     }
+}
 
-    fn malformed(name: &str) -> Self {
-        Self::new("InvalidQuery", format!("Query string malformed in {name}"))
+fn avoided(list: &str) -> Result<Avoided, Failure> {
+    let mut avoided = Avoided::default();
+    for class in list.split(',') {
+        match class {
+            "motorway" => avoided.motorways = true,
+            "toll" => avoided.tolls = true,
+            // No route takes a ferry.
+            "ferry" | "" => {}
+            _ => return Err(Failure::new("InvalidValue", "Only motorway, toll and ferry can be excluded.")),
+        }
     }
+    Ok(avoided)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,10 +93,16 @@ impl FromStr for Bearing {
 
 pub struct Options {
     pub points: Vec<Point>,
-    /// Each of these three is empty, or has an item for each point.
+    /// Each of these four is empty, or has an item for each point.
     pub radiuses: Vec<Option<f32>>,
     pub bearings: Vec<Option<Bearing>>,
+    pub approaches: Vec<Approach>,
     pub timestamps: Vec<u32>,
+    pub driving_side: Side,
+    pub prefer: Prefer,
+    pub avoided: Avoided,
+    /// Also to a tunnel or a scrap.
+    pub snaps_anywhere: bool,
     /// The time of departure, in Unix milliseconds.
     pub at: Option<i64>,
     pub geometries: Geometries,
@@ -82,101 +115,14 @@ pub struct Options {
     pub waypoints: Vec<usize>,
     pub sources: Vec<usize>,
     pub destinations: Vec<usize>,
+    pub names_waypoints: bool,
     pub fallback_speed: Option<f64>,
+    pub falls_back_from_roads: bool,
     pub scale_factor: f64,
     pub number: usize,
     skips_waypoints: bool,
-}
-
-/// The options that are not read yet.
-struct Given<'a> {
-    options: BTreeMap<&'a str, &'a str>,
-    points: usize,
-}
-
-impl<'a> Given<'a> {
-    /// The first is the default.
-    fn choice<T: Copy>(&mut self, name: &str, allowed: &[(&str, T)]) -> Result<T, Failure> {
-        let value = self.options.remove(name).unwrap_or(allowed[0].0);
-        allowed.iter().find(|(word, _)| *word == value).map(|(_, meaning)| *meaning).ok_or(Failure::malformed(name))
-    }
-
-    fn flag(&mut self, name: &str) -> Result<bool, Failure> {
-        self.choice(name, &[("false", false), ("true", true)])
-    }
-
-    fn number<T: FromStr>(&mut self, name: &str) -> Result<Option<T>, Failure> {
-        self.options.remove(name).map(|text| text.parse().map_err(|_| Failure::malformed(name))).transpose()
-    }
-
-    fn for_each_point<T>(&mut self, name: &str, read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>, Failure> {
-        let Some(list) = self.options.remove(name) else { return Ok(Vec::new()) };
-        if list.split(';').count() != self.points {
-            let message = format!("Number of elements in {name} does not match coordinate size {}", self.points);
-            return Err(Failure::new("InvalidOptions", message));
-        }
-        list.split(';').map(read).collect::<Option<_>>().ok_or(Failure::malformed(name))
-    }
-
-    fn places(&mut self, name: &str) -> Result<Vec<usize>, Failure> {
-        let Some(list) = self.options.remove(name).filter(|list| *list != "all") else {
-            return Ok((0..self.points).collect());
-        };
-        if list.split(';').count() > self.points.max(MOST_TO_ROUTE) {
-            return Err(Failure::new("TooBig", format!("Too many {name}")));
-        }
-        let places = list.split(';').map(str::parse).collect::<Result<Vec<usize>, _>>();
-        let places = places.map_err(|_| Failure::malformed(name))?;
-        if places.iter().any(|&place| place >= self.points) {
-            return Err(Failure::new("InvalidOptions", format!("An index in {name} is beyond the coordinates")));
-        }
-        Ok(places)
-    }
-
-    fn annotations(&mut self, service: Service) -> Result<Vec<String>, Failure> {
-        const OF_LEGS: [&str; 6] = ["nodes", "distance", "duration", "speed", "weight", "datasources"];
-        let is_table = service == Service::Table;
-        let allowed = if is_table { &OF_LEGS[1..3] } else { &OF_LEGS };
-        let names: Vec<&str> = match self.options.remove("annotations") {
-            None if is_table => vec!["duration"],
-            None | Some("false") => Vec::new(),
-            Some("true") => allowed.to_vec(),
-            Some(list) => list.split(',').take(2 * OF_LEGS.len()).collect(),
-        };
-        let is_known = names.iter().all(|name| allowed.contains(name));
-        is_known.then(|| names.into_iter().map(Into::into).collect()).ok_or(Failure::malformed("annotations"))
-    }
-}
-
-/// An empty item means that there is no limit.
-fn unless_empty<T: FromStr>(text: &str) -> Option<Option<T>> {
-    if ["", "unlimited"].contains(&text) { Some(None) } else { text.parse().ok().map(Some) }
-}
-
-fn points(request: &Request) -> Result<Vec<Point>, Failure> {
-    let text = request.coordinates.strip_suffix(".json").unwrap_or(&request.coordinates);
-    let encoded = |prefix, precision| {
-        Some(polyline::decode_polyline(text.strip_prefix(prefix)?.strip_suffix(')')?, precision).ok())
-    };
-    let pair = |pair: &str| pair.split_once(',').and_then(|(lon, lat)| Some((lon.parse().ok()?, lat.parse().ok()?)));
-    let (fewest, most) = match request.service {
-        Service::Match => (2, MOST_TO_MATCH),
-        Service::Route | Service::Table => (2, MOST_TO_ROUTE),
-        Service::Nearest => (1, MOST_TO_ROUTE),
-    };
-    let degrees: Option<Vec<(f64, f64)>> = match encoded("polyline(", 5).or_else(|| encoded("polyline6(", 6)) {
-        Some(line) => line.map(|line| line.coords().map(|at| at.x_y()).collect()),
-        None => text.split(';').map(pair).collect(),
-    };
-    let degrees = degrees.ok_or(Failure::malformed("the coordinates"))?;
-    if degrees.len() < fewest {
-        return Err(Failure::new("InvalidOptions", "Number of coordinates needs to be at least two."));
-    }
-    if degrees.len() > most {
-        return Err(Failure::new("TooBig", format!("There are more than {most} coordinates")));
-    }
-    let valid = degrees.into_iter().map(|(lon, lat)| Point::from_degrees(lat, lon)).collect::<Option<_>>();
-    valid.ok_or(Failure::new("InvalidValue", "Invalid coordinate value."))
+    /// Those that were given, and can have no effect.
+    ignored: Vec<&'static str>,
 }
 
 /// Those that a service takes, besides the ones that all do.
@@ -185,8 +131,10 @@ fn own_options(service: Service) -> Vec<&'static str> {
         ["geometries", "overview", "annotations", "steps", "alternatives", "continue_straight", "waypoints"];
     match service {
         Service::Match => [&of_routes[..], &["timestamps", "gaps", "tidy"]].concat(),
-        Service::Route => [&of_routes[..], &["at"]].concat(),
-        Service::Table => vec!["sources", "destinations", "annotations", "fallback_speed", "scale_factor", "at"],
+        Service::Route => [&of_routes[..], &["at", "prefer"]].concat(),
+        Service::Table => {
+            vec!["sources", "destinations", "annotations", "fallback_speed", "scale_factor", "at", "prefer"]
+        }
         Service::Nearest => vec!["number"],
     }
 }
@@ -195,13 +143,7 @@ impl Options {
     pub fn parse(request: &Request) -> Result<Self, Failure> {
         let points = points(request)?;
         let mut known = own_options(request.service);
-        known.extend(IGNORED.into_iter().chain([
-            "radiuses",
-            "bearings",
-            "generate_hints",
-            "skip_waypoints",
-            "snapping",
-        ]));
+        known.extend(COMMON);
         if let Some(unknown) = request.options.keys().find(|name| !known.contains(&name.as_str())) {
             return Err(Failure::malformed(&unknown[..unknown.floor_char_boundary(64)]));
         }
@@ -222,8 +164,17 @@ impl Options {
             ("by_legs", Overview::ByLegs),
             ("false", Overview::None),
         ];
+        let usual = if request.service == Service::Match { Prefer::Likeliest } else { request.defaults.prefer };
+        let preferences = [("", usual), ("likeliest", Prefer::Likeliest), ("fastest", Prefer::Fastest)];
+        let is_void = |name: &&str| request.service == Service::Match && request.options.contains_key(*name);
         let options = Self {
             points,
+            ignored: VOID_IN_MATCH.into_iter().filter(is_void).collect(),
+            driving_side: request.defaults.driving_side,
+            prefer: given.choice("prefer", &preferences)?,
+            avoided: avoided(given.options.remove("exclude").unwrap_or_default())?,
+            snaps_anywhere: given.choice("snapping", &[("default", false), ("any", true)])?,
+            approaches: given.for_each_point("approaches", approach)?,
             radiuses: given.for_each_point("radiuses", unless_empty)?,
             bearings: given.for_each_point("bearings", unless_empty)?,
             timestamps: given.for_each_point("timestamps", |time| time.parse().ok())?,
@@ -235,10 +186,12 @@ impl Options {
             splits_at_gaps: given.choice("gaps", &[("split", true), ("ignore", false)])?,
             continues_straight: given
                 .choice("continue_straight", &[("default", true), ("true", true), ("false", false)])?,
+            names_waypoints: given.options.contains_key("waypoints"),
             waypoints: given.places("waypoints")?,
             sources: given.places("sources")?,
             destinations: given.places("destinations")?,
             fallback_speed: given.number("fallback_speed")?,
+            falls_back_from_roads: given.choice("fallback_coordinate", &[("input", false), ("snapped", true)])?,
             scale_factor: given.number("scale_factor")?.unwrap_or(1.0),
             number: given.number("number")?.unwrap_or(1),
             skips_waypoints: given.flag("skip_waypoints")?,
@@ -276,8 +229,14 @@ impl Options {
         self.annotations.iter().any(|wanted| wanted == annotation)
     }
 
-    /// Without what `skip_waypoints` leaves out.
-    pub fn trimmed(&self, mut answer: Value) -> Value {
+    /// Without what `skip_waypoints` leaves out, and with the options that had no effect.
+    pub fn finished(mut self, mut answer: Value, roads: &Roads) -> Value {
+        if self.avoided.tolls && !roads.has_marks() {
+            self.ignored.push("exclude=toll");
+        }
+        if !self.ignored.is_empty() {
+            answer["ignored"] = self.ignored.into();
+        }
         if let Some(fields) = answer.as_object_mut().filter(|_| self.skips_waypoints) {
             fields.retain(|name, _| !["waypoints", "tracepoints", "sources", "destinations"].contains(&name.as_str()));
         }

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
+use protocol::Prefer;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::lenient::Capped;
+use crate::settings::Side;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Service {
@@ -21,6 +23,14 @@ pub struct Request {
     pub service: Service,
     pub coordinates: String,
     pub options: BTreeMap<String, String>,
+    pub defaults: Defaults,
+}
+
+/// The settings of the node that the client asked.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Defaults {
+    pub prefer: Prefer,
+    pub driving_side: Side,
 }
 
 /// The options whose lists have commas between their items, and not semicolons.
@@ -45,7 +55,8 @@ impl Request {
             coordinates = format!("{coordinates}?{}", percent_decode_str(rest).decode_utf8_lossy());
             query = options.trim_start_matches('?');
         }
-        Self { service, coordinates, options: form_urlencoded::parse(query.as_bytes()).into_owned().collect() }
+        let options = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+        Self { service, coordinates, options, defaults: Defaults::default() }
     }
 
     pub fn from_json(service: Service, body: &[u8]) -> serde_json::Result<Self> {
@@ -54,7 +65,8 @@ impl Request {
             let separators = if COMMA_LISTS.contains(&name.as_str()) { "," } else { ";," };
             options.insert(name, as_in_url(value, separators)?);
         }
-        Ok(Self { service, coordinates: options.remove("coordinates").unwrap_or_default(), options })
+        let coordinates = options.remove("coordinates").unwrap_or_default();
+        Ok(Self { service, coordinates, options, defaults: Defaults::default() })
     }
 }
 

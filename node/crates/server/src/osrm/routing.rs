@@ -1,25 +1,49 @@
-//! The route service: the way that drivers take, with the learned time.
+//! The route service: the way that drivers take or the fastest, with the learned time.
 
 use matching::Visit;
-use ppm::{Model, Path, Stop, Symbols, Timer, Times, likeliest_path};
-use roads::Roads;
+use ppm::{Model, Path, Planner, Stop, Symbol, Symbols, Timer, Times};
+use roads::{Place, Roads};
 use serde_json::{Value, json};
 
 use super::check_demand;
-use super::options::{Failure, Options};
+use super::grammar::Failure;
+use super::options::Options;
 use super::shapes::{Shapes, waypoint};
-use super::snapping::{Snapped, snap_all};
+use super::snapping::place_all;
 use crate::jobs::Demand;
+use crate::query::Ways;
+
+/// From where a path ends. The vehicle turns round there only if it may, or must.
+fn onward(
+    options: &Options,
+    planner: Planner,
+    roads: &Roads,
+    driven: &[Symbol],
+    arrived: Stop,
+    to: &[Stop],
+) -> Option<Path> {
+    let either: Vec<Stop> = [arrived].into_iter().chain(arrived.reversed(roads)).collect();
+    let straight_on = if options.continues_straight { planner.path(driven, &[arrived], to) } else { None };
+    straight_on.or_else(|| planner.path(driven, &either, to))
+}
 
 /// From each coordinate to the next.
-fn paths(options: &Options, model: &Model, points: &[Snapped], demand: &Demand) -> Option<Vec<Path>> {
+fn paths(options: &Options, planner: Planner, roads: &Roads, places: &[Place], demand: &Demand) -> Option<Vec<Path>> {
     let mut paths: Vec<Path> = Vec::new();
-    for [from, to] in points.array_windows() {
+    let mut driven: Vec<Symbol> = Vec::new();
+    for (leg, [from, to]) in places.array_windows().enumerate() {
         check_demand(demand).ok()?;
-        let arrived = paths.last().filter(|_| options.continues_straight);
-        let onward = arrived.map(|path| Stop { edge: path.edges[path.edges.len() - 1], share: path.to });
-        let straight_on = onward.and_then(|stop| likeliest_path(model, &[stop], &to.stops));
-        paths.push(straight_on.or_else(|| likeliest_path(model, &from.stops, &to.stops))?);
+        let is_last = leg + 2 == places.len();
+        let mut stops = Stop::all_of(roads, to);
+        // A coordinate on the way is there to choose a road, so no other will do.
+        stops.retain(|stop| is_last || !stop.is_spare);
+        let path = match paths.last().map(Path::ends) {
+            None => planner.path(&[], &Stop::all_of(roads, from), &stops)?,
+            Some([_, arrived]) => onward(options, planner, roads, &driven, arrived, &stops)?,
+        };
+        driven.pop_if(|last| *last == path.edges[0]);
+        driven.extend(&path.edges);
+        paths.push(path);
     }
     Some(paths)
 }
@@ -43,15 +67,11 @@ fn visits(path: &Path, model: &Model, roads: &Roads, start: Option<i64>) -> Vec<
     path.stretches().zip(each).enumerate().map(visit).collect()
 }
 
-pub fn answer(options: &Options, model: &Model, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
-    let mut points = snap_all(options, roads, false)?;
-    let mut found = paths(options, model, &points, demand);
-    // The nearest road may be a scrap that the extract has cut off.
-    if found.is_none() {
-        points = snap_all(options, roads, true)?;
-        found = paths(options, model, &points, demand);
-    }
-    let paths = found.ok_or(Failure::new("NoRoute", "Impossible route between points"))?;
+pub fn answer(options: &Options, ways: Ways, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
+    let model = ways.model;
+    let places = place_all(options, roads, demand)?;
+    let paths = ways.plan(options.prefer, options.avoided, |planner| paths(options, planner, roads, &places, demand));
+    let paths = paths.ok_or(Failure::new("NoRoute", "Impossible route between points"))?;
     let mut legs: Vec<Vec<Visit>> = Vec::new();
     let mut time = options.at;
     for (from, path) in paths.iter().enumerate() {
@@ -63,7 +83,13 @@ pub fn answer(options: &Options, model: &Model, roads: &Roads, demand: &Demand) 
         }
     }
     let route = Shapes { options, roads }.route(&legs.concat(), &legs);
-    let waypoints: Vec<Value> = options.waypoints.iter().map(|&point| waypoint(roads, points[point].snap)).collect();
+    let passed = |&point: &usize| {
+        let stop = if point == 0 { paths[0].ends()[0] } else { paths[point - 1].ends()[1] };
+        let Place { sides, spares } = &places[point];
+        let used = sides.iter().chain(spares).find(|side| Symbols::of_edge(side.edge) == stop.edge);
+        waypoint(roads, *used.unwrap_or(&sides[0]))
+    };
+    let waypoints: Vec<Value> = options.waypoints.iter().map(passed).collect();
     Ok(json!({"code": "Ok", "routes": [route], "waypoints": waypoints}))
 }
 

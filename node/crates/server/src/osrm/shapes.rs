@@ -1,7 +1,8 @@
 //! Routes, legs, steps and waypoints as OSRM writes them. Durations are the visits' own seconds.
 
 use matching::Visit;
-use roads::{EdgeIndex, Plane, Roads, Snap};
+use protocol::Prefer;
+use roads::{Roads, Snap};
 use serde_json::{Value, json};
 
 use super::options::{Geometries, Options, Overview};
@@ -11,12 +12,6 @@ const TURNS: [&str; 8] =
 
 pub fn tenths(number: impl Into<f64>) -> f64 {
     (number.into() * 10.0).round() / 10.0
-}
-
-/// The direction of travel at a place on an edge, in degrees from north.
-pub fn bearing(roads: &Roads, edge: EdgeIndex, offset: f32) -> i32 {
-    let radians = Plane::at(roads.point_at(edge, offset - 5.0)).bearing(roads.point_at(edge, offset + 5.0));
-    (radians.to_degrees() as i32).rem_euclid(360)
 }
 
 pub fn waypoint(roads: &Roads, Snap { edge, offset, distance }: Snap) -> Value {
@@ -39,7 +34,8 @@ impl Shapes<'_> {
     /// No leg is empty.
     pub fn route(&self, whole: &[Visit], legs: &[Vec<Visit>]) -> Value {
         let mut route = totals(whole);
-        route["weight_name"] = "duration".into();
+        let is_fastest = self.options.prefer == Prefer::Fastest;
+        route["weight_name"] = if is_fastest { "duration" } else { "routability" }.into();
         route["legs"] = legs.iter().map(|leg| self.leg(leg)).collect();
         if self.options.overview == Overview::Whole {
             route["geometry"] = self.geometry(whole);
@@ -105,8 +101,8 @@ impl Shapes<'_> {
         let mut steps = Vec::new();
         let mut before = None;
         for street in visits.chunk_by(|a, b| roads.name(a.edge) == roads.name(b.edge)) {
-            steps.push(self.step(street, before, Some(bearing(roads, street[0].edge, street[0].from))));
-            before = street.last().map(|visit| bearing(roads, visit.edge, visit.to));
+            steps.push(self.step(street, before, Some(roads.bearing(street[0].edge, street[0].from))));
+            before = street.last().map(|visit| roads.bearing(visit.edge, visit.to));
         }
         steps.push(self.step(&arrival, before, None));
         steps.into()
@@ -131,7 +127,7 @@ impl Shapes<'_> {
         let mut step = totals(street);
         step["name"] = self.roads.name(street[0].edge).unwrap_or_default().into();
         step["mode"] = "driving".into();
-        step["driving_side"] = "right".into();
+        step["driving_side"] = json!(self.options.driving_side);
         step["geometry"] = self.geometry(street);
         step["maneuver"] = maneuver;
         step["intersections"] = json!([intersection]);

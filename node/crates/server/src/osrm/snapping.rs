@@ -1,69 +1,88 @@
-//! Puts coordinates on the roads, and the nearest service.
+//! Puts coordinates on the roads as the options ask, and the nearest service.
 
 use matching::Visit;
-use ppm::{Stop, Symbols};
-use roads::{EdgeIndex, Roads, Snap};
+use roads::{Place, Plane, Point, Roads, Snap, Wish};
 use serde_json::{Value, json};
 
-use super::options::{Failure, Options};
-use super::shapes::{bearing, waypoint};
+use super::check_demand;
+use super::grammar::Failure;
+use super::options::{Approach, Bearing, Options};
+use super::shapes::waypoint;
+use crate::jobs::Demand;
+use crate::settings::Side;
 
-/// With a bearing, so many more roads are looked at.
-const SPARE_ROADS: usize = 16;
+/// A coordinate that is fewer metres from a road's line is on neither side of it.
+const ON_THE_LINE: f32 = 0.3;
 
-/// A coordinate on a road, with the directions in which it may be passed.
-pub struct Snapped {
-    pub snap: Snap,
-    pub stops: Vec<Stop>,
+fn heads_within(roads: &Roads, side: Snap, Bearing { degrees, range }: Bearing) -> bool {
+    let off = (roads.bearing(side.edge, side.offset) - i32::from(degrees) + 180).rem_euclid(360) - 180;
+    off.abs() <= range.into()
 }
 
-/// Nearest first. Fails unless there is one.
-fn snap(
+/// On which side of a passing vehicle a point lies. None on a one-way road, where a vehicle can stop at either.
+fn side_of(roads: &Roads, side: Snap, point: Point) -> Option<Side> {
+    roads.edge(side.edge).twin?;
+    let [east, north] = Plane::at(roads.point_at(side.edge, side.offset)).place(point);
+    let (sine, cosine) = (roads.bearing(side.edge, side.offset) as f32).to_radians().sin_cos();
+    let to_the_right = east * cosine - north * sine;
+    (to_the_right.abs() >= ON_THE_LINE).then_some(if to_the_right > 0.0 { Side::Right } else { Side::Left })
+}
+
+/// Fails where `find` finds nothing by the wish for a coordinate.
+fn by_wish<T>(
     options: &Options,
     roads: &Roads,
     point: usize,
-    count: usize,
-    wanted: impl Fn(EdgeIndex) -> bool,
-) -> Result<Vec<Snapped>, Failure> {
-    let radius = options.radiuses.get(point).copied().flatten().unwrap_or(f32::INFINITY);
-    let allowed = options.bearings.get(point).copied().flatten();
-    let is_allowed = |stop: &Stop| {
-        let edge = Symbols::edge_of(stop.edge);
-        let degrees = || bearing(roads, edge, stop.share as f32 * roads.edge(edge).length);
-        let off = |allowed: u16| ((degrees() - i32::from(allowed) + 180).rem_euclid(360) - 180).abs();
-        wanted(edge) && allowed.is_none_or(|allowed| off(allowed.degrees) <= allowed.range.into())
+    find: impl FnOnce(Wish) -> Option<T>,
+) -> Result<T, Failure> {
+    let bearing = options.bearings.get(point).copied().flatten();
+    let approach = options.approaches.get(point).copied().unwrap_or(Approach::Unrestricted);
+    let is_approached_well = |side| {
+        let is_at_curb = side_of(roads, side, options.points[point]).map(|side| side == options.driving_side);
+        is_at_curb.is_none_or(|is_at_curb| is_at_curb == (approach == Approach::Curb))
     };
-    let is_wanted = |road| wanted(road) || roads.edge(road).twin.is_some_and(&wanted);
-    let looked_at = if allowed.is_some() { count + SPARE_ROADS } else { count };
-    let mut found = Vec::new();
-    for snap in roads.nearest_few(options.points[point], looked_at, is_wanted) {
-        let stops: Vec<Stop> = Stop::both_ways(roads, snap).into_iter().filter(is_allowed).collect();
-        if snap.distance <= radius && !stops.is_empty() && found.len() < count {
-            found.push(Snapped { snap, stops });
-        }
-    }
-    if found.is_empty() {
-        return Err(Failure::new("NoSegment", format!("Could not find a matching segment for coordinate {point}")));
-    }
-    Ok(found)
+    let allows = |side: Snap| {
+        !options.avoided.has(roads.edge(side.edge))
+            && bearing.is_none_or(|bearing| heads_within(roads, side, bearing))
+            && (approach == Approach::Unrestricted || is_approached_well(side))
+    };
+    let wish = Wish {
+        radius: options.radiuses.get(point).copied().flatten().unwrap_or(f32::INFINITY),
+        allows: &allows,
+        // What has a bearing is a vehicle, and may well be in one.
+        takes_tunnels: options.snaps_anywhere || bearing.is_some(),
+        takes_scraps: options.snaps_anywhere,
+    };
+    find(wish)
+        .ok_or_else(|| Failure::new("NoSegment", format!("Could not find a matching segment for coordinate {point}")))
 }
 
-/// Each coordinate on its nearest road, or with `only_connected` on the nearest that leads to and from most of the map.
-pub fn snap_all(options: &Options, roads: &Roads, only_connected: bool) -> Result<Vec<Snapped>, Failure> {
-    let wanted = |edge| !only_connected || roads.is_connected(edge);
-    (0..options.points.len()).map(|point| Ok(snap(options, roads, point, 1, wanted)?.remove(0))).collect()
+pub fn place_all(options: &Options, roads: &Roads, demand: &Demand) -> Result<Vec<Place>, Failure> {
+    let place = |point: usize| {
+        check_demand(demand)?;
+        let mut place = by_wish(options, roads, point, |wish| roads.place(options.points[point], wish))?;
+        // Another road has another curb.
+        if options.approaches.get(point).is_some_and(|approach| *approach != Approach::Unrestricted) {
+            place.spares.clear();
+        }
+        Ok(place)
+    };
+    (0..options.points.len()).map(place).collect()
 }
 
 /// For several coordinates, each has a list of waypoints, or an error.
 pub fn nearest(options: &Options, roads: &Roads) -> Result<Value, Failure> {
-    let describe = |Snapped { snap, .. }| {
+    let describe = |snap: Snap| {
         let mut point = waypoint(roads, snap);
         let segment = Visit { edge: snap.edge, from: snap.offset, to: snap.offset, seconds: 0.0 };
         point["nodes"] = segment.vertices(roads).take(2).map(|vertex| vertex.0).collect();
         point
     };
-    let near = |point: usize| -> Result<Value, Failure> {
-        Ok(snap(options, roads, point, options.number, |_| true)?.into_iter().map(describe).collect())
+    let near = |point: usize| {
+        by_wish(options, roads, point, |wish| {
+            let found = roads.places(options.points[point], wish, options.number);
+            (!found.is_empty()).then(|| Value::from_iter(found.into_iter().map(describe)))
+        })
     };
     let waypoints = match options.points.len() {
         1 => near(0)?,

@@ -1,14 +1,16 @@
-//! The table service. Each cell has the learned time and the length of the likeliest way.
+//! The table service. Each cell has the learned time and the length of one way.
 
-use ppm::{Matrix, Model, Path, Stop, Symbols, Timer, Times};
-use roads::Roads;
+use ppm::{Path, Planner, Stop, Symbols, Timer, Times};
+use roads::{Place, Roads};
 use serde_json::{Value, json};
 
 use super::check_demand;
-use super::options::{Failure, Options};
+use super::grammar::Failure;
+use super::options::Options;
 use super::shapes::{tenths, waypoint};
-use super::snapping::{Snapped, snap_all};
+use super::snapping::place_all;
 use crate::jobs::Demand;
+use crate::query::Ways;
 
 #[derive(Clone, Copy)]
 struct Cell {
@@ -19,44 +21,44 @@ struct Cell {
 /// By destination, and then by source.
 fn columns(
     options: &Options,
-    model: &Model,
+    planner: Planner,
     roads: &Roads,
-    points: &[Snapped],
+    places: &[Place],
     demand: &Demand,
-) -> Result<Vec<Vec<Option<Cell>>>, Failure> {
-    let starts: Vec<Vec<Stop>> = options.sources.iter().map(|&source| points[source].stops.clone()).collect();
-    let mut matrix = Matrix::new(model, roads, starts, options.destinations.len());
-    let mut timer = Timer::new(model, options.at);
+) -> Vec<Vec<Option<Cell>>> {
+    let stops = |points: &[usize]| Vec::from_iter(points.iter().map(|&point| Stop::all_of(roads, &places[point])));
+    let mut timer = Timer::new(planner.model, options.at);
+    let wants_metres = options.wants("distance");
     let mut cell = |path: Path| {
-        let metres = path
-            .stretches()
-            .map(|stretch| stretch.share * f64::from(roads.edge(Symbols::edge_of(stretch.edge)).length))
-            .sum();
-        Some(Cell { seconds: Times::new(model).to_place(timer.total(path.stretches())?).seconds, metres })
+        let length = |edge| f64::from(roads.edge(Symbols::edge_of(edge)).length);
+        let metres =
+            if wants_metres { path.stretches().map(|stretch| stretch.share * length(stretch.edge)).sum() } else { 0.0 };
+        Some(Cell { seconds: Times::new(planner.model).to_place(timer.total(path.stretches())?).seconds, metres })
     };
-    let column = |&destination: &usize| {
-        check_demand(demand)?;
-        let paths = matrix.paths_to(&points[destination].stops);
-        Ok(paths.into_iter().map(|path| cell(path?)).collect())
-    };
-    options.destinations.iter().map(column).collect()
+    let mut columns = vec![vec![None; options.sources.len()]; options.destinations.len()];
+    planner.each_path(roads, &stops(&options.sources), &stops(&options.destinations), |row, column, path| {
+        columns[column][row] = path.and_then(&mut cell);
+        demand.lasts()
+    });
+    columns
 }
 
-pub fn answer(options: &Options, model: &Model, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
-    let mut points = snap_all(options, roads, false)?;
-    // A point on a scrap of road that the extract has cut off is moved, unless all are on such scraps.
-    let is_connected = |point: &Snapped| point.stops.iter().any(|stop| roads.is_connected(Symbols::edge_of(stop.edge)));
-    if points.iter().any(is_connected) && !points.iter().all(is_connected) {
-        points = snap_all(options, roads, true)?;
-    }
-    let mut columns = columns(options, model, roads, &points, demand)?;
+pub fn answer(options: &Options, ways: Ways, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
+    let places = place_all(options, roads, demand)?;
+    let mut columns =
+        ways.plan(options.prefer, options.avoided, |planner| columns(options, planner, roads, &places, demand));
+    check_demand(demand)?;
+    let position = |point: usize| {
+        let snap = places[point].sides[0];
+        if options.falls_back_from_roads { roads.point_at(snap.edge, snap.offset) } else { options.points[point] }
+    };
     let mut estimated = Vec::new();
     if let Some(speed) = options.fallback_speed {
         for (row, &source) in options.sources.iter().enumerate() {
             for (column, &destination) in options.destinations.iter().enumerate() {
                 columns[column][row].get_or_insert_with(|| {
                     estimated.push([row, column]);
-                    let metres = options.points[source].haversine(options.points[destination]);
+                    let metres = position(source).haversine(position(destination));
                     Cell { seconds: metres / speed, metres }
                 });
             }
@@ -68,7 +70,7 @@ pub fn answer(options: &Options, model: &Model, roads: &Roads, demand: &Demand) 
         (0..options.sources.len()).map(row).collect()
     };
     let waypoints =
-        |places: &[usize]| Value::from_iter(places.iter().map(|&point| waypoint(roads, points[point].snap)));
+        |points: &[usize]| Value::from_iter(points.iter().map(|&point| waypoint(roads, places[point].sides[0])));
     let mut answer =
         json!({"code": "Ok", "sources": waypoints(&options.sources), "destinations": waypoints(&options.destinations)});
     if options.wants("duration") {

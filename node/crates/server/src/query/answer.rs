@@ -9,7 +9,8 @@ use zones::{Lookup, Position};
 
 use super::held::{json, model_for};
 use super::open_trip::open_trip;
-use super::{counts, destinations, fleet, predict, seconds};
+use super::ways::Ways;
+use super::{counts, destinations, fleet, predict, seconds, ways};
 use crate::jobs::{Demand, Work};
 use crate::node::Node;
 
@@ -33,7 +34,7 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
         Question::Destinations { history, zones } => destinations::destinations(node, &history, zones.as_deref()),
         Question::Routes { history, steps } => Ok(encode(&predict::routes(node, &history, steps)?)),
         Question::Endings(history) => Ok(encode(&destinations::endings(node, &history)?)),
-        Question::Approaches(approaches) => Ok(encode(&seconds::approaches(node, decode(&approaches)?)?)),
+        Question::Approaches(approaches) => Ok(encode(&ways::approaches(node, decode(&approaches)?)?)),
         Question::EdgeTimes(edge) => Ok(encode(&seconds::edge_times(node, &edge)?)),
         Question::Osrm(request) => osrm(node, &decode(&request)?, &Demand::default()),
         Question::OpenTrip { vehicle, at } => Ok(encode(&open_trip(node, &vehicle, at)?)),
@@ -70,7 +71,8 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
 
 fn osrm(node: &Node, request: &crate::osrm::Request, demand: &Demand) -> Fallible<Vec<u8>> {
     let model = &model_for(node, "")?.model;
-    let answer = request.answer_from_model(model, model.roads().ok_or(Refusal::RoadsNotFetched)?, demand);
+    let answer =
+        request.answer_from_model(Ways::new(node, model), model.roads().ok_or(Refusal::RoadsNotFetched)?, demand);
     Ok(encode(&answer.map(|answer| ByteBuf::from(json(&answer)))))
 }
 

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use zones::Lookup;
 
-use super::held::{Journey, json, key_of_rest, with_query, with_query_at};
+use super::held::{json, key_of_rest, with_query, with_query_at};
 use super::predict::Basis;
 use super::seconds::Seconds;
+use super::ways::Journey;
 use crate::node::Node;
 
 #[derive(Serialize, ToSchema)]
@@ -112,10 +113,10 @@ pub(super) fn destinations(node: &Node, history: &History, zones: Option<&str>) 
     let zones = zones.map(|name| node.zones(name)).transpose()?;
     let zones = zones.as_deref();
     with_query_at(node, key_of_rest(history), history, |model, query| {
-        let (places, best_guess, chances) = match Journey::of(model, history, query)? {
-            Some(Journey { goal, from, no_route }) => {
-                let route = goal.route(from, query.at, usize::MAX).ok_or(no_route)?;
-                let edge = route.edges.last().map_or(from, |id| model.symbols().find(id));
+        let (places, best_guess, chances) = match Journey::of(node, model, history, query)? {
+            Some(journey) => {
+                let route = journey.route(query.at, usize::MAX);
+                let edge = route.edges.last().map_or(journey.from, |id| model.symbols().find(id));
                 let place = ppm::Place { edge, radius: 0.0, probability: 1.0, time: route.time };
                 let certain = |zone| ZoneChance { zone, probability: 1.0, seconds: Seconds::whole(route.time) };
                 let chances = zones

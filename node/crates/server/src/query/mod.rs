@@ -14,6 +14,7 @@ mod predict;
 mod routes;
 mod seconds;
 mod sheets;
+mod ways;
 
 pub use self::answer::answer_peer;
 pub use self::ask::{ask, ask_all, ask_next, ask_owner};
@@ -22,9 +23,10 @@ pub use self::destinations::Destinations;
 pub use self::held::{key_of_rest, model_for};
 pub use self::osrm::osrm;
 pub use self::outlook::{Outlook, ZoneForecast, arrivals, forecast, outlook};
-pub use self::predict::{Geometry, MethodName, Next, method};
+pub use self::predict::{Geometry, MethodName, Next, PreferName, method};
 pub use self::routes::{MAX_STEPS, Routes, routes};
 pub use self::seconds::{EdgeTimes, to_a_tenth};
 pub use self::sheets::{
     FleetQuery, Listing, Unit, listing_part, listing_sheet, parse_bound, parse_period, report_sheet, time_zone,
 };
+pub use self::ways::Ways;

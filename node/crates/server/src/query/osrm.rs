@@ -10,11 +10,12 @@ use super::ask::ask_owner;
 use super::held::json;
 use crate::jobs::Work;
 use crate::node::Node;
-use crate::osrm::{Failure, Request, Service};
+use crate::osrm::{Defaults, Failure, Request, Service};
 
 /// Gives OSRM's JSON.
-pub async fn osrm(node: &Arc<Node>, request: Request) -> Fallible<Result<Vec<u8>, Failure>> {
+pub async fn osrm(node: &Arc<Node>, mut request: Request) -> Fallible<Result<Vec<u8>, Failure>> {
     let roads = node.roads()?;
+    request.defaults = Defaults { prefer: node.settings.prefer, driving_side: node.settings.driving_side };
     if matches!(request.service, Service::Match | Service::Nearest) {
         let is_heavy = request.is_heavy();
         let answer = move || request.answer_from_roads(&roads).map(|answer| json(&answer));

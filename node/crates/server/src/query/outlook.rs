@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cluster::Fallible;
 use fleet::{Horizon, Moves, Sighting};
 use futures::{StreamExt, TryStreamExt};
-use protocol::{Bound, History, PartitionSet, Question, Time, decode, encode};
+use protocol::{Bound, History, PartitionSet, Prefer, Question, Time, decode, encode};
 use roads::Point;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -16,7 +16,8 @@ use super::destinations::{Destination, Ending};
 use super::held::key_of_rest;
 use super::predict::method;
 use super::routes::{Route, routes};
-use super::seconds::{Approaches, Start, to_a_tenth};
+use super::seconds::to_a_tenth;
+use super::ways::{Approaches, Start, place};
 use crate::jobs::Work;
 use crate::node::Node;
 
@@ -48,13 +49,13 @@ fn standing(node: &Node, seen: &Sighting) -> Fallible<History> {
     let roads = node.roads()?;
     let edge = match seen.edge(&roads) {
         Some(edge) => edge,
-        None => super::held::snap(&roads, seen.fix.at.lon_lat(), "the vehicle")?.edge,
+        None => place(&roads, seen.fix.at.lon_lat(), "the vehicle")?.sides[0].edge,
     };
     let vehicle = Some(seen.vehicle.to_string());
     Ok(History { edges: vec![roads.id(edge)], vehicle, at: Some(node.fleet_time()), ..History::default() })
 }
 
-pub async fn outlook(node: &Arc<Node>, seen: &Sighting, to: Option<Bound>) -> Fallible<Outlook> {
+pub async fn outlook(node: &Arc<Node>, seen: &Sighting, to: Option<Bound>, prefer: Prefer) -> Fallible<Outlook> {
     let is_reporting = seen.heard >= node.stale_before() && node.replica.maps().roads.is_some();
     let trip = if is_reporting { open_trip(node, seen).await? } else { None };
     let trip = match trip {
@@ -62,7 +63,9 @@ pub async fn outlook(node: &Arc<Node>, seen: &Sighting, to: Option<Bound>) -> Fa
         None if to.is_some() => standing(node, seen)?,
         None => return Ok(Outlook::default()),
     };
-    let history = History { to, method: method(node.replica.view().settings, None)?, geometry: true, ..trip };
+    let position = Some(seen.fix.at.lon_lat());
+    let history =
+        History { to, prefer, position, method: method(node.replica.view().settings, None)?, geometry: true, ..trip };
     let question = Question::Destinations { history: History { top: PLACES, ..history.clone() }, zones: None };
     let places = ask_owner(node, key_of_rest(&history), question).await?;
     let mut outlook: Outlook = serde_json::from_slice(&places).map_err(|_| protocol::Refusal::Internal)?;
@@ -108,6 +111,7 @@ pub async fn arrivals(
     vehicles: Vec<Arc<Sighting>>,
     to: Point,
     within: f64,
+    prefer: Prefer,
 ) -> Fallible<Vec<Arrival>> {
     let all = futures::stream::iter(&vehicles).map(|seen| releases(node, seen));
     let all: Vec<Vec<Release>> = all.buffered(AT_ONCE).try_collect().await?;
@@ -115,7 +119,7 @@ pub async fn arrivals(
     let mut starts: Vec<Start> = in_time.map(|release| release.start).collect();
     starts.sort_unstable();
     starts.dedup();
-    let question = encode(&Approaches { starts: starts.clone(), to, at: node.fleet_time() });
+    let question = encode(&Approaches { starts: starts.clone(), to, at: node.fleet_time(), prefer });
     let drives: Vec<Option<f64>> = decode(&ask_owner(node, "", Question::Approaches(question.into())).await?)?;
     let mut arrivals = Vec::new();
     for (seen, releases) in vehicles.into_iter().zip(all) {

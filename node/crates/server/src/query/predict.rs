@@ -4,12 +4,13 @@ use std::borrow::Cow;
 
 use cluster::Fallible;
 use ppm::{Method, Model, Prediction, Predictor, Route, Walk};
-use protocol::{Answer, History, Matched, ModelKind, Partition, Refusal, Settings};
+use protocol::{Answer, History, Matched, ModelKind, Partition, Prefer, Refusal, Settings};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use utoipa::ToSchema;
 
-use super::held::{Journey, json, key_of_rest, with_query, with_query_at};
+use super::held::{json, key_of_rest, with_query, with_query_at};
+use super::ways::Journey;
 use crate::node::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
@@ -18,6 +19,25 @@ pub enum MethodName {
     Blend,
     PpmC,
     Paper,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = Prefer)]
+pub enum PreferName {
+    Likeliest,
+    Fastest,
+}
+
+impl PreferName {
+    /// The one that was asked for, or the node's own.
+    pub fn or_usual(asked: Option<Self>, node: &Node) -> Prefer {
+        match asked {
+            None => node.settings.prefer,
+            Some(Self::Likeliest) => Prefer::Likeliest,
+            Some(Self::Fastest) => Prefer::Fastest,
+        }
+    }
 }
 
 /// The edges that the query's points were matched to.
@@ -110,10 +130,8 @@ pub(super) fn next(node: &Node, history: &History) -> Fallible<Vec<u8>> {
     with_query(node, history, |model, query| {
         let mut prediction = Prediction::default();
         Predictor::new(model).predict(query, history.method, &mut prediction);
-        if let Some(Journey { goal, no_route, .. }) = Journey::of(model, history, query)?
-            && !goal.steer(query, &mut prediction)
-        {
-            return Err(no_route);
+        if let Some(Journey { goal, path, .. }) = Journey::of(node, model, history, query)? {
+            goal.steer(query, &path.edges, &mut prediction);
         }
         let mut best = Vec::new();
         prediction.top(model, if model.is_empty() && history.to.is_none() { 0 } else { history.top }, &mut best);
@@ -145,8 +163,8 @@ pub(super) fn next_of_each(node: &Node, histories: &[History]) -> Vec<Answer> {
 
 /// Empty where no learned trip goes on from the history, and the destination is not known.
 pub(super) fn routes(node: &Node, history: &History, steps: usize) -> Fallible<Vec<Route>> {
-    with_query_at(node, key_of_rest(history), history, |model, query| match Journey::of(model, history, query)? {
-        Some(Journey { goal, from, no_route }) => Ok(vec![goal.route(from, query.at, steps).ok_or(no_route)?]),
+    with_query_at(node, key_of_rest(history), history, |model, query| match Journey::of(node, model, history, query)? {
+        Some(journey) => Ok(vec![journey.route(query.at, steps)]),
         None => Ok(Route::of_similar_trips(model, query, history.top, steps)),
     })
 }

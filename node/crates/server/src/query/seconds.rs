@@ -1,13 +1,11 @@
 //! Learned times, as clients get them.
 
 use cluster::Fallible;
-use ppm::{Matrix, Stop, Symbols, Timer, Times, TravelTime};
-use protocol::Refusal;
-use roads::{EdgeIndex, Plane, Point};
+use ppm::{Timer, Times, TravelTime};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::held::{model_for, snap};
+use super::held::model_for;
 use crate::node::Node;
 
 /// All three are null where nothing is known of times.
@@ -43,7 +41,7 @@ impl Seconds {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct EdgeTimes {
-    /// How many learned trips were timed over all of it. With none, times are at the speed limit.
+    /// How many learned trips were timed over all of it. With few or none, times follow its class of road.
     #[schema(required = false)]
     timed_trips: u64,
     /// The mean over all hours.
@@ -61,31 +59,4 @@ pub(super) fn edge_times(node: &Node, id: &str) -> Fallible<EdgeTimes> {
         seconds: Times::new(model).seconds(edge).map(to_a_tenth),
         seconds_by_hour: Timer::new(model, None).by_hour(edge).into_iter().flatten().map(to_a_tenth).collect(),
     })
-}
-
-/// Where a vehicle is, and the edge that it drives on if that is known.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Start(pub Point, pub Option<EdgeIndex>);
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Approaches {
-    pub starts: Vec<Start>,
-    pub to: Point,
-    /// Unix milliseconds.
-    pub at: i64,
-}
-
-/// The seconds from each start; none where there is no way.
-pub(super) fn approaches(node: &Node, Approaches { starts, to, at }: Approaches) -> Fallible<Vec<Option<f64>>> {
-    let model = &model_for(node, "")?.model;
-    let roads = model.roads().ok_or(Refusal::NoRoads)?;
-    let stops =
-        |Start(point, edge)| match edge.filter(|&edge| model.symbols().on_roads(Symbols::of_edge(edge)).is_some()) {
-            Some(edge) => vec![Stop::at(roads, roads.project(edge, &Plane::at(point)))],
-            None => snap(roads, point.lon_lat(), "a vehicle").map_or(Vec::new(), |snap| Stop::both_ways(roads, snap)),
-        };
-    let destination = Stop::both_ways(roads, snap(roads, to.lon_lat(), "the place")?);
-    let ways = Matrix::new(model, roads, starts.into_iter().map(stops).collect(), 1).paths_to(&destination);
-    let mut timer = Timer::new(model, Some(at));
-    Ok(ways.into_iter().map(|way| Some(Times::new(model).to_place(timer.total(way?.stretches())?).seconds)).collect())
 }
