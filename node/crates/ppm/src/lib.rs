@@ -36,7 +36,7 @@ mod routing;
 mod fit;
 
 pub use base::symbols::{BOUNDARY, Symbol, Symbols};
-pub use build::builder::ModelBuilder;
+pub use build::builder::{ModelBuilder, Room};
 pub use build::part::SummaryPart;
 pub use fit::{Cases, fit};
 pub use model::listing::Counts;

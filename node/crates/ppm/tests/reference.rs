@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use protocol::{History, Partition, PartitionSet};
-use wayahead_ppm::{Counts, Endings, Method, Model, ModelBuilder, Prediction, Predictor, Query, Shape, Symbols, Walk};
+use wayahead_ppm::{
+    Counts, Endings, Method, Model, ModelBuilder, Prediction, Predictor, Query, Room, Shape, Symbols, Walk,
+};
 
 type Trip = Vec<String>;
 /// By context and next edge; an empty id is the boundary.
@@ -117,7 +119,7 @@ fn counts_equal_brute_force_through_taking_back_a_snapshot_and_a_change_of_share
         builder.save(&mut saved).unwrap();
         assert!(!saved.windows(6).any(|bytes| bytes == b"leaver"));
         let mut builder = ModelBuilder::load(shape, Symbols::default(), &saved[..]).unwrap();
-        assert!(builder.set_partitions(after, || true));
+        assert!(builder.set_partitions(after, &Room::ENDLESS));
         feed(&mut builder, "newcomer", &later, ModelBuilder::add);
         builder.flush();
 

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use protocol::PartitionSet;
 use serde_bytes::ByteBuf;
 
-use super::flush::{Duties, flush};
+use super::flush::{Duties, flush_while};
 use super::part::SummaryPart;
 use super::staged::{Spot, Staged};
 use crate::base::symbols::{BOUNDARY, Symbol, Symbols, Tag};
@@ -22,6 +22,17 @@ use crate::trips::sample::Sampler;
 use crate::trips::trip::Trip;
 use crate::trips::uses::Uses;
 use crate::weights::Weights;
+
+/// How much memory there is to count in.
+pub struct Room<'a> {
+    /// For the trips of one flush.
+    pub step_bytes: u64,
+    pub is_left: &'a dyn Fn() -> bool,
+}
+
+impl Room<'_> {
+    pub const ENDLESS: Room<'static> = Room { step_bytes: u64::MAX, is_left: &|| true };
+}
 
 pub struct ModelBuilder {
     model: Model,
@@ -114,7 +125,7 @@ impl ModelBuilder {
     /// Counts the partitions that are gained from the trips that it holds, and drops the counts of those that are lost.
     /// Nothing may be staged. It says false, and is of no more use, if it stopped because there was no room.
     #[must_use]
-    pub fn set_partitions(&mut self, partitions: PartitionSet, has_room: impl Fn() -> bool) -> bool {
+    pub fn set_partitions(&mut self, partitions: PartitionSet, room: &Room) -> bool {
         if !partitions.covers(&self.partitions) {
             for edge in self.model.owned.edges().collect::<Vec<_>>() {
                 if !partitions.contains(self.model.symbols().partition(edge)) {
@@ -125,10 +136,10 @@ impl ModelBuilder {
         let gained = partitions.without(&self.partitions);
         self.partitions = partitions;
         let duties = Duties { counted: gained, summed: PartitionSet::NONE, counts_starts: false };
-        gained.is_empty() || self.count_past_trips(duties, has_room)
+        gained.is_empty() || self.count_past_trips(duties, room)
     }
 
-    fn count_past_trips(&mut self, duties: Duties, has_room: impl Fn() -> bool) -> bool {
+    fn count_past_trips(&mut self, duties: Duties, room: &Room) -> bool {
         let Buffers { staged, spots, .. } = &mut self.buffers;
         let past = self.model.trips.past.clone();
         let mut edges = Vec::new();
@@ -136,15 +147,13 @@ impl ModelBuilder {
             edges.clear();
             let trip = Trip { edges: past.unpack(number, self.model.symbols(), &mut edges), ..Trip::default() };
             staged.add(trip, number, past.head(number).vehicle(), 1, &self.model.shared);
-            if staged.is_full(duties.width()) {
-                flush(&mut self.model, staged, duties, spots);
-                if !has_room() {
-                    return false;
-                }
+            let is_step = staged.bytes_to_count(self.model.shape().order) > room.step_bytes;
+            let is_full = is_step || staged.is_full(duties.width());
+            if is_full && !flush_while(&mut self.model, staged, duties, spots, room.is_left) {
+                return false;
             }
         }
-        flush(&mut self.model, staged, duties, spots);
-        true
+        flush_while(&mut self.model, staged, duties, spots, room.is_left)
     }
 
     /// The partitions whose summaries are true after a flush.
@@ -193,11 +202,23 @@ impl ModelBuilder {
         self.buffers.staged.is_full(self.duties().width())
     }
 
+    pub fn is_full_for(&self, room: &Room) -> bool {
+        self.is_full() || self.buffers.staged.bytes_to_count(self.model.shape().order) > room.step_bytes
+    }
+
     /// Counts what is staged into the model.
     pub fn flush(&mut self) {
+        _ = self.flush_within(&Room::ENDLESS);
+    }
+
+    /// It says false, and is of no more use, if it stopped because there was no room.
+    #[must_use]
+    pub fn flush_within(&mut self, room: &Room) -> bool {
         let duties = self.duties();
         let Buffers { staged, arrivals, spots, .. } = &mut self.buffers;
-        flush(&mut self.model, staged, duties, spots);
+        if !flush_while(&mut self.model, staged, duties, spots, room.is_left) {
+            return false;
+        }
         let trips = &mut self.model.trips;
         trips.arrivals.change(arrivals, &trips.past);
         arrivals.clear();
@@ -208,6 +229,7 @@ impl ModelBuilder {
         totals.add(BOUNDARY, ends - totals.of(BOUNDARY));
         self.release_numbers();
         self.update_paces();
+        true
     }
 
     /// Gives back the memory that flushes in a row use again. Nothing may be staged.

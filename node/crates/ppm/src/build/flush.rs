@@ -51,6 +51,17 @@ struct Workspace {
 
 /// Empties `staged` into the model. `room` is only memory to use.
 pub(super) fn flush(model: &mut Model, staged: &mut Staged, duties: Duties, room: &mut Vec<Spot>) {
+    flush_while(model, staged, duties, room, || true);
+}
+
+/// It says false, and leaves the model in part changed, if it stopped because it might not go on.
+pub(super) fn flush_while(
+    model: &mut Model,
+    staged: &mut Staged,
+    duties: Duties,
+    room: &mut Vec<Spot>,
+    may_go_on: impl Fn() -> bool,
+) -> bool {
     let is_wanted = |edge| duties.of(edge, model.symbols()) != (false, false);
     let buckets = staged.buckets(model.symbols().count(), is_wanted, room);
     let is_shared = buckets.iter().map(|bucket| bucket.spots.len()).sum::<usize>() >= SPOTS_TO_SHARE;
@@ -75,6 +86,10 @@ pub(super) fn flush(model: &mut Model, staged: &mut Staged, duties: Duties, room
                 model.shared.summaries.set(bucket.edge, summary.into(), &model.shared.symbols);
             }
         }
+        if !may_go_on() {
+            return false;
+        }
     }
     staged.clear();
+    true
 }

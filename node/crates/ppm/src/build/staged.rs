@@ -76,6 +76,11 @@ impl Staged {
         self.symbols.len() > MOST_SYMBOLS || self.symbols.len() / protocol::PARTITIONS * partitions > MOST_SPOTS
     }
 
+    /// At most what counting it takes, where every window is new.
+    pub fn bytes_to_count(&self, order: usize) -> u64 {
+        (self.symbols.len() * (32 + 8 * order)) as u64
+    }
+
     pub fn clear(&mut self) {
         self.symbols.clear();
         self.trips.clear();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ppm::Room;
 use protocol::PartitionSet;
 
 use crate::records::view::{Erasures, View};
@@ -23,6 +24,14 @@ impl Halt {
     pub fn is_over(&self, view: &View, uptime: Duration) -> bool {
         self.share != view.share || !Arc::ptr_eq(&self.erasures, &view.erasures) || uptime >= self.until
     }
+}
+
+/// One step of counting takes at most one part in so many of the limit.
+const STEPS: u64 = 8;
+
+pub(super) fn with_room<T>(replica: &Replica, work: impl FnOnce(&Room) -> T) -> T {
+    let step_bytes = replica.options.memory_limit.map_or(u64::MAX, |limit| limit / STEPS);
+    work(&Room { step_bytes, is_left: &|| !is_memory_full(replica) })
 }
 
 pub(super) fn is_memory_full(replica: &Replica) -> bool {

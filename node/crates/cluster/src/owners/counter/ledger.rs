@@ -6,7 +6,7 @@ use std::sync::Arc;
 use protocol::{Digest, NodeId, PartitionSet, Row, RowKey, Scope};
 
 use super::copies::BatchCopies;
-use super::halt::is_memory_full;
+use super::halt::with_room;
 use super::snapshot;
 use super::tally::Tally;
 use crate::records::Fallible;
@@ -231,7 +231,7 @@ impl Ledger {
             copies.for_each(|key, batch| tally.offer(&key.vehicle, batch))?;
         }
         tally.flush(replica);
-        if !tally.builder.set_partitions(partitions, || !is_memory_full(replica)) {
+        if !with_room(replica, |room| tally.builder.set_partitions(partitions, room)) {
             tally.halt();
         }
         tally.builder.shrink();

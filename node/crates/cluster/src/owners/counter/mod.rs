@@ -163,13 +163,15 @@ impl Counter {
             ledger = self.take_ledger()?;
             ledger.erase(&view.erasures)?;
         }
+        if is_offer_awaited {
+            ledger.tally.flush(&self.replica);
+        }
         if urgency > Urgency::None || !self.is_ledger_served || !ledger.is_round_large() {
             return self.finish(ledger, &view, census, urgency == Urgency::Awaited);
         }
         let now = self.replica.world.uptime();
         self.large_round = earlier_round.or(Some(LargeRound { began: now, last_grew: now }));
         if is_offer_awaited {
-            ledger.tally.builder.flush();
             self.publish_offer(&ledger);
         }
         self.ledger = Some(ledger);

@@ -3,7 +3,7 @@
 use ppm::{ModelBuilder, Shape, Symbols};
 use protocol::{Digest, PartitionSet, VehicleId};
 
-use super::halt::is_memory_full;
+use super::halt::{is_memory_full, with_room};
 use super::trips::TripReader;
 use crate::records::batch::{Batch, Line};
 use crate::records::maps::{Countable, Maps};
@@ -76,14 +76,14 @@ impl Tally {
 
     /// To be called between batches, so that no model has half of a change.
     pub fn flush_if_full(&mut self, replica: &Replica) {
-        if self.builder.is_full() {
+        if with_room(replica, |room| self.builder.is_full_for(room)) {
             self.flush(replica);
         }
     }
 
     pub fn flush(&mut self, replica: &Replica) {
-        self.builder.flush();
-        if !self.is_halted && is_memory_full(replica) {
+        let has_counted = with_room(replica, |room| self.builder.flush_within(room));
+        if !has_counted || !self.is_halted && is_memory_full(replica) {
             self.halt();
         }
     }
