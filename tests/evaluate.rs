@@ -26,7 +26,7 @@ fn data_with_no_signal_shows_none() {
         json!({"vehicle": format!("v{}", number % 20), "edges": edges}).to_string() + "\n"
     };
     lab.write("noise.jsonl", (0..3000).map(trip).collect::<String>());
-    let evaluation = evaluate(&lab, "noise.jsonl noise.jsonl --all-orders");
+    let evaluation = evaluate(&lab, "noise.jsonl noise.jsonl --order 3");
     for method in ["markov", "paper", "ppm-c", "blend"] {
         assert!((figure(&evaluation, method, "top1", "value") - 0.25).abs() < 0.015, "{method}");
         assert!(figure(&evaluation, method, "log_loss", "high") > 4f64.ln(), "{method}");
@@ -93,4 +93,54 @@ fn a_cluster_fits_the_same_weights_and_gives_the_same_probabilities() {
     let log_loss =
         answers["results"].as_array().unwrap().iter().zip(&truths).map(loss).sum::<f64>() / truths.len() as f64;
     assert!((log_loss - figure(&evaluation, "blend", "log_loss", "value")).abs() < 1e-9);
+}
+
+#[test]
+fn a_cluster_is_scored_like_its_files_and_over_a_period() {
+    let lab = Lab::in_city(1, "");
+    lab.ask(0, "ingest traces.csv");
+    let fixes = lab.fixes("traces.csv");
+    let first = fixes.iter().filter_map(|fix| fix["time"].as_i64()).min().unwrap();
+    let period = format!("--from {} --to {}", first + 3 * 3600, first + 5 * 3600);
+    let files = "--roads roads.osm traces.csv";
+    let [of_files, of_node] = [files.into(), lab.at(0, "")].map(|source| evaluate(&lab, &format!("{source} {period}")));
+    let all = evaluate(&lab, files);
+    let trips = |scores: &Value| ["training_trips", "test_trips"].map(|name| scores[name].as_u64().unwrap());
+    assert!(trips(&of_files) == trips(&of_node) && trips(&of_files).iter().sum::<u64>() < trips(&all).iter().sum());
+    assert_eq!(of_files["methods"][4]["top1_forks"], of_node["methods"][4]["top1_forks"]);
+    assert_eq!(evaluate(&lab, &format!("--live {files}")), evaluate(&lab, &lab.at(0, "--live")));
+    let orders = evaluate(&lab, &format!("{files} --all-orders --order 5"));
+    assert_eq!([&orders["methods"][2]["order"], &orders["methods"][3]["order"]], [5, 5]);
+}
+
+#[test]
+fn live_times_follow_a_jam_only_once_it_has_been_seen() {
+    let lab = Lab::new("");
+    lab.run("city . --side 10 --taxis 60 --commuters 0 --drives 60");
+    let mut fixes = lab.fixes("traces.csv");
+    let mut times: Vec<i64> = fixes.iter().filter_map(|fix| fix["time"].as_i64()).collect();
+    times.sort_unstable();
+    let [jam, end] = [50, 60].map(|percent| times[times.len() * percent / 100]);
+    fixes.retain(|fix| fix["time"].as_i64() < Some(end));
+    for fix in &mut fixes {
+        let time = fix["time"].as_i64().unwrap();
+        fix["time"] = (time + (time - jam).max(0)).into();
+    }
+    lab.write_fixes("jam.csv", &fixes);
+    let errors = |to: i64| {
+        let scores = evaluate(&lab, &format!("--live --roads roads.osm jam.csv --from {jam} --to {to}"));
+        ["usual_seconds", "with_own_pace_seconds"].map(|name| scores["whole_trips"][name]["value"].as_f64().unwrap())
+    };
+    let [usual, live] = errors(2 * end - jam);
+    assert!(live < 0.6 * usual, "{live} {usual}");
+    let [usual, live] = errors(jam + 90);
+    assert!(live > 0.85 * usual, "{live} {usual}");
+}
+
+#[test]
+fn before_a_trip_the_model_beats_the_plain_rule_on_commuters_whose_habits_vary() {
+    let lab = Lab::new("");
+    lab.run("city . --side 30 --taxis 0 --commuters 20 --varied-habits --drives 150 --seed 7");
+    let not_begun = evaluate(&lab, "--roads roads.osm truth.jsonl --order 2")["not_begun"].take();
+    assert!(not_begun["lead_over_plain_rule"]["low"].as_f64() > Some(0.0), "{not_begun}");
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod accidents;
+mod closures;
 mod counting;
 mod disks;
 mod erasing;
@@ -29,6 +30,8 @@ mod sharing;
 mod sketch;
 mod slow;
 mod stored;
+mod today;
 mod upkeep;
+mod usual;
 mod zone_events;
 mod zones;

@@ -1,11 +1,9 @@
 //! Where places are put on the roads, and what a route may suggest.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, wait_until};
-use crate::sketch::{Sketch, Spot, lon_lat, metres, osrm};
+use crate::sketch::{Sketch, Spot, lon_lat, metres, now, osrm};
 
 const STREET: &str = "highway=residential";
 
@@ -25,7 +23,7 @@ fn learn(lab: &Lab, edges: &[String], seconds: &[u32], trips: usize) {
 
 /// A free cab has just driven through these spots, ten seconds apart.
 fn report(lab: &Lab, spots: &[Spot]) {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() as usize;
+    let now = now() as usize;
     let fix = |(at, &spot): (usize, &Spot)| {
         let [lon, lat] = lon_lat(spot);
         json!({"vehicle": "cab", "time": now - 10 * (spots.len() - at), "lat": lat, "lon": lon, "occupied": false})

@@ -1,8 +1,9 @@
 //! Small synthetic maps, drawn in metres east and north of one point.
 
 use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::lab::Lab;
 
@@ -68,11 +69,20 @@ impl Sketch {
 
     /// One node with these flags, and this map.
     pub fn load(&self, flags: &str) -> Lab {
+        self.load_on(1, flags)
+    }
+
+    /// The ids of the edges from each spot to the next.
+    pub fn edges(&self, spots: &[Spot]) -> Vec<String> {
+        spots.array_windows().map(|&[from, to]| self.edge(from, to)).collect()
+    }
+
+    pub fn load_on(&self, nodes: usize, flags: &str) -> Lab {
         let node = |(&spot, (id, tags)): (&Spot, &(usize, String))| {
             let [lon, lat] = lon_lat(spot);
             format!(r#"<node id="{id}" lat="{lat:.7}" lon="{lon:.7}">{tags}</node>"#)
         };
-        let lab = Lab::of(1, flags);
+        let lab = Lab::of(nodes, flags);
         lab.write(
             "roads.osm",
             format!("<osm>{}{}</osm>", String::from_iter(self.nodes.iter().map(node)), self.elements.concat()),
@@ -80,6 +90,17 @@ impl Sketch {
         lab.ask(0, "roads load roads.osm");
         lab
     }
+}
+
+/// In Unix seconds.
+pub fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() as i64
+}
+
+/// As it is posted.
+pub fn fix(vehicle: &str, second: i64, spot: Spot) -> Value {
+    let [lon, lat] = lon_lat(spot);
+    json!({"vehicle": vehicle, "time": second, "lat": lat, "lon": lon})
 }
 
 /// An answer of one of OSRM's services, or its failure.

@@ -41,6 +41,8 @@ pub struct History {
     pub prefer: Prefer,
     /// The `[lon, lat]` of the vehicle's last fix, if that is known.
     pub position: Option<[f64; 2]>,
+    /// In place of edges: the `[lon, lat]` of a trip that has not begun.
+    pub outset: Option<[f64; 2]>,
     pub method: Method,
     pub top: usize,
     pub geometry: bool,
@@ -94,6 +96,11 @@ pub enum Question {
     Approaches(ByteBuf),
     /// Answered with an edge's learned times.
     EdgeTimes(String),
+    /// Answered with GeoJSON of the edges in a box that are slower or faster than usual at a time.
+    SlowRoads {
+        bbox: Option<[f64; 4]>,
+        at: Time,
+    },
     /// A request to one of OSRM's services. Answered with its JSON.
     Osrm(ByteBuf),
     /// Answered with the trip that a vehicle is on at a time, if it is on one.
@@ -144,6 +151,13 @@ pub enum Question {
     /// Answered with some of the live vehicles that changed after a version of the board.
     Board {
         after: u64,
+    },
+    /// What they have just driven, for today's traffic.
+    Visits(ByteBuf),
+    /// Answered with some of today's traffic, or of a replay's, from an edge on.
+    Traffic {
+        is_replayed: bool,
+        from_edge: u32,
     },
     /// Their latest fixes, for those who watch zones.
     Trails(ByteBuf),

@@ -65,7 +65,7 @@ pub fn model(roads: &Path, trips: &Path) -> Result<Value> {
         start: trip.start,
         occupied: trip.occupied,
     });
-    let shape = Shape { order: 8, paper: false };
+    let shape = Shape::of_order(8);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
     let (model, counting) = timed(|| pool.install(|| ModelBuilder::learn(shape, symbols, learned)));
     let mut rng = fastrand::Rng::with_seed(1);

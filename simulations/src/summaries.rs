@@ -54,9 +54,10 @@ pub fn of_trips(trips: &[GivenTrip], roads: &Roads) -> Sums {
             let start = trip.start.filter(|&start| start >= 1000);
             // 1970 began on a Thursday.
             let hour = start.map(|start| (((start / 1000 * 1000 + elapsed) / HOUR + 72) % 168) as u8);
+            let weight = if trip.occupied == Some(false) { 1 } else { 32 };
             for hour in [None].into_iter().chain(hour.map(Some)) {
-                add(Figure::Visits(hour), 1);
-                add(Figure::Tenths(hour), trip.tenths[at].into());
+                add(Figure::Visits(hour), weight);
+                add(Figure::Tenths(hour), weight * i64::from(trip.tenths[at]));
             }
         }
     }

@@ -10,6 +10,7 @@ import { predict } from "./predict.js";
 import { askIfRefused, signInButton, signInDialog } from "./sign-in.js";
 import { VIEWS, addressOf, current, drawWith, rememberView } from "./state.js";
 import { trends } from "./trends.js";
+import { followCluster } from "./words.js";
 
 /**
  * @typedef {object} Stage
@@ -40,6 +41,7 @@ function header(view, trouble) {
 function draw() {
   const { view, choices } = current();
   const settings = need("settings", null, PULSE_SECONDS, (signal) => ask("page", { signal }));
+  followCluster(settings.value?.timezone);
   const main = element("main");
   main.dataset.view = view;
   const hasMap = view !== "cluster";

@@ -33,10 +33,22 @@ export function isTimeZone(name) {
   }
 }
 
-/** The one that is chosen, or else the browser's. */
+/** @type {string | undefined} */
+let zoneOfCluster;
+
+/**
+ * UTC is what a cluster has until it is given a zone.
+ * @param {string | undefined} name
+ */
+export function followCluster(name) {
+  zoneOfCluster = name && name !== "UTC" && isTimeZone(name) ? name : undefined;
+}
+
+/** The one that is chosen, or else the cluster's, or else the browser's. */
 export function timeZone() {
   const { tz } = current().choices;
-  return tz && isTimeZone(tz) ? tz : Intl.DateTimeFormat().resolvedOptions().timeZone;
+  if (tz && isTimeZone(tz)) return tz;
+  return zoneOfCluster ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
 }
 
 /** @type {(time: number | string, more?: Intl.DateTimeFormatOptions) => string} */

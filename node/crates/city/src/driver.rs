@@ -17,6 +17,8 @@ pub enum Habits {
     Taxi,
     /// Keeps to three places, and to its own ways between them.
     Commuter,
+    /// A commuter whose places depend on the day and the hour, and who now and then goes anywhere.
+    VariedCommuter,
 }
 
 pub struct Drive {
@@ -34,6 +36,7 @@ pub struct Driver<'a> {
     time: i64,
     interval: i64,
     drives: usize,
+    errand: u64,
     /// Whether it stops between drives and for the night.
     pub rests: bool,
 }
@@ -52,17 +55,40 @@ impl City {
             time,
             interval,
             drives: 0,
+            errand: 0,
             rests: true,
         }
     }
 }
 
 impl Driver<'_> {
+    /// The number of one of its own places, of which 0 is its home.
+    fn varied_errand(&mut self) -> u64 {
+        // 1970 began on a Thursday.
+        let weekday = (self.time / (24 * HOUR) + 3) as u64 % 7;
+        let is_morning = self.time / HOUR % 24 < 12;
+        if self.rng.u8(..8) == 0 {
+            self.rng.u64(..)
+        } else if self.errand != 0 && self.rng.u8(..4) > 0 {
+            0
+        } else if weekday >= 5 {
+            weekday
+        } else if is_morning {
+            1
+        } else {
+            2 + weekday % 2
+        }
+    }
+
     fn route(&mut self) -> Vec<EdgeIndex> {
         let places = &self.city.places;
         let place = match self.habits {
             Habits::Taxi => (self.rng.f32().powi(2) * places.len() as f32) as usize,
             Habits::Commuter => protocol::mix(self.taste ^ [0, 1, 0, 1, 0, 2][self.drives % 6]) as usize,
+            Habits::VariedCommuter => {
+                self.errand = self.varied_errand();
+                protocol::mix(self.taste ^ self.errand) as usize
+            }
         };
         let away = places.iter().cycle().skip(place % places.len()).take(places.len());
         let reachable = away.into_iter().find(|(_, tenths)| (300..u32::MAX).contains(&tenths[self.at as usize]));
@@ -70,7 +96,7 @@ impl Driver<'_> {
         let onward = |&edge: &EdgeIndex| {
             let cost = |turn: &&Turn| {
                 let whim = match self.habits {
-                    Habits::Commuter if self.rng.u8(..20) > 0 => {
+                    Habits::Commuter | Habits::VariedCommuter if self.rng.u8(..20) > 0 => {
                         protocol::mix(self.taste ^ u64::from(turn.to)) as u32 % 400
                     }
                     _ => self.rng.u32(..120),
@@ -118,6 +144,8 @@ impl Iterator for Driver<'_> {
         self.time += match self.habits {
             _ if !self.rests => self.interval,
             Habits::Commuter => self.rng.i64(2..9) * HOUR,
+            Habits::VariedCommuter if hour >= 18 => (31 - hour) * HOUR + self.rng.i64(0..HOUR),
+            Habits::VariedCommuter => self.rng.i64(HOUR..5 * HOUR),
             Habits::Taxi if hour < 5 && self.rng.u8(..3) == 0 => self.rng.i64(4..7) * HOUR,
             Habits::Taxi if occupied == Some(true) && ![8, 9, 17, 18, 19].contains(&hour) => {
                 self.rng.i64(60..2400) * 1000

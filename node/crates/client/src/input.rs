@@ -13,6 +13,7 @@ use traces::time::{Clock, DateOrder};
 use traces::{Account, Fix, GivenTrip, ReadOptions, Sink, Sorted, Sorter};
 
 use crate::progress::{self, Unit};
+use crate::remote::Client;
 
 /// Vehicles are worked on in rounds of about this many fixes, which bounds memory and keeps the output in order.
 const ROUND_FIXES: usize = 250_000;
@@ -28,7 +29,7 @@ pub struct Reading {
     /// Where a table has unusual names: lat=NAME,lon=NAME,time=NAME. Where it has no header, all in order: vehicle,time,lat,lon
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     columns: Option<Vec<String>>,
-    /// The time zone of times that state no offset, and of a report's hours and days [default: UTC]
+    /// The time zone of times that state no offset, and of a report's hours and days; `cluster` is the cluster's [default: UTC]
     #[arg(long, value_name = "ZONE")]
     pub timezone: Option<String>,
     /// Whether 05/06/2008 begins with the day or the month, where the file does not show it
@@ -59,6 +60,14 @@ impl<F: FnMut(GivenTrip) -> Result<()>> Sink for Gatherer<F> {
 }
 
 impl Reading {
+    /// Puts the cluster's time zone in place of the word `cluster`.
+    pub fn follow_cluster(&mut self, client: &Client) -> Result<()> {
+        if self.timezone.as_deref().is_some_and(|name| name.eq_ignore_ascii_case("cluster")) {
+            self.timezone = Some(client.status()?.timezone);
+        }
+        Ok(())
+    }
+
     fn timezone(&self) -> Result<Option<TimeZone>> {
         let named =
             |name| TimeZone::get(name).map_err(|_| anyhow!("{name:?} is not a time zone such as America/Los_Angeles"));

@@ -55,8 +55,9 @@ pub enum Cluster {
     ///
     /// keep-days N erases, now and from now on, whatever is older than today and the N days before it.
     /// With 0, the default, nothing more expires.
+    /// timezone takes a name such as America/Los_Angeles, and makes the hours of the week follow its clocks.
     Set {
-        #[arg(value_parser = ["order", "model", "replicas", "keep-days"])]
+        #[arg(value_parser = ["order", "model", "replicas", "keep-days", "timezone"])]
         setting: String,
         value: String,
         /// With keep-days: change nothing, and say how much would be erased
@@ -72,6 +73,7 @@ impl Cluster {
         let Self::Set { setting, value, dry_run, remote } = self;
         let parsed = match setting.as_str() {
             "model" => json!(value.parse::<protocol::ModelKind>().map_err(anyhow::Error::msg)?),
+            "timezone" => json!(value),
             _ => json!(value.parse::<u32>().with_context(|| format!("{setting} takes a number"))?),
         };
         let mut change = json!({setting.replace('-', "_"): parsed});

@@ -44,12 +44,13 @@ pub struct Args {
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        let (listing, Args { paths, mut parameters, id, reading, remote }) = match self {
+        let (listing, Args { paths, mut parameters, id, mut reading, remote }) = match self {
             Self::Report(args) => (None, args),
             Self::Fares(args) => (Some(Listing::Fares), args),
             Self::Shifts(args) => (Some(Listing::Shifts), args),
             Self::Idle(args) => (Some(Listing::Idle), args),
         };
+        reading.follow_cluster(&remote.client()?)?;
         (parameters.timezone, parameters.format) = (reading.timezone.clone(), parameters.format.or(Some(Format::Csv)));
         if paths.is_empty() {
             parameters.vehicle = parameters.vehicle.or(reading.vehicle);

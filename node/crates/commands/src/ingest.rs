@@ -65,8 +65,10 @@ fn report_dropped(Uploaded { accepted, dropped }: &Uploaded) -> Result<()> {
     Ok(())
 }
 
-pub fn run(args: Args) -> Result<()> {
-    ingest(&args.remote.client()?, &args.paths, &args.reading, args.without_roads)
+pub fn run(mut args: Args) -> Result<()> {
+    let client = args.remote.client()?;
+    args.reading.follow_cluster(&client)?;
+    ingest(&client, &args.paths, &args.reading, args.without_roads)
 }
 
 pub fn ingest(client: &Client, paths: &[PathBuf], reading: &Reading, without_roads: bool) -> Result<()> {

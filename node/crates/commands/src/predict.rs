@@ -27,13 +27,16 @@ pub struct Args {
     /// The history begins where the trip did
     #[arg(long)]
     from_start: bool,
+    /// In place of a history, with --route or --destination: where a trip is to begin
+    #[arg(long, value_name = "LAT,LON", allow_hyphen_values = true, value_parser = place, conflicts_with_all = ["edges", "trace"])]
+    from: Option<[f64; 2]>,
     /// The destination, if it is known
     #[arg(long, value_name = "LAT,LON", allow_hyphen_values = true, value_parser = place)]
     to: Option<[f64; 2]>,
     /// Which way to it [default: the node's setting]
     #[arg(long, requires = "to")]
     prefer: Option<PreferName>,
-    /// The time at the end of the history, such as 2026-03-02T08:15 [default: the trace's last]
+    /// The time at the end of the history, such as 2026-03-02T08:15 or now [default: the trace's last]
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
     /// How many answers
@@ -58,17 +61,25 @@ fn place(text: &str) -> Result<[f64; 2], &'static str> {
     traces::Fix::position(lat, lon).map(|_| [lat, lon])
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(mut args: Args) -> Result<()> {
     let mut query =
         json!({"vehicle": args.reading.vehicle, "from_start": args.from_start, "top": args.top, "method": args.method});
     if let Some([lat, lon]) = args.to {
         query["to_lat"] = lat.into();
         query["to_lon"] = lon.into();
     }
+    if let Some([lat, lon]) = args.from {
+        query["from_lat"] = lat.into();
+        query["from_lon"] = lon.into();
+    }
     if let Some(prefer) = args.prefer {
         query["prefer"] = json!(prefer);
     }
-    if let Some(at) = &args.at {
+    let client = args.remote.client()?;
+    args.reading.follow_cluster(&client)?;
+    if args.at.as_deref() == Some("now") {
+        query["at"] = "now".into();
+    } else if let Some(at) = &args.at {
         let time = args.reading.clock()?.parse(at).map_err(|cause| anyhow!("--at {at}: {cause}"))?;
         query["at"] = traces::time::format(time).into();
     }
@@ -90,7 +101,7 @@ pub fn run(args: Args) -> Result<()> {
     } else {
         ""
     };
-    let answer: Value = args.remote.client()?.call("POST", &format!("/v1/predict{path}"), &query)?;
+    let answer: Value = client.call("POST", &format!("/v1/predict{path}"), &query)?;
     if answer["model_empty"] == true {
         eprintln!("the model is empty; `wayahead ingest` teaches it");
     }
@@ -141,6 +152,12 @@ pub fn describe(answer: &Value) -> String {
             "the first takes from {} to {} s, four times in five\n",
             first["seconds_low"], first["seconds_high"]
         );
+    }
+    if let Some(instant) = answer["routes"][0]["arrives_at"].as_str() {
+        shown += &format!("it ends at {instant}, and usually takes {} s\n", answer["routes"][0]["usual_seconds"]);
+    }
+    if answer["routes"][0]["timed_from"] == "speed_limits" {
+        shown += "its time rests on speed limits, since no learned trip was timed on most of it\n";
     }
     if answer["routes"][0]["complete"] == false {
         shown += "the trip probably goes on beyond these edges\n";

@@ -31,9 +31,11 @@ pub struct Args {
     remote: Remote,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(mut args: Args) -> Result<()> {
     ensure!(args.speed > 0.0, "--speed must be above 0");
-    play(&args.remote.client()?, &args.reading.gather_fixes(&args.paths)?, args.speed)
+    let client = args.remote.client()?;
+    args.reading.follow_cluster(&client)?;
+    play(&client, &args.reading.gather_fixes(&args.paths)?, args.speed)
 }
 
 pub fn posted(vehicle: &str, fix: &Fix) -> Value {

@@ -67,12 +67,13 @@ pub fn describe(status: &Status) -> String {
         row
     };
     let kept = if status.keep_days > 0 { format!(", keeps {} days", status.keep_days) } else { String::new() };
+    let zone = if ["", "UTC"].contains(&&*status.timezone) { String::new() } else { format!(", {}", status.timezone) };
     let members = table("NAME,ADDRESS,STATE,SHARE,FIXES,COUNTS,DISK,PENDING", nodes.iter().map(row));
     let memory = memory(nodes);
     let warnings = shortfall(status).into_iter().chain(status.warning.clone());
     let warning: String = warnings.map(|warning| format!("\n{warning}\n")).collect();
     format!(
-        "{state}: {up} of {} nodes up, replicas {replicas}, {model} of order {order}, {roads}{kept}\n\n{members}\n{memory}{warning}",
+        "{state}: {up} of {} nodes up, replicas {replicas}, {model} of order {order}, {roads}{zone}{kept}\n\n{members}\n{memory}{warning}",
         nodes.len()
     )
 }

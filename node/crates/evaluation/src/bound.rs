@@ -1,6 +1,6 @@
 //! Scores with the destination known: the route, each turn on the way, and the time.
 
-use ppm::{Goal, Method, Model, Prediction, Predictor, Preference, Stop, Symbol, Timer, Times, TravelTime};
+use ppm::{Goal, Method, Model, Prediction, Predictor, Preference, Stop, Symbol, Timer, TravelTime};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -55,8 +55,9 @@ fn answers(model: &Model, number: usize, trip: &Trip) -> Answers {
         way.map_or(Vec::new(), |way| way.edges[1..].to_vec())
     };
     let routes = PREFERENCES.map(|preference| [0, trip.halfway()].map(|at| route(preference, at)));
-    let time =
-        |edges: &[Symbol], at| Some(Times::new(model).to_place(Timer::new(model, at).total(edges.iter().copied())?));
+    let time = |edges: &[Symbol], at| {
+        Timer::new(model, at).cruising(trip.occupied == Some(false)).until_end_of(edges.iter().copied())
+    };
     let likeliest = &routes[0][0];
     let start = trip.query(0).at;
     let mut prediction = Prediction::default();

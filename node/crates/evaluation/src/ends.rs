@@ -1,6 +1,6 @@
 //! Scores from half a trip: where it ends, and when.
 
-use ppm::{End, Endings, Model, Place, SimilarTrips, Symbol, Timer};
+use ppm::{End, Endings, Model, Place, Query, SimilarTrips, Symbol, Timer};
 use rayon::prelude::*;
 use roads::{Plane, Point};
 use serde::Serialize;
@@ -47,7 +47,7 @@ struct Guess {
 impl Ends {
     pub(crate) fn score(model: &Model, trips: &[&Trip]) -> Self {
         let guess = |trip: &&Trip| {
-            let endings = Endings::new(model, &trip.query(trip.halfway()));
+            let endings = Endings::new(model, &trip.query_with_occupancy(trip.halfway()));
             Guess {
                 places: endings.places(PLACES),
                 best: endings.best_guess(),
@@ -89,8 +89,9 @@ impl Ends {
 
     fn add_times(&mut self, model: &Model, trip: &Trip) {
         let half = trip.halfway();
-        let at = trip.query(half).at;
-        if let Some((time, took)) = Timer::new(model, at).along(&trip.edges[half + 1..]).zip(trip.seconds_left(half)) {
+        let query = trip.query_with_occupancy(half);
+        if let Some((time, took)) = Timer::of(model, &query).along(&trip.edges[half + 1..]).zip(trip.seconds_left(half))
+        {
             self.within_interval.note(Some((time.low..=time.high).contains(&took)));
         }
         // The last edge is driven only in part, so it is left out of the true route.
@@ -100,8 +101,8 @@ impl Ends {
         let error = |seconds: Option<f64>| seconds.map(|seconds| (seconds - took).abs());
         let at_limit =
             |edge| model.symbols().on_roads(edge).map(|(roads, edge)| f64::from(roads.edge(edge).seconds_at_limit()));
-        self.learned_times_seconds.note(error(Timer::new(model, at).total(edges.clone())));
-        self.all_hours_seconds.note(error(Timer::new(model, None).total(edges.clone())));
+        self.learned_times_seconds.note(error(Timer::of(model, &query).total(edges.clone())));
+        self.all_hours_seconds.note(error(Timer::of(model, &Query { at: None, ..query }).total(edges.clone())));
         self.speed_limits_seconds.note(error(edges.map(at_limit).sum()));
     }
 }

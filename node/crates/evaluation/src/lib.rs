@@ -5,21 +5,25 @@ mod calibration;
 mod contender;
 mod ends;
 mod forecast;
+mod live;
 mod mean;
+mod outsets;
 mod own;
 mod routes;
 mod split;
 mod steps;
 mod trip;
 
-use ppm::{Cases, Method, Model, ModelBuilder, Shape, Symbols, Weights};
+use ppm::{Cases, Clocks, Method, Model, ModelBuilder, Shape, Symbols, Weights};
 use serde::Serialize;
 
 pub use crate::bound::{Bound, RouteScores};
 use crate::contender::{Contender, Told};
 pub use crate::ends::Ends;
 pub use crate::forecast::Forecast;
+pub use crate::live::{LiveScores, TimeScores};
 pub use crate::mean::{Estimate, Mean};
+pub use crate::outsets::Outsets;
 pub use crate::own::{OwnPrediction, OwnScores, Scorer};
 pub use crate::routes::{FromGps, Routes};
 pub use crate::split::{Split, Untested};
@@ -48,21 +52,27 @@ pub struct Evaluation {
     pub untested_trips: Untested,
     pub steps: usize,
     pub forks: usize,
-    /// Of several orders, the paper's model and PPM-C are at the one that does best at forks on the test trips, which
-    /// favours them.
+    /// All are at the longest order.
     pub methods: Vec<Scores>,
     pub by_order: Vec<Scores>,
     pub ends: Ends,
     pub destination_known: Bound,
+    /// None without roads.
+    pub not_begun: Option<Outsets>,
     pub weights: Weights,
 }
 
 /// The paper's model and PPM-C are scored at each of the `orders`, and the blend at the last. The test is not empty.
-pub fn evaluate(split: &Split, symbols: &Symbols, orders: std::ops::RangeInclusive<usize>) -> Evaluation {
+pub fn evaluate(
+    split: &Split,
+    symbols: &Symbols,
+    orders: std::ops::RangeInclusive<usize>,
+    clocks: Clocks,
+) -> Evaluation {
     let order = *orders.end();
     let sample = split.sample(SAMPLE);
     let train = |shape| ModelBuilder::learn(shape, symbols.clone(), split.training.iter().map(|trip| trip.counted()));
-    let mut model = train(Shape { order, paper: false });
+    let mut model = train(Shape { order, paper: false, clocks });
     let weights = ppm::fit(Cases::gather(&model, &model.sample(), |_| true));
     model.set_weights(&weights);
 
@@ -80,18 +90,15 @@ pub fn evaluate(split: &Split, symbols: &Symbols, orders: std::ops::RangeInclusi
     };
     let mut by_order = Vec::new();
     for order in orders.clone() {
-        let papers = train(Shape { order, paper: true });
+        let papers = train(Shape { order, paper: true, clocks });
         by_order.push(score("paper", Some(order), &papers, Some(Method::Frequency(order)), Told::Nothing));
     }
     for order in orders {
         by_order.push(score("ppm-c", Some(order), &model, Some(Method::PpmC(order)), Told::Nothing));
     }
-    let best = |same: &[Scores]| {
-        same.iter().rev().max_by(|a, b| a.steps.top1_forks.value().total_cmp(&b.steps.top1_forks.value())).cloned()
-    };
     let mut methods = Vec::from_iter(symbols.roads().map(|_| score("go-straight", None, &model, None, Told::Nothing)));
     methods.push(score("markov", Some(1), &model, Some(Method::Frequency(1)), Told::Nothing));
-    methods.extend(by_order.chunk_by(|a, b| a.method == b.method).filter_map(best));
+    methods.extend(by_order.iter().filter(|scores| scores.order == Some(order)).cloned());
     let blend = |name, told| score(name, Some(order), &model, Some(Method::Blend), told);
     methods.push(blend("blend-without-vehicle", Told::Nothing));
     methods.push(blend("blend", Told::Vehicle));
@@ -109,6 +116,7 @@ pub fn evaluate(split: &Split, symbols: &Symbols, orders: std::ops::RangeInclusi
         by_order,
         ends: Ends::score(&model, &sample),
         destination_known: Bound::score(&model, &sample),
+        not_begun: symbols.roads().map(|_| Outsets::score(&model, &split.training, &sample)),
         weights,
     }
 }

@@ -41,7 +41,7 @@ impl Contender<'_> {
                 ..History::default()
             };
             let mut walk = Walk::new(history, LONGEST_WALK);
-            walk.advance(self.model, |_| true);
+            walk.advance(self.model, Default::default(), |_| true);
             routes = walk.routes();
         }
         routes.iter().flat_map(|route| &route.edges).map(|edge| symbols.find(edge)).collect()

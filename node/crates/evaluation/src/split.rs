@@ -38,6 +38,25 @@ impl<'a> Split<'a> {
             training.extend(&own[..earlier]);
             later.extend(&own[earlier..]);
         }
+        Self::of(training, later)
+    }
+
+    /// Trains on the trips that had ended by a time, and tests on those that began from then on.
+    pub fn at_time(trips: &'a [Trip], time: i64) -> Self {
+        let training = trips.iter().filter(|trip| trip.ended().is_none_or(|ended| ended <= time));
+        let later =
+            trips.iter().filter(|trip| trip.began().is_some_and(|began| began >= time) && trip.ended() > Some(time));
+        Self::of(training.collect(), later.collect())
+    }
+
+    /// When the last share of the trips began. None if none has a time.
+    pub fn time_of_last(trips: &[Trip], share: f64) -> Option<i64> {
+        let mut starts: Vec<i64> = trips.iter().filter_map(Trip::began).collect();
+        starts.sort_unstable();
+        starts.get((starts.len() as f64 * (1.0 - share)) as usize).copied()
+    }
+
+    fn of(training: Vec<&'a Trip>, later: Vec<&'a Trip>) -> Self {
         let recordings: HashSet<_> = training.iter().copied().filter_map(recording).collect();
         let mut untested = Untested::default();
         let mut test = Vec::new();

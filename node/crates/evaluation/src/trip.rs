@@ -28,8 +28,22 @@ impl Trip {
             from_start: true,
             vehicle: self.vehicle.as_deref(),
             at: self.start.filter(|&start| start >= 0).map(|start| start + elapsed),
-            occupied: None,
+            ..Query::default()
         }
+    }
+
+    /// The same, and whether it is a fare.
+    pub(crate) fn query_with_occupancy(&self, at: usize) -> Query<'_> {
+        Query { occupied: self.occupied, ..self.query(at) }
+    }
+
+    /// None for a trip with no time.
+    pub fn began(&self) -> Option<i64> {
+        self.start.filter(|&start| start >= 0)
+    }
+
+    pub(crate) fn ended(&self) -> Option<i64> {
+        self.query(self.edges.len() - 1).at
     }
 
     pub(crate) fn counted(&self) -> ppm::Trip<'_> {

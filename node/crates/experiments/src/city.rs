@@ -31,6 +31,9 @@ pub struct Plan {
     pub taxis: usize,
     #[arg(long, default_value_t = Plan::default().commuters)]
     pub commuters: usize,
+    /// Let the commuters' places depend on the day and the hour
+    #[arg(long)]
+    pub varied_habits: bool,
     /// For each vehicle
     #[arg(long, default_value_t = Plan::default().drives)]
     pub drives: usize,
@@ -46,7 +49,7 @@ pub struct Plan {
 
 impl Default for Plan {
     fn default() -> Self {
-        Self { side: 30, taxis: 40, commuters: 20, drives: 40, days: None, interval: 15, seed: 1 }
+        Self { side: 30, taxis: 40, commuters: 20, varied_habits: false, drives: 40, days: None, interval: 15, seed: 1 }
     }
 }
 
@@ -57,7 +60,8 @@ pub fn run(Args { folder, plan }: Args) -> Result<()> {
 impl Plan {
     pub fn vehicles(&self) -> impl Iterator<Item = (usize, String, Habits)> {
         let taxis = (1..=self.taxis).map(|number| (format!("taxi-{number}"), Habits::Taxi));
-        let all = taxis.chain((1..=self.commuters).map(|number| (format!("commuter-{number}"), Habits::Commuter)));
+        let habits = if self.varied_habits { Habits::VariedCommuter } else { Habits::Commuter };
+        let all = taxis.chain((1..=self.commuters).map(move |number| (format!("commuter-{number}"), habits)));
         all.enumerate().map(|(number, (name, habits))| (number, name, habits))
     }
 

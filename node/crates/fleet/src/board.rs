@@ -26,6 +26,8 @@ pub struct Board {
     by_heard: BTreeSet<(i64, usize)>,
     version: u64,
     removals: u64,
+    /// When a real vehicle was last heard, and a replayed one.
+    last_heard: [i64; 2],
 }
 
 fn direction(point: Point) -> [f64; 3] {
@@ -49,6 +51,8 @@ impl Board {
             self.by_heard.remove(&(earlier.sighting.heard, at));
         }
         self.version += 1;
+        let last_heard = &mut self.last_heard[usize::from(sighting.is_replayed)];
+        *last_heard = sighting.heard.max(*last_heard);
         self.by_version.insert(self.version, at);
         self.by_heard.insert((sighting.heard, at));
         let slot = Slot { direction: direction(sighting.fix.at), sighting, version: self.version };
@@ -63,6 +67,22 @@ impl Board {
         self.places = slots().map(|(at, slot)| (slot.sighting.vehicle.clone(), at)).collect();
         self.by_version = slots().map(|(at, slot)| (slot.version, at)).collect();
         self.by_heard = slots().map(|(at, slot)| (slot.sighting.heard, at)).collect();
+    }
+
+    /// Whether any real vehicle, or any replayed one, was heard at that time or later.
+    pub fn has_heard(&self, is_replayed: bool, since: i64) -> bool {
+        self.last_heard[usize::from(is_replayed)] >= since
+    }
+
+    /// What time it is for those: that of their newest fixes, a few wrong clocks aside.
+    pub fn clock(&self, is_replayed: bool, since: i64) -> Option<i64> {
+        if !self.has_heard(is_replayed, since) {
+            return None;
+        }
+        let heard = self.all().filter(|seen| seen.heard >= since && seen.is_replayed == is_replayed);
+        let mut times: Vec<i64> = heard.map(|seen| seen.fix.time).collect();
+        let place = times.len() * 9 / 10;
+        (place < times.len()).then(|| *times.select_nth_unstable(place).1)
     }
 
     /// How many vehicles were ever taken off it.

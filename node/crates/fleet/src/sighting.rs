@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
+use ppm::OwnPace;
 use roads::{EdgeIndex, Plane, Roads};
 use serde::{Deserialize, Serialize};
 use traces::{Fix, reachable};
 
+use crate::legs::LiveLeg;
 use crate::situation::Situation;
 
 /// The open trip is matched again each time the vehicle has moved this many metres, from this many fixes.
 const SPACING: f32 = 35.0;
 const TAIL: usize = 4;
-const TRAIL_EDGES: usize = 16;
+/// A vehicle that stands for longer is waiting, and not in traffic.
+const WAIT_SECONDS: f32 = 120.0;
 /// A fix is from the future if its time is so many milliseconds after its arrival.
 const AHEAD: i64 = 120_000;
 
@@ -23,15 +26,26 @@ pub struct Sighting {
     pub fix: Fix,
     /// When the fix arrived, in Unix milliseconds.
     pub heard: i64,
+    /// Whether it came in a replay, which has a clock of its own.
+    pub is_replayed: bool,
+    pub pace: OwnPace,
     /// Whether the fix agrees with the one before it.
     is_confirmed: bool,
     /// A later fix that does not agree with a confirmed one. It is believed if the next agrees with it.
     doubted: Option<Fix>,
     tail: Vec<Fix>,
-    /// The trip's latest matched edges, oldest first; empty off the roads.
-    trail: Vec<EdgeIndex>,
-    /// Of the map that they are edges of.
+    /// None off the roads.
+    edge: Option<EdgeIndex>,
+    /// Of the map that it is an edge of.
     numbering: u64,
+}
+
+/// What has changed in the tail since it was last matched.
+#[derive(Default)]
+struct Unmatched {
+    fixes: usize,
+    /// The times of those that end a wait.
+    after_waits: Vec<i64>,
 }
 
 impl Sighting {
@@ -41,10 +55,12 @@ impl Sighting {
             take,
             fix,
             heard,
+            is_replayed: false,
+            pace: OwnPace::default(),
             is_confirmed: false,
             doubted: None,
             tail: vec![fix],
-            trail: Vec::new(),
+            edge: None,
             numbering: 0,
         }
     }
@@ -55,10 +71,7 @@ impl Sighting {
 
     /// None off the roads, and after the map was replaced until the vehicle's next fix.
     pub fn edge(&self, roads: &Roads) -> Option<EdgeIndex> {
-        self.trail
-            .last()
-            .copied()
-            .filter(|&edge| self.numbering == roads.numbering() && (edge as usize) < roads.edges().len())
+        self.edge.filter(|&edge| self.numbering == roads.numbering() && (edge as usize) < roads.edges().len())
     }
 
     pub fn situation(&self) -> Situation {
@@ -69,46 +82,83 @@ impl Sighting {
         (self.take, self.fix, self.doubted) > (other.take, other.fix, other.doubted)
     }
 
+    /// Takes fixes that are in order, and gives what was driven between them.
+    pub fn advance(&mut self, fixes: &[Fix], heard: i64, roads: Option<&Roads>) -> Vec<LiveLeg> {
+        let mut legs = Vec::new();
+        let mut unmatched = Unmatched::default();
+        for (number, &fix) in fixes.iter().enumerate() {
+            let before = self.fix;
+            let Some(goes_on) = self.believe(fix, heard) else { continue };
+            let is_new_drive = !goes_on || fix.seconds_since(&before) > traces::SILENCE;
+            if is_new_drive {
+                self.match_tail(std::mem::take(&mut unmatched), roads, &mut legs);
+                self.tail.clear();
+                self.edge = None;
+            }
+            if is_new_drive || fix.occupied != before.occupied {
+                self.pace.end_trip();
+            }
+            let is_lost = number + 1 == fixes.len()
+                && unmatched.fixes == 0
+                && roads.is_none_or(|roads| self.edge(roads).is_none());
+            let last = self.tail.last();
+            if is_lost || last.is_none_or(|last| Plane::at(last.at).distance(fix.at) >= SPACING) {
+                if last.is_some_and(|last| before.seconds_since(last) > WAIT_SECONDS) {
+                    unmatched.after_waits.push(fix.time);
+                }
+                if unmatched.fixes == 0 {
+                    self.tail.drain(..self.tail.len().saturating_sub(TAIL - 1));
+                }
+                self.tail.push(fix);
+                unmatched.fixes += 1;
+            }
+        }
+        self.match_tail(unmatched, roads, &mut legs);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+        if fixes.len() > TAIL {
+            self.tail.shrink_to_fit();
+        }
+        legs
+    }
+
     /// Takes a fix, unless it is older than the present one, or leaps in place or time and nothing bears it out.
-    pub fn advance(&mut self, fix: Fix, heard: i64, roads: Option<&Roads>) {
+    /// Says whether it goes on from the one before.
+    fn believe(&mut self, fix: Fix, heard: i64) -> Option<bool> {
         let is_ahead = |fix: &Fix| fix.time > heard + AHEAD;
         if is_ahead(&self.fix) && !is_ahead(&fix) {
             *self = self.started_over(fix, heard);
+            return Some(false);
         }
         if fix <= self.fix {
-            return;
+            return None;
         }
         let agrees_with =
             |earlier: &Fix| *earlier < fix && reachable(earlier, &fix) && is_ahead(earlier) == is_ahead(&fix);
         let goes_on = agrees_with(&self.fix);
         let bears_out = self.doubted.as_ref().is_some_and(agrees_with);
+        self.heard = heard;
         if self.is_confirmed && !goes_on && !bears_out {
             self.doubted = Some(fix);
-            self.heard = heard;
-            return;
-        }
-        if !goes_on || fix.seconds_since(&self.fix) > traces::SILENCE {
-            self.tail.clear();
-            self.trail.clear();
-        }
-        let numbering = roads.map_or(0, Roads::numbering);
-        if std::mem::replace(&mut self.numbering, numbering) != numbering {
-            self.trail.clear();
+            return None;
         }
         self.is_confirmed = goes_on || bears_out;
         self.doubted = None;
         self.fix = fix;
-        self.heard = heard;
-        if self.trail.is_empty() || self.tail.last().is_none_or(|last| Plane::at(last.at).distance(fix.at) >= SPACING) {
-            self.tail.drain(..self.tail.len().saturating_sub(TAIL - 1));
-            self.tail.push(fix);
-            let piece = roads.and_then(|roads| matching::pieces(roads, &self.tail).pop());
-            let edges: Vec<_> =
-                piece.iter().filter(|piece| piece.fixes.end == self.tail.len()).flat_map(|p| p.edges()).collect();
-            let overlap = self.trail.iter().rposition(|edge| Some(edge) == edges.first());
-            self.trail.truncate(overlap.unwrap_or(0));
-            self.trail.extend(edges);
-            self.trail.drain(..self.trail.len().saturating_sub(TRAIL_EDGES));
+        Some(goes_on)
+    }
+
+    fn match_tail(&mut self, unmatched: Unmatched, roads: Option<&Roads>, legs: &mut Vec<LiveLeg>) {
+        let Some(roads) = roads.filter(|_| unmatched.fixes > 0) else { return };
+        let pieces = matching::pieces(roads, &self.tail);
+        let ending_now = pieces.last().filter(|piece| piece.fixes.end == self.tail.len());
+        self.edge = ending_now.and_then(|piece| piece.edges().last());
+        self.numbering = roads.numbering();
+        for leg in pieces.iter().flat_map(|piece| piece.legs_from(self.tail.len() - unmatched.fixes)) {
+            let [from, to] = [leg.from_fix, leg.to_fix].map(|fix| self.tail[fix]);
+            let has_waited = unmatched.after_waits.iter().any(|time| (from.time + 1..=to.time).contains(time));
+            if !has_waited && to.time <= self.heard + AHEAD {
+                legs.push(LiveLeg { from, to, stretches: leg.stretches });
+            }
         }
     }
 }
@@ -131,7 +181,7 @@ mod tests {
         let mut shown = Vec::new();
         for (number, fix) in (0..).zip(&fixes) {
             let before = sighting.clone();
-            sighting.advance(*fix, 10_000 * number, None);
+            sighting.advance(&[*fix], 10_000 * number, None);
             assert!(sighting == before || sighting.supersedes(&before));
             shown.extend(fixes.iter().position(|fix| *fix == sighting.fix));
         }

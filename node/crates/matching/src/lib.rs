@@ -20,7 +20,7 @@ use traces::Fix;
 
 pub use crate::driven::{driven_pieces, is_driven};
 use crate::lattice::Lattice;
-pub use crate::piece::{MATCHED_METRES, Piece, Projection, Visit};
+pub use crate::piece::{Leg, MATCHED_METRES, Piece, Projection, Visit};
 use crate::search::Labels;
 
 /// Raised whenever the same input could match differently, so that clusters match their fixes again.

@@ -31,6 +31,14 @@ pub struct Projection {
     pub distance: f32,
 }
 
+/// What was driven from one placed fix to the next.
+pub struct Leg {
+    pub from_fix: usize,
+    pub to_fix: usize,
+    /// Each edge, with the metres on it.
+    pub stretches: Vec<(EdgeIndex, f32)>,
+}
+
 /// A fix that the lattice placed.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Anchor {
@@ -120,6 +128,20 @@ impl Piece {
 
     pub fn edges(&self) -> impl Iterator<Item = EdgeIndex> + Clone {
         self.visits.iter().map(|visit| visit.edge)
+    }
+
+    /// Those that end at this fix or a later one.
+    pub fn legs_from(&self, fix: usize) -> impl Iterator<Item = Leg> {
+        self.anchors.array_windows().filter(move |[_, to]| to.fix >= fix).map(|[from, to]| {
+            let stretch = |at: usize| {
+                let visit = self.visits[at];
+                let start = if at == from.place.visit { from.place.offset } else { visit.from };
+                let end = if at == to.place.visit { to.place.offset } else { visit.to };
+                (visit.edge, end - start)
+            };
+            let stretches = (from.place.visit..=to.place.visit).map(stretch).filter(|(_, metres)| *metres > 0.0);
+            Leg { from_fix: from.fix, to_fix: to.fix, stretches: stretches.collect() }
+        })
     }
 
     /// Tenths of a second on each edge; empty for a track that had no times.

@@ -8,10 +8,13 @@
 //! | The next edge | [`Predictor`], and with a known destination [`Goal::steer`] |
 //! | The rest of the trip | [`Route::of_similar_trips`] and [`Endings`] |
 //! | The way to a place, or between many | [`Planner`] and [`Goal`] |
-//! | How long it takes | [`Timer`] |
+//! | How long it takes | [`Timer`], and for today [`Traffic`] and [`Conditions`] |
+//! | Where a trip will go that has not begun | [`Outset`] |
 
 // The folders are layers, in this order. Each imports only those above it, which tests/layers.rs checks.
 mod base;
+
+mod today;
 
 mod weights;
 
@@ -35,6 +38,7 @@ mod routing;
 
 mod fit;
 
+pub use base::clocks::Clocks;
 pub use base::symbols::{BOUNDARY, Symbol, Symbols};
 pub use build::builder::{ModelBuilder, Room};
 pub use build::part::SummaryPart;
@@ -56,10 +60,16 @@ pub use routing::steady::{CostBasis, SteadyCosts};
 pub use routing::walk::Walk;
 pub use similar::endings::{Endings, Place};
 pub use similar::outcomes::SimilarTrips;
+pub use similar::outsets::Outset;
 pub use similar::places::End;
 pub use summaries::summary::heading;
 pub use time::timer::{Stretch, Timer};
 pub use time::times::Times;
+pub use today::conditions::{ClosedEdges, Conditions, Today};
+pub use today::own_pace::OwnPace;
+pub use today::present::PresentTraffic;
+pub use today::recent::Driving;
+pub use today::traffic::{TimedVisit, Traffic, TrafficPage};
 pub use trips::sample::SampleTrip;
 pub use trips::trip::Trip;
 pub use weights::Weights;

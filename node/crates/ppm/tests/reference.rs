@@ -36,7 +36,7 @@ fn feed(
 }
 
 fn model(trips: &[Trip], order: usize) -> Model {
-    let mut builder = ModelBuilder::new(Shape { order, paper: false }, Symbols::default(), PartitionSet::ALL);
+    let mut builder = ModelBuilder::new(Shape::of_order(order), Symbols::default(), PartitionSet::ALL);
     feed(&mut builder, "driver", trips, ModelBuilder::add);
     builder.flush();
     builder.model().clone()
@@ -101,7 +101,7 @@ fn assert_close(found: (BTreeMap<String, f64>, f64), mut joint: BTreeMap<String,
 fn counts_equal_brute_force_through_taking_back_a_snapshot_and_a_change_of_share() {
     for seed in 0..400 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let shape = Shape { order: rng.usize(1..7), paper: rng.bool() };
+        let shape = Shape { order: rng.usize(1..7), paper: rng.bool(), ..Shape::of_order(1) };
         let [before, after] = [(); 2].map(|()| Partition::all().filter(|_| rng.bool()).collect::<PartitionSet>());
         let [kept, withdrawn, later] = [12, 20, 16].map(|edges| random_trips(&mut rng, edges));
         let mut builder = ModelBuilder::new(shape, Symbols::default(), before);
@@ -136,7 +136,7 @@ fn counts_equal_brute_force_through_taking_back_a_snapshot_and_a_change_of_share
 fn the_sample_depends_on_the_counted_trips_alone() {
     let trips: Vec<Trip> = (0..6000).map(|number| words(&format!("a{} b{}", number % 70, number % 13))).collect();
     let (kept, withdrawn) = trips.split_at(1000);
-    let mut builder = ModelBuilder::new(Shape { order: 1, paper: false }, Symbols::default(), PartitionSet::NONE);
+    let mut builder = ModelBuilder::new(Shape::of_order(1), Symbols::default(), PartitionSet::NONE);
     feed(&mut builder, "driver", &trips, ModelBuilder::add);
     feed(&mut builder, "driver", withdrawn, ModelBuilder::take_back);
     assert!(builder.is_sample_short());
@@ -165,7 +165,7 @@ fn ppm_c_equals_a_slow_reference_and_all_methods_sum_to_one() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (trips, order, from_start) = (random_trips(&mut rng, 5), rng.usize(1..6), rng.bool());
         let history: Trip = (0..rng.usize(..7)).map(|_| format!("e{}", rng.u8(..6))).collect();
-        let (model, counts) = (model(&trips, order), slow_counts(&trips, Shape { order, paper: false }));
+        let (model, counts) = (model(&trips, order), slow_counts(&trips, Shape::of_order(order)));
         let context: Trip = from_start.then(String::new).into_iter().chain(history.clone()).collect();
         let alphabet: BTreeSet<_> = counts.keys().map(|(_, next)| next).collect();
         let (mut joint, mut left) = (BTreeMap::new(), 1.0);
@@ -194,7 +194,7 @@ fn ppm_c_equals_a_slow_reference_and_all_methods_sum_to_one() {
 fn a_route_ends_where_trips_end_and_does_not_circle() {
     let route = |trip: &str| {
         let mut walk = Walk::new(History { edges: words("a"), from_start: true, top: 1, ..History::default() }, 50);
-        walk.advance(&model(&vec![words(trip); 20], 3), |_| true);
+        walk.advance(&model(&vec![words(trip); 20], 3), Default::default(), |_| true);
         walk.routes().remove(0)
     };
     assert_eq!(route("a b c d").edges, words("b c d"));

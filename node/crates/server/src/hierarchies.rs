@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use ppm::{Avoided, CostBasis, Model, SteadyCosts};
+use ppm::{Avoided, Conditions, CostBasis, Model, SteadyCosts};
 use protocol::Prefer;
 use roads::{Hierarchy, Roads, Shortcuts};
 use tracing::{debug, info, warn};
@@ -21,23 +21,32 @@ const PAUSE_FACTOR: u32 = 10;
 /// Costs that lack at most one in so many trips are good however old they are. Recent ones may also lack so many trips.
 const SMALL_CHANGE: u64 = 100;
 const FEW_TRIPS: u64 = 100;
+/// Costs with traffic in them are good for so long, or for two pauses.
+const TRAFFIC_LASTS: Duration = Duration::from_secs(60);
 /// After finding no room, so long passes before the next try.
 const RETRY: Duration = Duration::from_secs(3600);
 
 struct Costed {
     shortcuts: Arc<Shortcuts>,
     basis: CostBasis,
+    closed_digest: u64,
     made: Instant,
     pause: Duration,
 }
 
 impl Costed {
-    fn is_due(&self, basis: CostBasis) -> bool {
-        self.basis != basis && self.made.elapsed() >= self.pause
+    fn is_due(&self, basis: CostBasis, conditions: &Conditions) -> bool {
+        let has_changed =
+            self.basis != basis || self.closed_digest != conditions.closed_digest() || conditions.today.is_some();
+        has_changed && self.made.elapsed() >= self.pause
     }
 
     /// While it is in steady use, it is replaced before two pauses have passed.
-    fn is_good_for(&self, basis: CostBasis) -> bool {
+    fn is_good_for(&self, basis: CostBasis, conditions: &Conditions) -> bool {
+        let is_traffic_over = conditions.today.is_some() && self.made.elapsed() > TRAFFIC_LASTS.max(2 * self.pause);
+        if is_traffic_over || self.closed_digest != conditions.closed_digest() {
+            return false;
+        }
         let change = basis.trips.abs_diff(self.basis.trips);
         let is_recent = self.made.elapsed() < 2 * self.pause;
         change * SMALL_CHANGE <= basis.trips || is_recent && change <= FEW_TRIPS
@@ -49,8 +58,8 @@ impl Costed {
 struct Prepared {
     roads: Weak<Roads>,
     hierarchy: Option<Arc<Hierarchy>>,
-    /// By preference.
-    costed: [Option<Costed>; 2],
+    /// By [`slot`].
+    costed: [Option<Costed>; 4],
     found_no_room: Option<Instant>,
 }
 
@@ -67,6 +76,10 @@ pub struct Hierarchies {
     memory_limit: Option<u64>,
 }
 
+fn slot(prefer: Prefer, conditions: &Conditions) -> usize {
+    2 * prefer as usize + usize::from(conditions.today.is_some())
+}
+
 impl Prepared {
     fn is_of(&self, roads: &Arc<Roads>) -> bool {
         self.roads.as_ptr() == Arc::as_ptr(roads)
@@ -79,7 +92,7 @@ impl Hierarchies {
     }
 
     /// None until they are ready. It never waits.
-    pub fn shortcuts(&self, model: &Model, prefer: Prefer) -> Option<Arc<Shortcuts>> {
+    pub fn shortcuts(&self, model: &Model, prefer: Prefer, conditions: &Conditions) -> Option<Arc<Shortcuts>> {
         let roads = model.roads()?;
         let basis = CostBasis::of(model);
         let mut state = self.state.lock();
@@ -87,13 +100,13 @@ impl Hierarchies {
         if !prepared.is_of(roads) {
             *prepared = Prepared { roads: Arc::downgrade(roads), ..Prepared::default() };
         }
-        let costed = prepared.costed[prefer as usize].as_ref();
+        let costed = prepared.costed[slot(prefer, conditions)].as_ref();
         let is_possible =
             roads.edges().len() >= LEAST_EDGES && prepared.found_no_room.is_none_or(|at| at.elapsed() > RETRY);
-        if is_possible && !*is_working && costed.is_none_or(|costed| costed.is_due(basis)) {
-            *is_working = self.start(model.clone(), prefer);
+        if is_possible && !*is_working && costed.is_none_or(|costed| costed.is_due(basis, conditions)) {
+            *is_working = self.start(model.clone(), prefer, conditions.clone());
         }
-        costed.filter(|costed| costed.is_good_for(basis)).map(|costed| costed.shortcuts.clone())
+        costed.filter(|costed| costed.is_good_for(basis, conditions)).map(|costed| costed.shortcuts.clone())
     }
 
     pub fn bytes(&self) -> u64 {
@@ -108,11 +121,11 @@ impl Hierarchies {
     }
 
     /// False if no thread is to be had.
-    fn start(&self, model: Model, prefer: Prefer) -> bool {
+    fn start(&self, model: Model, prefer: Prefer, conditions: Conditions) -> bool {
         let this = self.clone();
         let work = move || {
             Priority::Background.adopt();
-            this.prepare(model, prefer);
+            this.prepare(model, prefer, &conditions);
             memory::release();
             this.state.lock().is_working = false;
         };
@@ -127,23 +140,40 @@ impl Hierarchies {
         }
     }
 
-    fn prepare(&self, model: Model, prefer: Prefer) {
+    fn prepare(&self, model: Model, prefer: Prefer, conditions: &Conditions) {
         let Some(roads) = model.roads().cloned() else { return };
         let basis = CostBasis::of(&model);
         let start = Instant::now();
-        let costs = SteadyCosts::new(&model, &roads, prefer.into(), Avoided::default()).of_all_arcs();
+        let costs = SteadyCosts::new(&model, &roads, prefer.into(), Avoided::default(), conditions).of_all_arcs();
         let for_costs = start.elapsed();
         // Making the hierarchy may take minutes, in which this copy would keep an old model in memory.
         drop(model);
         let Some(hierarchy) = self.hierarchy(&roads) else { return };
+        self.make_room_for_costs(&roads);
         let start = Instant::now();
         let shortcuts = Shortcuts::new(hierarchy, roads.turn_graph(), &costs).into();
         let took = for_costs + start.elapsed();
         debug!("gave the hierarchy new costs in {took:.1?}");
         let pause = (PAUSE_FACTOR * took).max(SHORTEST_PAUSE);
-        let costed = Costed { shortcuts, basis, made: Instant::now(), pause };
-        self.keep(&roads, |prepared| prepared.costed[prefer as usize] = Some(costed));
+        let costed =
+            Costed { shortcuts, basis, closed_digest: conditions.closed_digest(), made: Instant::now(), pause };
+        self.keep(&roads, |prepared| prepared.costed[slot(prefer, conditions)] = Some(costed));
         self.state.lock().updates += 1;
+    }
+
+    fn room(&self) -> usize {
+        self.memory_limit.unwrap_or(u64::MAX).saturating_sub(memory::resident_bytes()) as usize
+    }
+
+    /// Near the memory limit, it gives up those that it has.
+    fn make_room_for_costs(&self, roads: &Arc<Roads>) {
+        let room = self.room();
+        self.keep(roads, |prepared| {
+            let needed = prepared.costed.iter().flatten().map(|costed| costed.shortcuts.bytes()).max();
+            if needed.is_some_and(|needed| 2 * needed > room) {
+                prepared.costed = Default::default();
+            }
+        });
     }
 
     fn hierarchy(&self, roads: &Arc<Roads>) -> Option<Arc<Hierarchy>> {
@@ -153,8 +183,7 @@ impl Hierarchies {
             return kept;
         }
         let start = Instant::now();
-        let room = || self.memory_limit.unwrap_or(u64::MAX).saturating_sub(memory::resident_bytes()) as usize;
-        match Hierarchy::new(roads, room).map(Arc::new) {
+        match Hierarchy::new(roads, || self.room()).map(Arc::new) {
             Ok(hierarchy) => {
                 info!(
                     "made the hierarchy of the roads in {:.1?}; it takes {} MB",

@@ -3,6 +3,7 @@
 mod actors;
 pub mod address;
 pub mod clock;
+mod closures;
 pub mod export;
 mod hierarchies;
 pub mod http;

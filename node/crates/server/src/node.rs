@@ -11,6 +11,7 @@ use roads::Roads;
 use tokio::sync::oneshot;
 
 use crate::clock::now;
+use crate::closures::ClosedRoads;
 use crate::hierarchies::Hierarchies;
 use crate::intake::Rejections;
 use crate::jobs::{Jobs, Work};
@@ -27,6 +28,7 @@ pub struct Node {
     pub peers: Peers,
     pub live: Live,
     pub hierarchies: Hierarchies,
+    pub closed_roads: ClosedRoads,
     pub rollups: Rollups,
     pub rejections: Rejections,
     pub meter: Arc<Meter>,
@@ -40,8 +42,9 @@ impl Node {
         Self {
             jobs: Jobs::new(peers.runtime().clone(), settings.threads),
             hierarchies: Hierarchies::new(replica.memory_limit()),
+            live: Live::start(replica.clone(), peers.clone(), Duration::from_secs(settings.stale_seconds.into())),
             settings,
-            live: Live::start(replica.clone(), peers.clone()),
+            closed_roads: ClosedRoads::default(),
             replica,
             peers,
             rollups: Rollups::default(),
@@ -110,15 +113,24 @@ impl Node {
         reporting
     }
 
-    /// What time it is for the fleet, which in a replay is not the clock's: that of its newest fixes, a few wrong clocks aside.
+    /// What time it is for the fleet, by its newest fixes. A replay counts only while no real vehicle is reporting.
     pub fn fleet_time(&self) -> i64 {
-        let mut times: Vec<i64> = self.reporting().iter().map(|seen| seen.fix.time).collect();
-        times.sort_unstable();
-        times.get(times.len() * 9 / 10).map_or(now().0, |&time| time.min(now().0))
+        let is_replayed = self.live.is_only_replay();
+        self.live.board().clock(is_replayed, self.stale_before()).map_or(now().0, |time| time.min(now().0))
+    }
+
+    /// What `now` stands for in a query: the clock's time, unless only a replay is running.
+    pub fn present(&self) -> i64 {
+        if self.live.is_only_replay() { self.fleet_time() } else { now().0 }
+    }
+
+    /// The same for one vehicle.
+    pub fn present_of(&self, seen: &Sighting) -> i64 {
+        if seen.is_replayed { self.live.replay_clock().unwrap_or(seen.fix.time) } else { now().0 }
     }
 
     /// The time before which a vehicle that was last heard is stale.
     pub fn stale_before(&self) -> i64 {
-        (now() - Duration::from_secs(self.settings.stale_seconds.into())).0
+        self.live.stale_before()
     }
 }

@@ -1,5 +1,6 @@
 //! An operator's changes to the cluster's members, settings, map and zones.
 
+use ppm::Clocks;
 use protocol::{Account, MemberState, NodeId, Refusal, Request, VehicleId, WantedSettings};
 use roads::Extract;
 use zones::ZoneSet;
@@ -11,7 +12,8 @@ use crate::records::view::key;
 use crate::records::{Fallible, settings};
 use crate::runtime::call::call_all;
 use crate::runtime::replica::Replica;
-use crate::store::files::in_pieces;
+use crate::store::disk::Space;
+use crate::store::files::{in_pieces, piece_key};
 use crate::sync::barrier;
 use crate::sync::barrier::Step;
 use crate::sync::census::Census;
@@ -44,6 +46,17 @@ pub fn change_settings(replica: &Replica, wanted: WantedSettings) -> Fallible<()
         return Err(Refusal::Conflict(format!("{cause}; see `wayahead status`")));
     }
     Ok(())
+}
+
+/// Ends once every node that is up has summed its times by those clocks.
+pub fn set_time_zone(replica: &Replica, clocks: Clocks) -> Fallible<()> {
+    Census::of_majority(replica)?;
+    let now = replica.world.now();
+    replica.amend(Vec::new(), move |_, table| {
+        table.set(key::TIMEZONE, &clocks.name(), now);
+        Ok(())
+    })?;
+    barrier::settle(replica)
 }
 
 /// A member that is up hands off first, and for one that is down the others do. With `force` that one goes at once,
@@ -88,6 +101,17 @@ pub fn load_roads(replica: &Replica, extract: &Extract, replace: bool) -> Fallib
         }
     })?;
     barrier::settle(replica).map(|()| version)
+}
+
+/// The map as it was loaded.
+pub fn packed_roads(replica: &Replica) -> Fallible<Vec<u8>> {
+    let file = replica.view().roads.clone().ok_or(Refusal::NoRoads)?;
+    let mut bytes = Vec::new();
+    for piece in 0..file.pieces {
+        let stored = replica.disk.get(Space::Files, &piece_key(&file.id, piece))?;
+        bytes.extend_from_slice(&stored.ok_or(Refusal::RoadsNotFetched)?);
+    }
+    Ok(bytes)
 }
 
 /// With no set, deletes the name.

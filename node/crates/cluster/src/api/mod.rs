@@ -1,6 +1,7 @@
 //! What the rest of a node calls: opening, serving peers, status, and an operator's commands.
 
 pub mod admin;
+pub mod closures;
 pub mod erase;
 pub(crate) mod history;
 pub(crate) mod leave;

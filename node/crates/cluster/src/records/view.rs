@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ppm::{Shape, Weights};
+use ppm::{Clocks, Shape, Weights};
 use protocol::{
     ClusterTable, Copies, Day, Digest, Erasure, FileRef, Member, MemberState, ModelKind, NodeId, PartitionSet, Ring,
     Settings, Time, VehicleId, digest, encode,
 };
 use serde::{Deserialize, Serialize};
 
+use super::closure::{self, Closures};
 use super::{identity, settings};
 
 /// The table's keys. They are stored. Every entry that erases has a counter that rises with what it erases,
@@ -21,6 +22,8 @@ pub(crate) mod key {
     pub const REPLICAS: &str = "setting/replicas";
     pub const ORDER: &str = "setting/order";
     pub const MODEL: &str = "setting/model";
+    /// An IANA name.
+    pub const TIMEZONE: &str = "setting/timezone";
     /// The number of replicas before a change of it, until the new ones have caught up.
     pub const FORMER_REPLICAS: &str = "former-replicas";
     /// Present once the expected members have met.
@@ -62,6 +65,7 @@ pub struct View {
     pub(crate) table: ClusterTable,
     pub(crate) digest: Digest,
     pub settings: Settings,
+    pub clocks: Clocks,
     pub formed: bool,
     pub members: BTreeMap<NodeId, Member>,
     pub ring: Arc<Ring>,
@@ -69,6 +73,8 @@ pub struct View {
     pub share: PartitionSet,
     pub roads: Option<FileRef>,
     pub zones: BTreeMap<String, FileRef>,
+    /// It stays the same allocation while they do not change.
+    pub closures: Arc<Closures>,
     pub weights: Weights,
     /// The digest of the counts that the weights were fitted on.
     pub(crate) weights_basis: Digest,
@@ -133,16 +139,23 @@ impl View {
             Some(before) if *before.erasures == erasures => before.erasures.clone(),
             _ => erasures.into(),
         };
+        let closures = closure::read(&table);
+        let closures = match before {
+            Some(before) if *before.closures == closures => before.closures.clone(),
+            _ => closures.into(),
+        };
         let (weights_basis, weights) = table.get(key::WEIGHTS).unwrap_or_default();
         Self {
             share: ring.share(own),
             digest: table.digest(),
             settings,
+            clocks: table.get(key::TIMEZONE).and_then(Clocks::named).unwrap_or_default(),
             formed: table.counter(key::FORMED) > 0,
             members,
             ring,
             roads: table.get(key::ROADS),
             zones: zones_of(&table),
+            closures,
             weights,
             weights_basis,
             fitted_on: table.get(key::FITTED_ON).unwrap_or_default(),
@@ -190,7 +203,7 @@ impl View {
     }
 
     pub(crate) fn shape(&self) -> Shape {
-        Shape { order: self.settings.order, paper: self.settings.model == ModelKind::Paper }
+        Shape { order: self.settings.order, paper: self.settings.model == ModelKind::Paper, clocks: self.clocks }
     }
 }
 

@@ -97,7 +97,7 @@ fn score(roads: &Path, traces: &Path, reading: &Reading) -> Result<Evaluation> {
     let corpus = Corpus::read(reading, &[traces.into()], wanted, &mut symbols)?;
     let split = Split::new(&corpus.trips, TEST_SHARE);
     ensure!(!split.test.is_empty(), "nothing is left to test on: it takes a vehicle with three or more trips");
-    Ok(evaluation::evaluate(&split, &symbols, ORDER..=ORDER))
+    Ok(evaluation::evaluate(&split, &symbols, ORDER..=ORDER, ppm::Clocks::default()))
 }
 
 fn accuracy(evaluation: &Evaluation) -> Plot {

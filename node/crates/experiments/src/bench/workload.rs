@@ -27,8 +27,10 @@ pub struct Workload {
 impl Workload {
     /// The first `size` fixes, vehicle by vehicle.
     pub fn new(sorted: &Sorted, size: usize, extract: &Extract, settings: Settings, with_edges: bool) -> Result<Self> {
-        let (roads, shape) =
-            (Arc::new(Roads::new(extract)), Shape { order: settings.order, paper: settings.model == ModelKind::Paper });
+        let (roads, shape) = (
+            Arc::new(Roads::new(extract)),
+            Shape { paper: settings.model == ModelKind::Paper, ..Shape::of_order(settings.order) },
+        );
         let mut workload =
             Self { size, map: extract.to_bytes(), fixes: vec![], edges: vec![], histories: vec![], checksum: (0, 0) };
         let mut builder = ModelBuilder::new(shape, Symbols::new(Some(roads.clone())), PartitionSet::ALL);

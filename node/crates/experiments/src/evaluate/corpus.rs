@@ -20,6 +20,7 @@ pub struct Unused {
     /// Of the trips that were given as edges.
     repeated_trips: usize,
     trips_with_no_fare: usize,
+    pub trips_after_the_period: usize,
     fixes_outside_drives: usize,
     fixes_with_no_fare: usize,
     unmatched_fixes: usize,
@@ -30,6 +31,7 @@ impl fmt::Display for Unused {
         let lines = [
             (self.repeated_trips, "trips that were given twice"),
             (self.trips_with_no_fare, "trips that are not fares"),
+            (self.trips_after_the_period, "trips after the period"),
             (self.fixes_outside_drives, "fixes that are in no drive"),
             (self.fixes_with_no_fare, "fixes of drives that are not fares"),
             (self.unmatched_fixes, "fixes of drives that do not follow the roads"),
@@ -46,7 +48,7 @@ pub struct Corpus {
     /// By vehicle, and in time order; trips with no time keep the order of their files.
     pub trips: Vec<Trip>,
     /// All of each vehicle's, if they are asked for.
-    pub fixes: Vec<Vec<Fix>>,
+    pub fixes: Vec<(String, Vec<Fix>)>,
     pub unused: Unused,
 }
 
@@ -101,7 +103,7 @@ impl Corpus {
         }
         let trips: Vec<Trip> = drives.par_iter().flat_map_iter(|drive| of_drive(&vehicle, drive, roads)).collect();
         unused.unmatched_fixes -= trips.iter().map(|trip| trip.fixes.len()).sum::<usize>();
-        Self { trips, fixes: Vec::from_iter(wanted.keeps_fixes.then_some(fixes)), unused }
+        Self { trips, fixes: Vec::from_iter(wanted.keeps_fixes.then(|| (vehicle.to_string(), fixes))), unused }
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod corpus;
 pub(crate) mod page;
+mod source;
 mod text;
 
 use std::fs::File;
@@ -9,23 +10,26 @@ use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use evaluation::{Evaluation, Forecast, OwnScores, Scorer, Split, Trip, Untested};
-use ppm::Symbols;
-use roads::{Extract, Roads};
+use evaluation::{Evaluation, Forecast, LiveScores, OwnScores, Scorer, Split, Trip, Untested};
+use ppm::{Clocks, Shape, Symbols};
+use roads::Roads;
 use serde::Serialize;
 use serde_json::json;
 
 use self::corpus::{Corpus, Unused, Wanted};
-use client::input::{Reading, describe_files};
+use self::source::Source;
+use client::input::Reading;
 use client::output::print;
+use client::remote::Remote;
+use server::query::{parse_period, time_zone};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// An OpenStreetMap extract; needed for GPS traces
     #[arg(long, value_name = "FILE")]
     roads: Option<PathBuf>,
-    /// Trace files or folders, or trips given as edges
-    #[arg(required = true, value_name = "PATH")]
+    /// Trace files or folders, or trips given as edges; with none, those of the cluster of --node
+    #[arg(required_unless_present = "node", value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[arg(long)]
     json: bool,
@@ -56,8 +60,19 @@ pub struct Args {
     /// Only trips with a passenger
     #[arg(long)]
     fares: bool,
+    /// Test on the trips from this day (2008-06-02) or instant, and train on the earlier ones
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+    /// The last day, which is included, or the instant at which to stop
+    #[arg(long, value_name = "TIME")]
+    to: Option<String>,
+    /// Split by time, play the test period as a live feed, and score times with today's traffic
+    #[arg(long, conflicts_with_all = ["report", "zones", "all_orders", "predictions"])]
+    live: bool,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    remote: Remote,
 }
 
 #[derive(Serialize)]
@@ -69,14 +84,43 @@ struct Findings {
     forecast: Option<Forecast>,
 }
 
-pub fn run(args: Args) -> Result<()> {
+/// By time where that is asked for, and otherwise each vehicle's trips by themselves.
+fn split<'a>(trips: &'a [Trip], args: &Args, from: i64) -> Result<Split<'a>> {
+    if args.from.is_some() {
+        let split = Split::at_time(trips, from);
+        if !split.training.is_empty() {
+            return Ok(split);
+        }
+        eprintln!("no trip is before --from, so the period itself is split");
+    }
+    if !args.live {
+        return Ok(Split::new(trips, args.test_share));
+    }
+    Ok(Split::at_time(trips, Split::time_of_last(trips, args.test_share).context("--live takes trips with times")?))
+}
+
+pub fn run(mut args: Args) -> Result<()> {
     ensure!(args.test_share > 0.0 && args.test_share < 1.0, "--test-share must be between 0 and 1");
-    let extract = args.roads.as_deref().map(Extract::read).transpose()?;
-    let mut symbols = Symbols::new(extract.map(|extract| Roads::new(&extract).into()));
+    let client = args.remote.client()?;
+    args.reading.follow_cluster(&client)?;
+    let given_zone = args.reading.timezone.as_deref().unwrap_or("UTC");
+    let period = parse_period(args.from.as_deref(), args.to.as_deref(), &time_zone(given_zone)?)?;
+    let mut clocks = Clocks::named(given_zone).unwrap_or_default();
+    let keeps_fixes = args.zones.is_some() || args.live;
+    let mut source = Source::of_files(&args.paths, args.roads.as_deref())?;
+    if args.paths.is_empty() {
+        let of_cluster = Source::of_cluster(&client, keeps_fixes, args.to.is_some().then_some(period.end))?;
+        let given_roads = source.extract;
+        source = of_cluster;
+        source.extract = given_roads.or(source.extract);
+        clocks = Clocks::named(&client.status()?.timezone).unwrap_or_default();
+    }
+    let mut symbols = Symbols::new(source.extract.take().map(|extract| Roads::new(&extract).into()));
     let zones = args.zones.as_deref().map(|file| client::zone_files::load(file, args.id.as_deref())).transpose()?;
-    let wanted = Wanted { only_fares: args.fares, keeps_fixes: zones.is_some() };
-    let Corpus { trips, fixes, unused } = Corpus::read(&args.reading, &args.paths, wanted, &mut symbols)?;
-    let split = Split::new(&trips, args.test_share);
+    let wanted = Wanted { only_fares: args.fares, keeps_fixes };
+    let Corpus { mut trips, fixes, mut unused } = Corpus::read(&args.reading, &source.paths, wanted, &mut symbols)?;
+    unused.trips_after_the_period = trips.extract_if(.., |trip| trip.began() >= Some(period.end)).count();
+    let split = split(&trips, &args, period.start)?;
     eprint!("{unused}");
     let Untested { of_one_edge, copies_of_training_trips } = split.untested;
     eprintln!(
@@ -103,16 +147,26 @@ pub fn run(args: Args) -> Result<()> {
         });
     }
     let order = usize::from(args.order);
-    let evaluation = evaluation::evaluate(&split, &symbols, if args.all_orders { 1 } else { order }..=order);
+    if args.live {
+        let scores = LiveScores::score(&split, &fixes, &symbols, Shape { order, paper: false, clocks });
+        let scores = scores.filter(|_| !fixes.is_empty()).context("--live takes --roads, and GPS traces with times")?;
+        return print(if args.json {
+            serde_json::to_string_pretty(&scores)? + "\n"
+        } else {
+            text::describe_live(&scores)
+        });
+    }
+    let evaluation = evaluation::evaluate(&split, &symbols, if args.all_orders { 1 } else { order }..=order, clocks);
     let mut described = text::describe(&evaluation);
     let mut forecast = None;
     if let Some((set, index)) = zones {
+        let fixes: Vec<_> = fixes.into_iter().map(|(_, fixes)| fixes).collect();
         let scores = Forecast::score(&fixes, &index, set.zones.len(), args.test_share);
         let scores = forecast.insert(scores.context("--zones scores a forecast, which takes GPS traces with times")?);
         described += &format!("\n{}", text::describe_forecast(scores));
     }
     if let Some(folder) = &args.report {
-        page::page(&evaluation, &describe_files(&args.paths, args.roads.as_deref()), &described).write(folder)?;
+        page::page(&evaluation, &source.description, &described).write(folder)?;
     }
     print(if args.json {
         serde_json::to_string_pretty(&Findings { evaluation, unused, forecast })? + "\n"

@@ -1,6 +1,9 @@
 //! An evaluation as tables, for a person.
 
-use evaluation::{Bound, Ends, Estimate, Evaluation, Forecast, Mean, OwnScores, RouteScores, Routes, Scores};
+use evaluation::{
+    Bound, Ends, Estimate, Evaluation, Forecast, LiveScores, Mean, Outsets, OwnScores, RouteScores, Routes, Scores,
+    TimeScores,
+};
 
 use client::output::table;
 
@@ -107,7 +110,40 @@ pub fn describe(evaluation: &Evaluation) -> String {
         ends(&evaluation.ends),
     ]);
     parts.extend(bound(&evaluation.destination_known));
+    parts.extend(evaluation.not_begun.as_ref().map(not_begun));
     parts.join("\n")
+}
+
+fn not_begun(scores: &Outsets) -> String {
+    figures(
+        "THE END OF A TRIP THAT HAS NOT BEGUN",
+        [
+            ("the first place is within a kilometre, %", percent(&scores.first_within_km)),
+            ("  by the densest end of its own like trips", percent(&scores.plain_rule_within_km)),
+            ("  the difference, points", shown(scores.lead_over_plain_rule, 100.0, 2)),
+            ("calibration error of five places, points", shown(scores.calibration_error, 100.0, 2)),
+        ],
+    )
+}
+
+pub fn describe_live(scores: &LiveScores) -> String {
+    let row = |what: &str, cell: fn(&TimeScores) -> String| {
+        let cells = [&scores.whole_trips, &scores.in_jams, &scores.second_halves].map(cell);
+        [what.to_owned()].into_iter().chain(cells).collect()
+    };
+    fn error(mean: &Mean) -> String {
+        shown(mean.estimate(), 1.0, 1)
+    }
+    let rows = [
+        row(if scores.only_fares { "fares" } else { "trips" }, |times| times.trips.to_string()),
+        row("error of usual times from all trips, seconds", |times| error(&times.usual_from_all_trips_seconds)),
+        row("  with free cabs apart", |times| error(&times.usual_seconds)),
+        row("  and today's traffic", |times| error(&times.with_traffic_seconds)),
+        row("  and the vehicle's own pace", |times| error(&times.with_own_pace_seconds)),
+        row("true times within the 80% interval, %", |times| percent(&times.within_interval)),
+    ];
+    let trained = format!("Trained on {} earlier trips. ± is a 95% interval over trips.\n\n", scores.training_trips);
+    trained + &table("TIME OVER THE TRUE ROUTE,WHOLE,EXPECTED A FIFTH OVER USUAL,SECOND HALF", rows)
 }
 
 pub fn describe_forecast(scores: &Forecast) -> String {

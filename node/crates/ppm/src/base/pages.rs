@@ -35,6 +35,10 @@ impl<T: Clone + Default> Pages<T> {
         (0..).zip(self.0.iter().flat_map(|page| page.iter()))
     }
 
+    pub fn pages(&self) -> impl Iterator<Item = &[T; PAGE]> {
+        self.0.iter().map(|page| &**page)
+    }
+
     pub fn bytes(&self) -> usize {
         self.0.len() * size_of::<[T; PAGE]>()
     }

@@ -59,7 +59,7 @@ struct Buffers {
 
 impl ModelBuilder {
     /// Changes whenever [`Self::save`] writes, or trips are counted, in another way.
-    pub const SNAPSHOT_VERSION: u32 = 3;
+    pub const SNAPSHOT_VERSION: u32 = 4;
 
     pub fn new(shape: Shape, symbols: Symbols, partitions: PartitionSet) -> Self {
         Self {

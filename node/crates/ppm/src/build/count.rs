@@ -75,7 +75,7 @@ pub(super) struct SubtreeCounter {
 impl SubtreeCounter {
     /// The subtree as it will be.
     pub fn count(&mut self, model: &Model, bucket: &Bucket, visits: &Visits) -> Subtree {
-        let Shape { order, paper } = model.shape();
+        let Shape { order, paper, .. } = model.shape();
         let empty = Subtree::default();
         let old = model.owned.subtree(bucket.edge).unwrap_or(&empty);
         self.find_leaves(bucket, visits, model.shape());
@@ -103,7 +103,7 @@ impl SubtreeCounter {
         subtree
     }
 
-    fn find_leaves(&mut self, bucket: &Bucket, visits: &Visits, Shape { order, paper }: Shape) {
+    fn find_leaves(&mut self, bucket: &Bucket, visits: &Visits, Shape { order, paper, .. }: Shape) {
         let Self { hasher, firsts, paths, leaves, leaf_of_visit, .. } = self;
         // Clearing takes time by the capacity, which a busy edge has left large.
         if firsts.capacity() > 64 * bucket.spots.len() {

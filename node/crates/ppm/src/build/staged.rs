@@ -4,7 +4,7 @@ use roads::{Plane, Point};
 
 use crate::base::symbols::{BOUNDARY, Symbol, Tag};
 use crate::model::shared::Shared;
-use crate::summaries::week::{HOURS, hour_of_week};
+use crate::summaries::spent::{HOURS, half_of, hour_of_week};
 use crate::trips::past::TripNumber;
 use crate::trips::trip::Trip;
 
@@ -26,6 +26,9 @@ pub(super) struct StagedTrip {
     pub number: TripNumber,
     /// -1 takes the trip back.
     pub weight: i32,
+    /// Of the weeks.
+    pub half: u8,
+    pub is_cruising: bool,
     pub vehicle: Option<Tag>,
     pub origin: Symbol,
     pub origin_at: Option<Point>,
@@ -39,7 +42,8 @@ struct Extent {
     edges: u32,
     first_tenths: u32,
     timed_edges: u32,
-    start_second: u32,
+    /// In local milliseconds.
+    began: Option<i64>,
 }
 
 /// One occurrence of an edge, or of the start of a trip.
@@ -92,14 +96,17 @@ impl Staged {
         let origin = trip.edges[0];
         let origin_at = shared.symbols.position(origin);
         let destination = shared.symbols.position(trip.edges[trip.edges.len() - 1]).map(Plane::at);
-        self.trips.push(StagedTrip { number, weight, vehicle, origin, origin_at, destination });
+        let began = trip.start_second().map(|second| shared.shape.clocks.local(1000 * i64::from(second.get())));
+        let half = began.map_or(0, half_of);
+        let is_cruising = trip.occupied == Some(false);
+        self.trips.push(StagedTrip { number, weight, half, is_cruising, vehicle, origin, origin_at, destination });
         self.symbols.resize(self.symbols.len() + shared.shape.order - 1, NOTHING);
         self.extents.push(Extent {
             start: self.symbols.len() as u32,
             edges: trip.edges.len() as u32,
             first_tenths: self.tenths.len() as u32,
             timed_edges: trip.tenths.len() as u32,
-            start_second: trip.start_second().map_or(0, |second| second.get()),
+            began,
         });
         self.symbols.push(BOUNDARY);
         self.symbols.extend_from_slice(trip.edges);
@@ -117,7 +124,7 @@ impl Staged {
     fn spots(&self, trip: usize, places: &[u32], mut take: impl FnMut(Symbol, Spot)) {
         let extent = &self.extents[trip];
         let times = &self.tenths[extent.first_tenths as usize..][..extent.timed_edges as usize];
-        let mut milliseconds = 1000 * i64::from(extent.start_second);
+        let mut milliseconds = extent.began.unwrap_or_default();
         let mut summed = 0;
         for &place in places {
             let at = extent.start + place;
@@ -129,7 +136,7 @@ impl Staged {
                 milliseconds += 100 * times[summed..before].iter().copied().map(i64::from).sum::<i64>();
                 summed = before;
                 spot.tenths = times[before];
-                spot.hour = if extent.start_second == 0 { NO_HOUR } else { hour_of_week(milliseconds) };
+                spot.hour = if extent.began.is_none() { NO_HOUR } else { hour_of_week(milliseconds) };
             }
             take(self.symbols[at as usize], spot);
         }

@@ -4,8 +4,8 @@ use super::staged::{Bucket, NO_HOUR, NOT_TIMED};
 use super::visits::Visits;
 use crate::base::symbols::Symbol;
 use crate::model::shared::Shared;
+use crate::summaries::spent::{EdgeTime, HourTime, TimeSpent, visit_weight};
 use crate::summaries::summary::{ANY_HEADING, HEADINGS, Heading, Summary, TurnSum, heading};
-use crate::summaries::week::{HourTime, TimeSpent};
 
 /// An edge with more ways on than these is off the roads, where there are no headings.
 const TABLED_TURNS: usize = 12;
@@ -14,13 +14,14 @@ const TABLED_TURNS: usize = 12;
 pub(super) struct Summariser {
     /// Each way on that has been met, with its counts by heading.
     turns: Vec<(Symbol, [i32; HEADINGS])>,
-    hours: [TimeSpent; NOT_TIMED as usize + 1],
+    /// For each half of the weeks.
+    hours: [[TimeSpent; 2]; NOT_TIMED as usize + 1],
     change: Summary,
 }
 
 impl Default for Summariser {
     fn default() -> Self {
-        Self { turns: Vec::new(), hours: [TimeSpent::default(); _], change: Summary::default() }
+        Self { turns: Vec::new(), hours: [Default::default(); _], change: Summary::default() }
     }
 }
 
@@ -33,12 +34,19 @@ impl Summariser {
         let least_after = if shared.shape.paper { shared.shape.order } else { 0 };
         self.change.turns.clear();
         self.change.total = 0;
+        self.change.time = EdgeTime::default();
         for (visit, (spot, trip)) in bucket.spots.iter().zip(&visits.trips).enumerate() {
             if usize::from(spot.edges_after) >= least_after {
                 self.change.total += i64::from(trip.weight);
             }
             if spot.edges_after > 0 {
-                self.hours[usize::from(spot.hour)].add(spot.tenths, trip.weight.into());
+                let weight = i64::from(trip.weight);
+                let spent = &mut self.hours[usize::from(spot.hour)][usize::from(trip.half)];
+                spent.add(spot.tenths, weight * visit_weight(trip.is_cruising));
+                self.change
+                    .time
+                    .cruising
+                    .add(spot.tenths, weight * i64::from(trip.is_cruising & (spot.hour != NOT_TIMED)));
                 let heading = trip.destination.as_ref().zip(fork).map_or(ANY_HEADING, |(to, from)| heading(to, from));
                 self.add_turn(visits.next(visit), heading, trip.weight);
             }
@@ -87,16 +95,15 @@ impl Summariser {
 
     fn list_hours(&mut self) {
         self.change.hours.clear();
-        self.change.time = TimeSpent::default();
-        for (hour, spent) in (0..).zip(&mut self.hours) {
-            let TimeSpent { tenths, visits } = std::mem::take(spent);
-            if hour == NOT_TIMED || (tenths == 0 && visits == 0) {
+        for (hour, halves) in (0..).zip(&mut self.hours) {
+            let halves = std::mem::take(halves);
+            if hour == NOT_TIMED || halves == [TimeSpent::default(); 2] {
                 continue;
             }
-            self.change.time.tenths += tenths;
-            self.change.time.visits += visits;
+            let weighted = &mut self.change.time.weighted;
+            *weighted = weighted.plus(halves[0]).plus(halves[1]);
             if hour != NO_HOUR {
-                self.change.hours.push(HourTime { hour, visits: visits as i32, tenths });
+                self.change.hours.push(HourTime::new(hour, halves));
             }
         }
     }

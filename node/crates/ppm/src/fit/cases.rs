@@ -14,6 +14,7 @@ use crate::routing::goal::{Goal, LAYERS, Strengths};
 use crate::routing::path::Stop;
 use crate::routing::steering::Pointer;
 use crate::similar::outcomes::{Likeness, SimilarTrips};
+use crate::similar::outsets::{Outset, Precedent};
 use crate::similar::places::End;
 use crate::time::timer::Timer;
 use crate::trips::sample::SampleTrip;
@@ -25,6 +26,7 @@ const STEP_TRIPS: usize = 800;
 const VOTE_TRIPS: usize = 200;
 const BOUND_TRIPS: usize = 150;
 const END_TRIPS: usize = 400;
+const OUTSET_TRIPS: usize = 200;
 /// How many steps of each trip are scored, evenly spread.
 const STEPS: usize = 24;
 /// A step costs as much as it has choices. Of steps with more, as after a zone or a stop, so few are scored that they
@@ -35,6 +37,7 @@ const MOST_CHOICES: usize = 64;
 pub struct Cases {
     pub(super) steps: Vec<StepCase>,
     pub(super) ends: Vec<EndCase>,
+    pub(super) outsets: Vec<OutsetCase>,
     pub(super) times: Vec<TimeCase>,
 }
 
@@ -55,6 +58,9 @@ impl Cases {
             if let Some(at) = trip.any_step().filter(|at| number < END_TRIPS && is_owned(at)) {
                 cases.ends.push(maker.end_case(number, &trip, at));
             }
+            if number < OUTSET_TRIPS && is_owned(&0) {
+                cases.outsets.extend(maker.outset_case(number, &trip));
+            }
             if number < STEP_TRIPS {
                 let stride = trip.edges.len().div_ceil(STEPS);
                 let steps = (trip.rank as usize % stride..trip.edges.len()).step_by(stride).filter(is_owned);
@@ -67,6 +73,7 @@ impl Cases {
     pub fn extend(&mut self, more: Self) {
         self.steps.extend(more.steps);
         self.ends.extend(more.ends);
+        self.outsets.extend(more.outsets);
         self.times.extend(more.times);
     }
 }
@@ -93,8 +100,17 @@ pub(super) struct EndCase {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+pub(super) struct OutsetCase {
+    pub trip: usize,
+    pub knows_vehicle: bool,
+    pub truth: End,
+    pub precedents: Vec<Precedent>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct TimeCase {
     pub trip: usize,
+    pub is_cruising: bool,
     pub on_route: Timing,
     pub to_place: Option<Timing>,
 }
@@ -114,7 +130,7 @@ impl SampleTrip<Symbol> {
             from_start: true,
             vehicle: self.vehicle.as_deref(),
             at: self.time_after(at + 1),
-            occupied: None,
+            ..Query::default()
         }
     }
 
@@ -185,20 +201,42 @@ impl<'a> CaseMaker<'a> {
         EndCase { trip: number, knows_vehicle: trip.vehicle.is_some(), truth, outcomes: outcomes.collect() }
     }
 
+    /// None off the roads.
+    fn outset_case(&self, number: usize, trip: &SampleTrip<Symbol>) -> Option<OutsetCase> {
+        let symbols = self.model.symbols();
+        let from = symbols.position(trip.edges[0])?;
+        let outset = Outset { from, at: trip.time_after(0), vehicle: trip.vehicle.as_deref(), occupied: trip.occupied };
+        let truth = End::of(symbols, trip.edges[trip.edges.len() - 1]);
+        let precedents = outset.precedents(self.model, Some(trip.rank));
+        truth.1.map(|_| OutsetCase { trip: number, knows_vehicle: trip.vehicle.is_some(), truth, precedents })
+    }
+
     /// The way is sought without the trips that ended nearby, which cost time and hardly change how long it takes.
     fn time_case(&self, number: usize, trip: &SampleTrip<Symbol>, at: usize) -> Option<TimeCase> {
         let took = trip.tenths.get(at + 1..)?.iter().copied().map(f64::from).sum::<f64>() / 10.0;
-        let mut timer = Timer::new(self.model, trip.time_after(at + 1)).without(trip);
-        let on_route = Timing(timer.total(trip.edges[at + 1..].iter().copied())?, took);
+        let is_cruising = trip.occupied == Some(false);
+        let mut timer = Timer::new(self.model, trip.time_after(at + 1)).cruising(is_cruising).without(trip, self.model);
+        let on_route = Timing::new(timer.drive(trip.edges[at + 1..].iter().copied())?, took);
         let path = self.goal_without(trip).path_from(&[Stop::end_of(trip.edges[at])], Preference::Likeliest);
-        let learned = path.filter(|path| path.edges.len() > 1).and_then(|path| timer.total(path.stretches()));
-        Some(TimeCase { trip: number, on_route, to_place: learned.map(|learned| Timing(learned, took)) })
+        let learned = path.filter(|path| path.edges.len() > 1).and_then(|path| timer.drive(path.stretches()));
+        Some(TimeCase {
+            trip: number,
+            is_cruising,
+            on_route,
+            to_place: learned.map(|learned| Timing::new(learned, took)),
+        })
     }
 }
 
 impl EndCase {
     pub fn forget_vehicle(&mut self) {
         self.outcomes.iter_mut().for_each(|(likeness, ..)| *likeness = likeness.without_own());
+    }
+}
+
+impl OutsetCase {
+    pub fn forget_vehicle(&mut self) {
+        self.precedents.iter_mut().for_each(|Precedent(signs, _)| *signs = signs.without_own());
     }
 }
 

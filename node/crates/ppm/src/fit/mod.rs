@@ -7,6 +7,7 @@ mod bound;
 mod cases;
 mod ending;
 mod optimise;
+mod outset;
 mod similar;
 mod turn;
 mod votes;
@@ -14,10 +15,11 @@ mod votes;
 use self::blend::BlendStage;
 use self::bound::{BoundStage, TurnStage};
 pub use self::cases::Cases;
-use self::cases::{EndCase, StepCase};
+use self::cases::{EndCase, OutsetCase, StepCase, TimeCase};
 use self::ending::EndStage;
 use self::optimise::Free;
 use self::optimise::maximise;
+use self::outset::OutsetStage;
 use self::similar::{LikenessStage, PlaceStage};
 use self::turn::Turn;
 use self::votes::VoteStage;
@@ -28,26 +30,47 @@ use crate::weights::spread::{Spread, Spreads};
 
 const MANY_TURNS: usize = 4000;
 
-pub fn fit(Cases { mut steps, mut ends, mut times }: Cases) -> Weights {
+pub fn fit(Cases { mut steps, mut ends, mut outsets, mut times }: Cases) -> Weights {
     steps.sort_by_key(|case| case.place);
     ends.sort_by_key(|case| case.trip);
+    outsets.sort_by_key(|case| case.trip);
     times.sort_by_key(|case| case.trip);
     let own_steps: Vec<StepCase> = steps.iter().filter(|case| case.evidence.knows_vehicle).cloned().collect();
     let own_ends: Vec<EndCase> = ends.iter().filter(|case| case.knows_vehicle).cloned().collect();
+    let own_outsets: Vec<OutsetCase> = outsets.iter().filter(|case| case.knows_vehicle).cloned().collect();
+    outsets.iter_mut().for_each(OutsetCase::forget_vehicle);
     steps.iter_mut().for_each(StepCase::forget_vehicle);
     ends.iter_mut().for_each(EndCase::forget_vehicle);
-    let anonymous = fit_set(&steps, &ends, WeightSet::default(), Free::NotPersonal);
+    let anonymous = fit_set(&steps, &ends, &outsets, WeightSet::default(), Free::NotPersonal);
     let mut personal = WeightSet::default();
     if !own_steps.is_empty() {
         // The two sets are much alike, so the second needs few steps from the first.
-        personal = fit_set(&own_steps, &own_ends, anonymous, Free::All);
+        personal = fit_set(&own_steps, &own_ends, &own_outsets, anonymous, Free::All);
     }
-    let on_route = Spread::fit(&Vec::from_iter(times.iter().map(|case| case.on_route)));
-    let to_place = Spread::fit(&Vec::from_iter(times.iter().filter_map(|case| case.to_place)));
-    Weights { personal, anonymous, spreads: Spreads { on_route, to_place } }
+    Weights { personal, anonymous, spreads: fit_spreads(&times) }
 }
 
-fn fit_set(steps: &[StepCase], ends: &[EndCase], mut weights: WeightSet, free: Free) -> WeightSet {
+fn fit_spreads(times: &[TimeCase]) -> Spreads {
+    let (cruising, mut bound): (Vec<&TimeCase>, Vec<&TimeCase>) = times.iter().partition(|case| case.is_cruising);
+    // Some fleets say that they are always free.
+    if bound.len() * 10 < cruising.len() {
+        bound = times.iter().collect();
+    }
+    let on_route = |cases: &[&TimeCase]| Spread::fit(&Vec::from_iter(cases.iter().map(|case| case.on_route)));
+    Spreads {
+        on_route: on_route(&bound),
+        to_place: Spread::fit(&Vec::from_iter(bound.iter().filter_map(|case| case.to_place))),
+        cruising: on_route(if cruising.is_empty() { &bound } else { &cruising }),
+    }
+}
+
+fn fit_set(
+    steps: &[StepCase],
+    ends: &[EndCase],
+    outsets: &[OutsetCase],
+    mut weights: WeightSet,
+    free: Free,
+) -> WeightSet {
     weights.end = maximise(&EndStage(steps), weights.end, free);
 
     let blend = BlendStage(steps.iter().filter(|case| case.is_turn()).collect());
@@ -68,6 +91,9 @@ fn fit_set(steps: &[StepCase], ends: &[EndCase], mut weights: WeightSet, free: F
 
     weights.likeness = maximise(&LikenessStage(ends), weights.likeness, free);
     weights.place = maximise(&PlaceStage::new(ends, &weights.likeness), weights.place, free);
+
+    weights.outset = maximise(&OutsetStage::new(outsets), weights.outset, free);
+    weights.outset_place = maximise(&PlaceStage::of_outsets(outsets, &weights.outset), weights.outset_place, free);
     weights
 }
 
@@ -84,7 +110,7 @@ mod tests {
     use crate::model::shared::Shape;
     use crate::trips::trip::Trip;
     use crate::weights::group::WeightGroup;
-    use crate::weights::set::{LikenessWeights, TurnWeights};
+    use crate::weights::set::{LikenessWeights, OutsetWeights, TurnWeights};
 
     /// Of vehicles that wander from a few places. Off the roads, the same edges are bare ids.
     fn cases(is_on_roads: bool) -> Cases {
@@ -104,7 +130,7 @@ mod tests {
             start: Some(number * 20_000_000),
             ..Trip::default()
         });
-        let model = ModelBuilder::learn(Shape { order: 5, paper: false }, symbols, trips);
+        let model = ModelBuilder::learn(Shape::of_order(5), symbols, trips);
         Cases::gather(&model, &model.sample(), |_| true)
     }
 
@@ -134,7 +160,7 @@ mod tests {
     #[test]
     fn every_slope_equals_the_numeric_one() {
         let sloping = [true, false].map(|is_on_roads| {
-            let Cases { steps, ends, .. } = cases(is_on_roads);
+            let Cases { steps, ends, outsets, .. } = cases(is_on_roads);
             let blend = BlendStage(steps.iter().filter(|case| case.is_turn()).collect());
             let turns: Vec<Turn> =
                 blend.turns(&BlendWeights::default()).filter(|turn| !turn.case.pointers.is_empty()).collect();
@@ -145,6 +171,8 @@ mod tests {
                 + check(&BoundStage { turns: &turns, turn_weights: TurnWeights::default() })
                 + check(&LikenessStage(&ends))
                 + check(&PlaceStage::new(&ends, &LikenessWeights::default()))
+                + check(&OutsetStage::new(&outsets))
+                + check(&PlaceStage::of_outsets(&outsets, &OutsetWeights::default()))
         });
         assert_eq!(sloping[0], WeightSet::default().keyed().len());
         assert!(sloping[1] > 30);

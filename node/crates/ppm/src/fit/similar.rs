@@ -1,10 +1,10 @@
 //! Fits what makes a past trip similar, and then the chances of the places where similar trips ended.
 
-use super::cases::EndCase;
+use super::cases::{EndCase, OutsetCase};
 use super::optimise::Stage;
-use crate::similar::places;
-use crate::similar::places::{Calibration, End, Signs};
-use crate::weights::set::{LikenessWeights, PlaceWeights};
+use crate::similar::places::{Calibration, End, Scattered, Signs};
+use crate::similar::{outsets, places};
+use crate::weights::set::{LikenessWeights, OutsetWeights, PlaceWeights};
 
 /// A trip explains the true one by this power of their F1, and by so much even where they share nothing.
 const SHARPNESS: i32 = 3;
@@ -56,16 +56,28 @@ pub(super) struct PlaceStage(Vec<(Signs, bool)>);
 
 impl PlaceStage {
     pub fn new(cases: &[EndCase], likeness: &LikenessWeights) -> Self {
-        let mut guesses = Vec::new();
+        let mut stage = Self(Vec::new());
         for case in cases {
             let ends: Vec<End> = case.outcomes.iter().map(|&(_, end, _)| end).collect();
-            let (shares, _) = weigh(case, likeness);
-            let groups = places::densest(&ends, &shares, PLACES);
-            let right = groups.iter().position(|group| case.truth.is_near(group.centre));
-            let signs = Signs::of(&groups, &shares).into_iter().enumerate();
-            guesses.extend(signs.map(|(at, signs)| (signs, Some(at) == right)));
+            stage.add(&ends, &weigh(case, likeness).0, case.truth, Scattered::Narrowly);
         }
-        Self(guesses)
+        stage
+    }
+
+    pub fn of_outsets(cases: &[OutsetCase], weights: &OutsetWeights) -> Self {
+        let mut stage = Self(Vec::new());
+        for case in cases {
+            let ends: Vec<End> = case.precedents.iter().map(|precedent| precedent.1).collect();
+            stage.add(&ends, &outsets::shares(&case.precedents, weights), case.truth, Scattered::Widely);
+        }
+        stage
+    }
+
+    fn add(&mut self, ends: &[End], shares: &[f64], truth: End, scattered: Scattered) {
+        let groups = places::densest(ends, shares, PLACES, scattered);
+        let right = groups.iter().position(|group| truth.is_near(group.centre));
+        let signs = Signs::of(&groups, shares).into_iter().enumerate();
+        self.0.extend(signs.map(|(at, signs)| (signs, Some(at) == right)));
     }
 }
 

@@ -55,10 +55,10 @@ impl<'a> Counts<'a> {
         }
     }
 
-    /// Calls `take` with an edge's visits and tenths of a second: in each hour of the week, and with no hour in all.
+    /// Calls `take` with an edge's weighted visits and tenths of a second: in each hour of the week, and with no hour in all.
     pub fn times(&self, edge: Symbol, mut take: impl FnMut(Option<u8>, i64, i64)) {
-        let Some(summary) = self.0.shared.summaries.of(edge).filter(|summary| summary.time.visits != 0) else { return };
-        take(None, summary.time.visits, summary.time.tenths);
+        let Some(summary) = self.0.shared.summaries.of(edge) else { return };
+        take(None, summary.time.weighted.visits, summary.time.weighted.tenths);
         summary.hours.iter().for_each(|spent| take(Some(spent.hour), spent.visits.into(), spent.tenths));
     }
 

@@ -5,8 +5,9 @@ use std::num::NonZeroU32;
 use protocol::{History, MAX_ORDER};
 
 use crate::base::symbols::{BOUNDARY, Symbol};
+use crate::today::conditions::Conditions;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Query<'a> {
     /// Oldest first.
     pub history: &'a [Symbol],
@@ -15,6 +16,7 @@ pub struct Query<'a> {
     /// The time at the end of the history, in Unix milliseconds.
     pub at: Option<i64>,
     pub occupied: Option<bool>,
+    pub conditions: &'a Conditions,
 }
 
 /// Trips are alike for up to so many edges before the present one.
@@ -22,9 +24,16 @@ const LONGEST_MATCH: usize = 32;
 
 impl<'a> Query<'a> {
     /// `symbols` stand for the history's edges.
-    pub fn of(history: &'a History, symbols: &'a [Symbol]) -> Self {
+    pub fn of(history: &'a History, symbols: &'a [Symbol], conditions: &'a Conditions) -> Self {
         let History { from_start, vehicle, at, occupied, .. } = history;
-        Self { history: symbols, from_start: *from_start, vehicle: vehicle.as_deref(), at: *at, occupied: *occupied }
+        Self {
+            history: symbols,
+            from_start: *from_start,
+            vehicle: vehicle.as_deref(),
+            at: *at,
+            occupied: *occupied,
+            conditions,
+        }
     }
 
     /// The edges of a history that can matter: its origin, and the recent ones.

@@ -2,22 +2,30 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+use crate::base::clocks::Clocks;
 use crate::base::symbols::Symbols;
 use crate::summaries::Summaries;
-use crate::summaries::week::HOURS;
+use crate::summaries::week::Paces;
 use crate::weights::Weights;
 use crate::weights::set::WeightSet;
 use crate::weights::smoothing::Prepared;
 use crate::weights::spread::Spreads;
 
 /// What is counted.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shape {
     pub order: usize,
     /// Only full windows of `order` + 1 edges, along all their prefixes.
     pub paper: bool,
+    /// Whose hours times are summed by.
+    pub clocks: Clocks,
+}
+
+impl Shape {
+    /// With every order up to this, and hours in UTC.
+    pub fn of_order(order: usize) -> Self {
+        Self { order, paper: false, clocks: Clocks::default() }
+    }
 }
 
 #[derive(Clone)]
@@ -25,8 +33,7 @@ pub(crate) struct Shared {
     pub shape: Shape,
     pub symbols: Symbols,
     pub summaries: Summaries,
-    /// For each hour of the week, how many times as long as usual the roads take.
-    pub paces: Arc<[f32; HOURS]>,
+    pub paces: Arc<Paces>,
     pub spreads: Spreads,
     personal: Arc<Prepared>,
     anonymous: Arc<Prepared>,
@@ -39,7 +46,7 @@ impl Shared {
             shape,
             symbols,
             summaries: Summaries::default(),
-            paces: [1.0; HOURS].into(),
+            paces: Arc::default(),
             spreads: Spreads::default(),
             personal: defaults.clone(),
             anonymous: defaults,

@@ -5,8 +5,8 @@ use roads::{HIGHEST_LIMIT, Turn};
 
 use super::goal::{Exits, Goal, LAYERS};
 use super::path::Stop;
+use super::rules::Rules;
 use crate::base::symbols::Symbol;
-use crate::model::Model;
 use crate::time::times::Times;
 
 /// A second and a metre on the way cost as much as a turn that is less likely by so many nats.
@@ -47,12 +47,13 @@ impl From<Prefer> for Preference {
 
 impl Preference {
     /// Of driving a share of an edge.
-    pub(crate) fn edge_cost(self, model: &Model, edge: Symbol, share: f64) -> Cost {
-        let (metres, hash) = match model.symbols().on_roads(edge) {
-            Some((roads, index)) => (roads.edge(index).length, mix(edge.into())),
-            None => (0.0, key_hash(model.symbols().name(edge).as_bytes())),
+    pub(crate) fn edge_cost(self, rules: Rules, edge: Symbol, share: f64) -> Cost {
+        let model = rules.model;
+        let (metres, pace, hash) = match model.symbols().on_roads(edge) {
+            Some((roads, index)) => (roads.edge(index).length, rules.conditions.pace_at_start(index), mix(edge.into())),
+            None => (0.0, 1.0, key_hash(model.symbols().name(edge).as_bytes())),
         };
-        let seconds = || Times::new(model).seconds(edge).map_or(0.0, |seconds| seconds as f32);
+        let seconds = || Times::new(model).seconds(edge).map_or(0.0, |seconds| pace * seconds as f32);
         let nats = match self {
             Self::Likeliest => NATS_A_SECOND * seconds() + NATS_A_METRE * metres,
             Self::Fastest => NATS_A_SECOND * seconds(),
@@ -71,13 +72,13 @@ impl Preference {
     }
 
     /// From a start to the end of its edge.
-    pub(crate) fn leaving_cost(self, model: &Model, start: &Stop) -> Cost {
-        self.spare_cost(start) + self.edge_cost(model, start.edge, 1.0 - start.share)
+    pub(crate) fn leaving_cost(self, rules: Rules, start: &Stop) -> Cost {
+        self.spare_cost(start) + self.edge_cost(rules, start.edge, 1.0 - start.share)
     }
 
     /// From the beginning of a stop's edge.
-    pub(crate) fn arriving_cost(self, model: &Model, stop: &Stop) -> Cost {
-        self.spare_cost(stop) + self.edge_cost(model, stop.edge, stop.share)
+    pub(crate) fn arriving_cost(self, rules: Rules, stop: &Stop) -> Cost {
+        self.spare_cost(stop) + self.edge_cost(rules, stop.edge, stop.share)
     }
 
     /// The likeliest way has the turn's chance in its place.

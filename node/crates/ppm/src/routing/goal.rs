@@ -9,6 +9,7 @@ use crate::base::rounding::rounded;
 use crate::base::symbols::{Symbol, Symbols};
 use crate::model::Model;
 use crate::summaries::summary::{ANY_HEADING, heading};
+use crate::today::conditions::Conditions;
 use crate::weights::set::TurnWeights;
 
 /// So many trips are looked at, of those that ended nearest, and so many of those vote. They are sought within each
@@ -69,6 +70,7 @@ pub struct Goal<'a> {
     /// What was driven before, which a restriction through a way depends on.
     pub(crate) history: Vec<Symbol>,
     pub(crate) avoided: Avoided,
+    pub(crate) conditions: &'a Conditions,
     place: Option<Point>,
     pub(crate) plane: Option<Plane>,
     pub(crate) strengths: Strengths,
@@ -86,6 +88,10 @@ impl<'a> Goal<'a> {
         Self::without_arrivals(model, stops, strengths).with_arrivals(history, vehicle, None)
     }
 
+    pub fn under(self, conditions: &'a Conditions) -> Self {
+        Self { conditions, ..self }
+    }
+
     /// With no stops, the chances are those of a vehicle that may be bound anywhere.
     pub(crate) fn without_arrivals(model: &'a Model, stops: Vec<Stop>, strengths: Strengths) -> Self {
         let place = stops.first().and_then(|stop| {
@@ -97,6 +103,7 @@ impl<'a> Goal<'a> {
             stops,
             history: Vec::new(),
             avoided: Avoided::default(),
+            conditions: Default::default(),
             place,
             plane: place.map(Plane::at),
             strengths,
@@ -106,7 +113,7 @@ impl<'a> Goal<'a> {
     }
 
     pub(crate) fn rules(&self) -> Rules<'a> {
-        Rules { model: self.model, avoided: self.avoided }
+        Rules { model: self.model, avoided: self.avoided, conditions: self.conditions }
     }
 
     /// As if the model had never counted a trip's turns.

@@ -76,7 +76,7 @@ impl Path {
                 return None;
             }
             let stop = Stop { is_spare: stop.is_spare || overshoot > 0.0, ..*stop };
-            let driving = preference.edge_cost(rules.model, start.edge, to - start.share);
+            let driving = preference.edge_cost(rules, start.edge, to - start.share);
             let cost = preference.spare_cost(start) + driving + preference.spare_cost(&stop);
             Some((cost, Self { edges: vec![start.edge], from: start.share, to }))
         };

@@ -1,6 +1,7 @@
 //! Chooses how a way is sought.
 //!
-//! The likeliest way within a city is sought by A*, with costs that depend on the destination. All else has steady
+//! The likeliest way within a city is sought by A*, with costs that depend on the destination. So is the fastest
+//! in today's traffic, which a hierarchy has only after a while. All else has steady
 //! costs, on the hierarchy once that is ready, and until then by the plain search.
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use super::rules::{Avoided, Rules};
 use super::steady::{SteadyCosts, coarse};
 use crate::base::symbols::{Symbol, Symbols};
 use crate::model::Model;
+use crate::today::conditions::Conditions;
 
 /// Places whose box is no more metres across are in one city.
 const CITY_METRES: f64 = 25_000.0;
@@ -27,6 +29,7 @@ pub struct Planner<'a> {
     pub model: &'a Model,
     pub preference: Preference,
     pub avoided: Avoided,
+    pub conditions: &'a Conditions,
     /// Gives the hierarchy with the preference's costs, if it is ready. It is called only where that would be used.
     pub shortcuts: &'a dyn Fn() -> Option<Arc<Shortcuts>>,
 }
@@ -41,7 +44,8 @@ impl<'a> Planner<'a> {
 
     /// The roads, if ways between these stops have steady costs.
     fn steady_on<'s>(&self, stops: impl Iterator<Item = &'s Stop>) -> Option<&'a Roads> {
-        let is_steady = !self.is_in_one_city(stops)? || self.preference != Preference::Likeliest;
+        let is_searched = self.preference == Preference::Likeliest || self.conditions.today.is_some();
+        let is_steady = !self.is_in_one_city(stops)? || !is_searched;
         if is_steady { self.model.roads().map(|roads| &**roads) } else { None }
     }
 
@@ -64,7 +68,7 @@ impl<'a> Planner<'a> {
         only
     }
 
-    /// For the vehicle that the goal was made for, and with no road avoided.
+    /// For the vehicle that the goal was made for, under its conditions, and with no road avoided.
     pub fn path_to(&self, goal: &Goal, starts: &[Stop]) -> Option<Path> {
         match self.steady_on(starts.iter().chain(&goal.stops)) {
             Some(roads) => self.steady_path(roads, &goal.history, starts, &goal.stops),
@@ -80,7 +84,7 @@ impl<'a> Planner<'a> {
         if let Some(roads) = self.steady_on(starts.iter().chain(stops)) {
             return self.steady_path(roads, history, starts, stops);
         }
-        let mut goal = Goal::new(self.model, &[starts.first()?.edge], stops.to_vec(), None);
+        let mut goal = Goal::new(self.model, &[starts.first()?.edge], stops.to_vec(), None).under(self.conditions);
         goal.history = history.to_vec();
         goal.avoided = self.avoided;
         goal.path_from(starts, self.preference)
@@ -115,8 +119,8 @@ impl<'a> Planner<'a> {
         stops: &[Vec<Stop>],
         mut found: impl FnMut(usize, usize, Option<Path>) -> bool,
     ) {
-        let rules = Rules { model: self.model, avoided: self.avoided };
-        let mut costs = SteadyCosts::new(self.model, roads, self.preference, self.avoided);
+        let rules = Rules { model: self.model, avoided: self.avoided, conditions: self.conditions };
+        let mut costs = SteadyCosts::new(self.model, roads, self.preference, self.avoided, self.conditions);
         let sources: Vec<Vec<Seed>> = starts.iter().map(|starts| costs.seeds_from(history, starts)).collect();
         let (targets, last_edges): (Vec<_>, Vec<_>) = stops.iter().map(|stops| costs.seeds_to(stops)).unzip();
         let path = |start: usize, stop: usize, way: Option<(u32, &[Lane])>| {

@@ -9,9 +9,12 @@ use super::path::Stop;
 use crate::base::symbols::{Symbol, Symbols};
 use crate::model::Model;
 use crate::summaries::summary::ANY_HEADING;
+use crate::today::conditions::Conditions;
 
 /// Entering reserved roads costs as much as hours of driving, so a route passes through only where nothing else leads.
 const ENTRY_NATS: f32 = 100.0;
+/// A vehicle that is on closed roads may drive out, at this cost for each further one.
+const LEAVING_NATS: f32 = 20.0;
 /// So many learned trips make a reserved road an open one. One may be the matcher's mistake.
 const TRIPS_THROUGH: i32 = 2;
 
@@ -33,6 +36,7 @@ impl Avoided {
 pub(crate) struct Rules<'a> {
     pub model: &'a Model,
     pub avoided: Avoided,
+    pub conditions: &'a Conditions,
 }
 
 impl Rules<'_> {
@@ -86,6 +90,9 @@ impl Rules<'_> {
         let evades = turn.reverses && roads.turns(from).len() > 1 && roads.lanes().is_run_through(turn.to);
         if evades || onto.usage == Usage::Closed || self.avoided.has(onto) {
             return None;
+        }
+        if self.conditions.is_closed(Symbols::of_edge(turn.to)) {
+            return self.conditions.is_closed(Symbols::of_edge(from)).then(|| units(LEAVING_NATS));
         }
         let enters = self.is_reserved(Symbols::of_edge(turn.to)) && !self.is_reserved(Symbols::of_edge(from));
         Some(if enters { Self::entry_cost() } else { 0 })

@@ -159,7 +159,7 @@ impl Goal<'_> {
         let states = States { symbols: model.symbols() };
         frontier.restart(states.count());
         for start in starts.iter().filter(|start| rules.may_leave(start)) {
-            let cost = 1 + preference.leaving_cost(model, start);
+            let cost = 1 + preference.leaving_cost(rules, start);
             frontier.offer(states.after(&self.history, start.edge), cost, ahead(start.edge), BOUNDARY);
         }
         let mut turns = TurnCosts::default();
@@ -171,14 +171,14 @@ impl Goal<'_> {
                 let Some(next_state) = states.turn(state, next) else { continue };
                 let entered = cost + turn_cost;
                 if let Some(stop) = self.stops.iter().find(|stop| stop.edge == next && rules.may_reach(stop)) {
-                    let whole = entered + preference.arriving_cost(model, stop);
+                    let whole = entered + preference.arriving_cost(rules, stop);
                     if whole < best_cost {
                         best_cost = whole;
                         last_turn = Some((state, next));
                     }
                 }
                 if frontier.would_improve(next_state, entered) && rules.may_pass(next) {
-                    frontier.offer(next_state, entered + preference.edge_cost(model, next, 1.0), ahead(next), state);
+                    frontier.offer(next_state, entered + preference.edge_cost(rules, next, 1.0), ahead(next), state);
                 }
             }
         }

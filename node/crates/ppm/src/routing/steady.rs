@@ -8,6 +8,7 @@ use super::path::Stop;
 use super::rules::Avoided;
 use crate::base::symbols::{Symbol, Symbols};
 use crate::model::Model;
+use crate::today::conditions::Conditions;
 
 /// A cost in 32 bits. A way of days of driving still fits.
 pub(super) fn coarse(cost: Cost) -> u32 {
@@ -47,9 +48,16 @@ pub struct SteadyCosts<'a> {
 
 impl<'a> SteadyCosts<'a> {
     /// `roads` are the model's.
-    pub fn new(model: &'a Model, roads: &'a Roads, preference: Preference, avoided: Avoided) -> Self {
+    pub fn new(
+        model: &'a Model,
+        roads: &'a Roads,
+        preference: Preference,
+        avoided: Avoided,
+        conditions: &'a Conditions,
+    ) -> Self {
         let mut anywhere = Goal::without_arrivals(model, Vec::new(), Strengths::new(&model.weights_for(None).turn));
         anywhere.avoided = avoided;
+        anywhere.conditions = conditions;
         Self { roads, preference, anywhere, turns: TurnCosts::default(), known: Vec::new() }
     }
 
@@ -91,7 +99,7 @@ impl<'a> SteadyCosts<'a> {
             let onto = self.edge_of(graph.head(arc));
             self.known[arc] = match self.turn_onto(onto) {
                 Some(turn) if self.anywhere.rules().may_pass(onto) => {
-                    coarse(turn + self.preference.edge_cost(self.anywhere.model, onto, 1.0)).max(1)
+                    coarse(turn + self.preference.edge_cost(self.anywhere.rules(), onto, 1.0)).max(1)
                 }
                 _ => IMPOSSIBLE,
             };
@@ -103,7 +111,7 @@ impl<'a> SteadyCosts<'a> {
         let model = self.anywhere.model;
         let seed = |start: &Stop| {
             let lane = model.symbols().lane_on(history, start.edge)?;
-            Some(Seed { lane, cost: coarse(self.preference.leaving_cost(model, start)) })
+            Some(Seed { lane, cost: coarse(self.preference.leaving_cost(self.anywhere.rules(), start)) })
         };
         starts.iter().filter(|start| self.anywhere.rules().may_leave(start)).filter_map(seed).collect()
     }
@@ -114,7 +122,7 @@ impl<'a> SteadyCosts<'a> {
         let rules = self.anywhere.rules();
         let mut seeds = Vec::new();
         for stop in stops.iter().filter(|stop| rules.may_reach(stop)) {
-            let arriving = self.preference.arriving_cost(rules.model, stop);
+            let arriving = self.preference.arriving_cost(rules, stop);
             for lane in roads.turn_graph().before_edge(roads, Symbols::edge_of(stop.edge)) {
                 self.look_from(lane);
                 let seed = self.turn_onto(stop.edge).map(|turn| Seed { lane, cost: coarse(turn + arriving) });

@@ -11,6 +11,7 @@ use crate::model::Model;
 use crate::model::query::Query;
 use crate::next::predict::{Prediction, Predictor};
 use crate::time::timer::Timer;
+use crate::today::conditions::Conditions;
 
 const BEAM: usize = 4;
 /// A route ends once the trip has more likely ended than not.
@@ -61,8 +62,12 @@ impl Walk {
         self.open.first().map(|walked| self.key(walked))
     }
 
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
     /// Goes as far as the edges that are `owned` allow.
-    pub fn advance(&mut self, model: &Model, owned: impl Fn(&str) -> bool) {
+    pub fn advance(&mut self, model: &Model, conditions: &Conditions, owned: impl Fn(&str) -> bool) {
         if model.is_empty() {
             self.model_empty = true;
             self.open.clear();
@@ -74,7 +79,7 @@ impl Walk {
         let mut prediction = Prediction::default();
         while let Some(at) = self.open.iter().position(|walked| owned(self.key(walked))) {
             let walked = self.open.swap_remove(at);
-            self.extend(walked, &history, width, model, &mut prediction);
+            self.extend(walked, &history, width, model, conditions, &mut prediction);
             if self.open.is_empty() {
                 best_first(&mut self.extended, width, |walked| walked.followed);
                 best_first(&mut self.finished, top, |walked| walked.route.probability);
@@ -92,13 +97,15 @@ impl Walk {
         history: &[Symbol],
         width: usize,
         model: &Model,
+        conditions: &Conditions,
         prediction: &mut Prediction,
     ) {
         if walked.symbols.len() != walked.route.edges.len() {
             walked.symbols = walked.route.edges.iter().map(|edge| model.symbols().find(edge)).collect();
         }
         let driven = [history, &walked.symbols].concat();
-        Predictor::new(model).predict(&Query::of(&self.history, &driven), self.history.method, prediction);
+        let query = Query::of(&self.history, &driven, conditions);
+        Predictor::new(model).predict(&query, self.history.method, prediction);
         let has_begun = !walked.route.edges.is_empty();
         if has_begun {
             walked.survival *= 1.0 - prediction.end;
@@ -107,11 +114,12 @@ impl Walk {
         prediction.top(model, width, &mut best);
         // Off the roads, an edge that was never seen to follow is a guess and not a way on.
         best.retain(|choice| driven.is_empty() || prediction.evidence.row(choice.0).is_some());
+        best.retain(|choice| !conditions.is_closed(choice.0));
         let circles = |choice: &(Symbol, f64)| driven.contains(&choice.0);
         walked.route.is_complete = best.first().is_none_or(circles) || walked.survival < SURVIVAL;
         if walked.route.is_complete || walked.route.edges.len() == self.steps {
             if has_begun && walked.followed >= self.bar {
-                walked.route.time = Timer::new(model, self.history.at).along(&driven[history.len()..]);
+                walked.route.time = Timer::of(model, &query).along(&driven[history.len()..]);
                 self.finished.push(walked);
             }
             return;

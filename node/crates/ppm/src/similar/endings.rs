@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::outcomes::SimilarTrips;
+use super::outsets::{self, Outset};
 use super::places;
-use super::places::{Calibration, End, Group, PLACE_METRES, Signs};
+use super::places::{Calibration, End, Group, PLACE_METRES, Scattered, Signs};
 use crate::base::rounding::rounded;
 use crate::base::symbols::Symbol;
 use crate::model::Model;
@@ -26,9 +27,10 @@ pub struct Place {
 pub struct Endings<'a> {
     model: &'a Model,
     calibration: Calibration,
+    scattered: Scattered,
     ends: Vec<End>,
     weights: Vec<f64>,
-    at: Option<i64>,
+    query: Query<'a>,
     /// Each one's way there, as a part of `edges`, and roughly how long that takes at the query's hour.
     rests: Vec<Range<usize>>,
     edges: Vec<Symbol>,
@@ -37,7 +39,7 @@ pub struct Endings<'a> {
 
 impl<'a> Endings<'a> {
     /// The model must own the history's last edge.
-    pub fn new(model: &'a Model, query: &Query) -> Self {
+    pub fn new(model: &'a Model, query: &Query<'a>) -> Self {
         let mut room = Vec::new();
         let outcomes = SimilarTrips::new(model).outcomes(query, None, &mut room);
         let times = Times::new(model);
@@ -50,12 +52,30 @@ impl<'a> Endings<'a> {
         Self {
             model,
             calibration: Calibration::new(&model.weights_for(query.vehicle).place),
+            scattered: Scattered::Narrowly,
             ends: outcomes.iter().map(|outcome| End::of(model.symbols(), outcome.end)).collect(),
             weights: outcomes.iter().map(|outcome| outcome.weight).collect(),
-            at: query.at,
+            query: *query,
             rests,
             edges,
-            seconds: outcomes.iter().map(|outcome| times.rough_seconds(outcome.rest, query.at)).collect(),
+            seconds: outcomes.iter().map(|outcome| times.rough_seconds(outcome.rest, query)).collect(),
+        }
+    }
+
+    /// Of a trip that has not begun. They have no times, since the trips began elsewhere.
+    pub fn of_outset(model: &'a Model, outset: &Outset) -> Self {
+        let weights = model.weights_for(outset.vehicle);
+        let precedents = outset.precedents(model, None);
+        Self {
+            model,
+            calibration: Calibration::new(&weights.outset_place),
+            scattered: Scattered::Widely,
+            ends: precedents.iter().map(|precedent| precedent.1).collect(),
+            weights: outsets::shares(&precedents, &weights.outset),
+            query: Query::default(),
+            rests: Vec::new(),
+            edges: Vec::new(),
+            seconds: vec![None; precedents.len()],
         }
     }
 
@@ -68,7 +88,7 @@ impl<'a> Endings<'a> {
     pub fn places(&self, top: usize) -> Vec<Place> {
         // Calibration may change the order, so that `top` must not change which are looked at.
         const LEAST_LOOKED_AT: usize = 5;
-        let groups = places::densest(&self.ends, &self.weights, top.max(LEAST_LOOKED_AT));
+        let groups = places::densest(&self.ends, &self.weights, top.max(LEAST_LOOKED_AT), self.scattered);
         let mut unspent: f64 = 1.0;
         let mut places = Vec::new();
         for (group, signs) in groups.iter().zip(Signs::of(&groups, &self.weights)) {
@@ -100,7 +120,7 @@ impl<'a> Endings<'a> {
             wanted -= self.weights[end];
             if wanted <= 0.0 {
                 let rest = &self.edges[self.rests[end].clone()];
-                return Timer::new(self.model, self.at).until_end_of(rest.iter().copied());
+                return Timer::of(self.model, &self.query).until_end_of(rest.iter().copied());
             }
         }
         None

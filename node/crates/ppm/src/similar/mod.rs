@@ -3,4 +3,5 @@
 pub(crate) mod cover;
 pub(crate) mod endings;
 pub(crate) mod outcomes;
+pub(crate) mod outsets;
 pub(crate) mod places;

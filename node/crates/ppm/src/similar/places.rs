@@ -8,6 +8,7 @@ use crate::weights::set::PlaceWeights;
 
 /// The radius of a place, in metres: about four minutes on foot.
 pub const PLACE_METRES: f32 = 300.0;
+const SURROUNDING_METRES: f32 = 1000.0;
 /// The centre of a place is sought among so many of the heaviest ends.
 const CENTRES: usize = 100;
 /// How many ends a [`Block`] holds.
@@ -88,12 +89,12 @@ struct Block {
 }
 
 /// The weight around a point, where what is nearer counts for more.
-fn density([x, y]: [f32; 2], blocks: &[Block]) -> f32 {
-    const PER_SQUARED_RADIUS: f32 = 1.0 / (PLACE_METRES * PLACE_METRES);
+fn density([x, y]: [f32; 2], radius: f32, blocks: &[Block]) -> f32 {
+    let per_squared_radius = 1.0 / (radius * radius);
     let mut sums = [0.0; BLOCK];
     for block in blocks {
         for (place, sum) in sums.iter_mut().enumerate() {
-            let squared = ((block.east[place] - x).powi(2) + (block.north[place] - y).powi(2)) * PER_SQUARED_RADIUS;
+            let squared = ((block.east[place] - x).powi(2) + (block.north[place] - y).powi(2)) * per_squared_radius;
             let nearness = (1.0 - squared * squared).max(0.0);
             *sum += block.weight[place] * nearness;
         }
@@ -101,15 +102,27 @@ fn density([x, y]: [f32; 2], blocks: &[Block]) -> f32 {
     sums.iter().sum()
 }
 
+/// Where ends are widely scattered, few fall in any one place. Its surroundings then count too.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scattered {
+    Narrowly,
+    Widely,
+}
+
 /// The densest place, then the densest of the ends that are left, and so on. The `weights` add up to 1.
-pub(crate) fn densest(ends: &[End], weights: &[f64], top: usize) -> Vec<Group> {
+pub(crate) fn densest(ends: &[End], weights: &[f64], top: usize, scattered: Scattered) -> Vec<Group> {
+    let is_wide = scattered == Scattered::Widely;
     let scatter = Scatter::new(ends, weights);
     let mut left: Vec<usize> = (0..ends.len()).collect();
     left.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
     let mut groups = Vec::new();
     while groups.len() < top {
         let blocks = scatter.blocks(&left);
-        let densities = left.iter().take(CENTRES).map(|&end| (end, density(scatter.flat[end], &blocks)));
+        let around = |end: usize| {
+            let surroundings = if is_wide { density(scatter.flat[end], SURROUNDING_METRES, &blocks) } else { 0.0 };
+            density(scatter.flat[end], PLACE_METRES, &blocks) + surroundings
+        };
+        let densities = left.iter().take(CENTRES).map(|&end| (end, around(end)));
         let Some((centre, _)) = densities.rev().max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
         let members = left.extract_if(.., |&mut end| scatter.metres(end, scatter.flat[centre]) <= PLACE_METRES);
         groups.push(scatter.group(centre, members.collect()));

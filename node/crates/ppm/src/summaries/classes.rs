@@ -2,7 +2,7 @@
 
 use roads::{Class, Edge, HIGHEST_LIMIT};
 
-use super::week::TimeSpent;
+use super::spent::EdgeTime;
 
 /// An edge's time is pulled toward what its class implies as by so many visits.
 pub(crate) const PULL_VISITS: f64 = 2.0;
@@ -37,13 +37,14 @@ impl Default for Classes {
 
 impl Classes {
     /// Adds one edge's time, or with a `sign` of -1 takes it out.
-    pub fn add_edge(&mut self, edge: &Edge, spent: TimeSpent, sign: i64) {
+    pub fn add_edge(&mut self, edge: &Edge, time: EdgeTime, sign: i64) {
+        let spent = time.weighted;
         if spent.visits <= 0 {
             return;
         }
         let at_limit = (1000.0 * edge.seconds_at_limit()) as i64;
         let taken = (100 * spent.tenths / spent.visits).clamp(at_limit / MOST_SLOWING, at_limit * MOST_SLOWING);
-        let weight = sign * spent.visits.min(MOST_VISITS);
+        let weight = sign * (time.worth() as i64).min(MOST_VISITS);
         let sums = &mut self.sums[edge.class as usize];
         sums.taken += weight * taken;
         sums.at_limit += weight * at_limit;
@@ -73,12 +74,12 @@ pub(crate) struct MeanTime {
 
 impl MeanTime {
     /// None where it was never timed. Off the roads nothing pulls.
-    pub fn new(spent: TimeSpent, edge: Option<&Edge>) -> Option<Self> {
-        let mean = spent.mean_seconds()? as f32;
+    pub fn new(time: EdgeTime, edge: Option<&Edge>) -> Option<Self> {
+        let mean = time.weighted.mean_seconds()? as f32;
         let Some(edge) = edge else {
             return Some(Self { own_part: mean, class_part: 0.0, least: 0.0, class: Class::Service });
         };
-        let pull = (PULL_VISITS / (PULL_VISITS + spent.visits as f64)) as f32;
+        let pull = (PULL_VISITS / (PULL_VISITS + time.worth())) as f32;
         let class_part = pull * edge.seconds_at_limit();
         Some(Self { own_part: (1.0 - pull) * mean, class_part, least: least_seconds(edge), class: edge.class })
     }

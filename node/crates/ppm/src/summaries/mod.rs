@@ -1,6 +1,8 @@
 //! What every node holds of every edge.
 
 pub(crate) mod classes;
+pub(crate) mod jams;
+pub(crate) mod spent;
 pub(crate) mod summary;
 pub(crate) mod totals;
 pub(crate) mod week;
@@ -43,15 +45,15 @@ impl Summaries {
         let slot = self.edges.get_mut(edge);
         let week = Arc::make_mut(&mut self.week);
         if let Some(old) = slot {
-            week.add_edge(old.time, &old.hours, -1);
+            week.add_edge(old, -1);
         }
-        week.add_edge(summary.time, &summary.hours, 1);
+        week.add_edge(&summary, 1);
         if let Some(road) = road {
-            self.classes.add_edge(road, slot.as_ref().map(|old| old.time).unwrap_or_default(), -1);
-            self.classes.add_edge(road, summary.time, 1);
+            self.classes.add_edge(road, slot.as_ref().map(|old| old.usual_time()).unwrap_or_default(), -1);
+            self.classes.add_edge(road, summary.usual_time(), 1);
         }
         self.totals.add(edge, summary.total - self.totals.of(edge));
-        *self.mean_times.get_mut(edge) = MeanTime::new(summary.time, road);
+        *self.mean_times.get_mut(edge) = MeanTime::new(summary.usual_time(), road);
         *slot = (!summary.is_empty()).then_some(summary);
     }
 

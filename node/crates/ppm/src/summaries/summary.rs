@@ -3,7 +3,8 @@
 
 use roads::{Plane, Point};
 
-use super::week::{HourTime, TimeSpent};
+use super::jams::{self, Jam};
+use super::spent::{EdgeTime, HourTime};
 use crate::base::symbols::Symbol;
 
 /// Where a destination lies from an edge's end: one of 16 directions at one of 6 distances.
@@ -35,12 +36,25 @@ pub(crate) struct Summary {
     /// Both lists are sorted.
     pub turns: Vec<TurnSum>,
     pub hours: Vec<HourTime>,
-    pub time: TimeSpent,
+    pub time: EdgeTime,
     /// The edge's count in the empty context.
     pub total: i64,
+    /// They follow from the times.
+    pub jams: Vec<Jam>,
 }
 
 impl Summary {
+    pub fn new(turns: Vec<TurnSum>, hours: Vec<HourTime>, time: EdgeTime, total: i64) -> Self {
+        Self { jams: jams::find(&hours, time.unit()), turns, hours, time, total }
+    }
+
+    /// With its jams left out.
+    pub fn usual_time(&self) -> EdgeTime {
+        let mut time = self.time;
+        time.weighted.tenths -= self.jams.iter().map(|jam| jam.tenths).sum::<i64>();
+        time
+    }
+
     /// Each next edge, with its count.
     pub fn turns(&self, heading: Heading) -> impl Iterator<Item = (Symbol, i32)> {
         let first = if heading == ANY_HEADING { 0 } else { self.turns.partition_point(|(key, _)| key.0 < heading) };
@@ -56,16 +70,9 @@ impl Summary {
 
     /// Whatever comes to nothing is dropped.
     pub fn plus(&self, other: &Self) -> Self {
-        let sum = |a: HourTime, b: HourTime| HourTime { visits: a.visits + b.visits, tenths: a.tenths + b.tenths, ..a };
-        Self {
-            turns: merged(&self.turns, &other.turns, |turns| turns.0, |a, b| (a.0, a.1 + b.1), |turns| turns.1 != 0),
-            hours: merged(&self.hours, &other.hours, |spent| spent.hour, sum, |spent| spent.visits != 0),
-            time: TimeSpent {
-                tenths: self.time.tenths + other.time.tenths,
-                visits: self.time.visits + other.time.visits,
-            },
-            total: self.total + other.total,
-        }
+        let turns = merged(&self.turns, &other.turns, |turns| turns.0, |a, b| (a.0, a.1 + b.1), |turns| turns.1 != 0);
+        let hours = merged(&self.hours, &other.hours, |spent| spent.hour, HourTime::plus, |spent| spent.visits != 0);
+        Self::new(turns, hours, self.time.plus(other.time), self.total + other.total)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -73,7 +80,7 @@ impl Summary {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + size_of_val(&self.turns[..]) + size_of_val(&self.hours[..])
+        size_of::<Self>() + size_of_val(&self.turns[..]) + size_of_val(&self.hours[..]) + size_of_val(&self.jams[..])
     }
 }
 

@@ -1,11 +1,11 @@
 //! Summaries as bytes, for a peer or for the snapshot.
 //!
-//! All numbers are varints. Each summary is its edge, its total, its time and visits, the edges that follow it, its
+//! All numbers are varints. Each summary is its edge, its total, its weighted and its cruising time and visits, the edges that follow it, its
 //! turns and its hours. A list begins with its length, and a turn names its edge by the place in that list. An edge is
 //! twice its symbol on the roads, and otherwise twice the length of its id plus one, and the id.
 
+use super::spent::{EdgeTime, HOURS, HourTime, TimeSpent};
 use super::summary::{ANY_HEADING, Summary};
-use super::week::{HOURS, HourTime, TimeSpent};
 use crate::base::symbols::{Symbol, Symbols};
 use crate::base::varint::{pop, push};
 
@@ -30,9 +30,11 @@ fn pop_edge(bytes: &mut &[u8], symbols: &Symbols) -> Option<Symbol> {
 pub(crate) fn write(edge: Symbol, summary: &Summary, symbols: &Symbols, bytes: &mut Vec<u8>) {
     push_edge(bytes, edge, symbols);
     let following: Vec<Symbol> = summary.turns(ANY_HEADING).map(|(next, _)| next).collect();
-    for number in [summary.total, summary.time.tenths, summary.time.visits, following.len() as i64] {
+    let EdgeTime { weighted, cruising } = summary.time;
+    for number in [summary.total, weighted.tenths, weighted.visits, cruising.tenths, cruising.visits] {
         push(bytes, number as u64);
     }
+    push(bytes, following.len() as u64);
     following.iter().for_each(|&next| push_edge(bytes, next, symbols));
     push(bytes, summary.turns.len() as u64);
     for &((heading, next), count) in &summary.turns {
@@ -45,6 +47,8 @@ pub(crate) fn write(edge: Symbol, summary: &Summary, symbols: &Symbols, bytes: &
         bytes.push(spent.hour);
         push(bytes, spent.visits as u64);
         push(bytes, spent.tenths as u64);
+        push(bytes, spent.odd_visits.into());
+        push(bytes, spent.odd_tenths.into());
     }
 }
 
@@ -61,7 +65,8 @@ fn pop_list<T>(bytes: &mut &[u8], mut pop_item: impl FnMut(&mut &[u8]) -> Option
 pub(crate) fn read(bytes: &mut &[u8], symbols: &Symbols) -> Option<(Symbol, Summary)> {
     let edge = pop_edge(bytes, symbols)?;
     let total = pop(bytes)? as i64;
-    let time = TimeSpent { tenths: pop(bytes)? as i64, visits: pop(bytes)? as i64 };
+    let mut pop_time = || Some(TimeSpent { tenths: pop(bytes)? as i64, visits: pop(bytes)? as i64 });
+    let time = EdgeTime { weighted: pop_time()?, cruising: pop_time()? };
     let following = pop_list(bytes, |bytes| pop_edge(bytes, symbols))?;
     let mut turns = pop_list(bytes, |bytes| {
         let heading = *bytes.split_off_first()?;
@@ -74,7 +79,9 @@ pub(crate) fn read(bytes: &mut &[u8], symbols: &Symbols) -> Option<(Symbol, Summ
     }
     let hours = pop_list(bytes, |bytes| {
         let hour = *bytes.split_off_first().filter(|&&hour| usize::from(hour) < HOURS)?;
-        Some(HourTime { hour, visits: pop(bytes)? as i32, tenths: pop(bytes)? as i64 })
+        let visits = pop(bytes)? as i32;
+        let tenths = pop(bytes)? as i64;
+        Some(HourTime { hour, visits, tenths, odd_visits: pop(bytes)? as u16, odd_tenths: pop(bytes)? as u32 })
     })?;
-    Some((edge, Summary { turns, hours, time, total }))
+    Some((edge, Summary::new(turns, hours, time, total)))
 }

@@ -2,3 +2,4 @@
 
 pub(crate) mod timer;
 pub(crate) mod times;
+mod usual;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::packed;
 use crate::base::column;
 use crate::base::pages::{PAGE, Pages};
-use crate::base::symbols::{Symbol, Symbols, Tag};
+use crate::base::symbols::{BOUNDARY, Symbol, Symbols, Tag};
 
 /// A trip's place in one model. Another node has other numbers, so no result may depend on their order.
 pub(crate) type TripNumber = u32;
@@ -82,6 +82,16 @@ pub(crate) struct PastTrips {
 impl PastTrips {
     pub fn head(&self, number: TripNumber) -> Head {
         self.heads.get(number).copied().unwrap_or_default()
+    }
+
+    pub fn each_head(&self, mut take: impl FnMut(TripNumber, Head)) {
+        for (first, page) in (0..).step_by(PAGE).zip(self.heads.pages()) {
+            for (number, &head) in (first..).zip(page) {
+                if head.origin != BOUNDARY {
+                    take(number, head);
+                }
+            }
+        }
     }
 
     /// A hash of the trip, the same on every node. It breaks all ties.

@@ -25,6 +25,7 @@ pub struct SampleTrip<Edge = String> {
     pub(crate) tenths: Vec<u32>,
     /// Unix seconds.
     pub(crate) start: Option<NonZeroU32>,
+    pub(crate) occupied: Option<bool>,
 }
 
 impl<Edge> SampleTrip<Edge> {
@@ -36,6 +37,7 @@ impl<Edge> SampleTrip<Edge> {
             edges,
             tenths: self.tenths.clone(),
             start: self.start,
+            occupied: self.occupied,
         }
     }
 
@@ -67,6 +69,7 @@ impl Sampler {
             edges: trip.edges.iter().copied().take(LONGEST).collect(),
             tenths: trip.tenths.iter().copied().take(LONGEST).collect(),
             start: trip.start_second(),
+            occupied: trip.occupied,
         };
         let lowest = Arc::make_mut(&mut self.lowest);
         lowest.insert(rank, kept.into());

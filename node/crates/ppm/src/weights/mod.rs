@@ -30,7 +30,8 @@ impl Weights {
         for (prefix, set) in [("", &mut self.personal), (ANONYMOUS, &mut self.anonymous)] {
             named.extend(set.keyed().into_iter().map(|(key, value)| (format!("{prefix}{key}"), value)));
         }
-        for (prefix, spread) in [("route", &mut self.spreads.on_route), ("place", &mut self.spreads.to_place)] {
+        let Spreads { on_route, to_place, cruising } = &mut self.spreads;
+        for (prefix, spread) in [("route", on_route), ("place", to_place), ("cruising", cruising)] {
             let Spread { low, middle, high, narrowing } = spread;
             let parts = [("low", low), ("middle", middle), ("high", high), ("narrowing", narrowing)];
             named.extend(parts.map(|(name, value)| (format!("time_{prefix}_{name}"), value)));

@@ -96,6 +96,23 @@ group! {
     }
 }
 
+group! {
+    /// Of what makes a past trip like one that has not begun.
+    pub(crate) struct OutsetWeights("outset_") {
+        shared origin = -1.5,
+        shared clock = -0.5,
+        shared other_kind_of_day = -0.3,
+        shared returns = -1.0,
+        personal own = 2.0,
+        personal own_origin = 0.0,
+        personal own_clock = -0.5,
+        personal own_hour = 0.5,
+        personal own_other_kind_of_day = -0.5,
+        personal own_weekday = 0.2,
+        personal own_age = -0.2,
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct WeightSet {
     pub blend: BlendWeights,
@@ -105,11 +122,13 @@ pub(crate) struct WeightSet {
     pub bound: BoundWeights,
     pub likeness: LikenessWeights,
     pub place: PlaceWeights,
+    pub outset: OutsetWeights,
+    pub outset_place: PlaceWeights,
 }
 
 impl WeightSet {
     /// Each weight with its key.
-    pub fn keyed(&mut self) -> Vec<(&'static str, &mut f64)> {
+    pub fn keyed(&mut self) -> Vec<(String, &mut f64)> {
         let mut keyed = Vec::new();
         keyed.extend(with_keys(&mut self.blend));
         keyed.extend(with_keys(&mut self.end));
@@ -118,10 +137,12 @@ impl WeightSet {
         keyed.extend(with_keys(&mut self.bound));
         keyed.extend(with_keys(&mut self.likeness));
         keyed.extend(with_keys(&mut self.place));
+        keyed.extend(with_keys(&mut self.outset));
+        keyed.extend(with_keys(&mut self.outset_place).map(|(key, value)| (format!("outset_{key}"), value)));
         keyed
     }
 }
 
-fn with_keys<G: WeightGroup>(group: &mut G) -> impl Iterator<Item = (&'static str, &mut f64)> {
-    G::FIELDS.iter().map(|field| field.key).zip(group.values_mut())
+fn with_keys<G: WeightGroup>(group: &mut G) -> impl Iterator<Item = (String, &mut f64)> {
+    G::FIELDS.iter().map(|field| field.key.into()).zip(group.values_mut())
 }

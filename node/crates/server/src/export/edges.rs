@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::pages::Selection;
 use super::table::{Cell, Column, Kind, TableWriter, column};
+use crate::clock::now;
 use crate::node::Node;
 use crate::query::{model_for, to_a_tenth};
 
@@ -62,7 +63,7 @@ fn write_edge(model: &Model, edge: Symbol, count: u64, table: &mut dyn TableWrit
     let mut by_hour = Vec::new();
     if timed_trips > 0 {
         seconds = Times::new(model).seconds(edge).map(to_a_tenth);
-        by_hour.extend(Timer::new(model, None).by_hour(edge).into_iter().flatten().map(to_a_tenth));
+        by_hour.extend(Timer::new(model, None).by_utc_hour(edge, now().0).into_iter().flatten().map(to_a_tenth));
     }
     table.row(&[
         Cell::Text(&model.symbols().name(edge)),

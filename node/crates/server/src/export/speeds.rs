@@ -8,7 +8,7 @@ use protocol::Refusal;
 use roads::EdgeIndex;
 
 use crate::node::Node;
-use crate::query::model_for;
+use crate::query::{conditions, model_for};
 
 /// In km/h. OSRM would close a road of speed 0.
 const LEAST_SPEED: f64 = 1.0;
@@ -20,7 +20,8 @@ pub fn write_speeds(node: &Node, at: Option<i64>, out: &mut dyn Write) -> Result
     if model.roads().is_none_or(|counted| counted.numbering() != roads.numbering()) {
         return Err(Refusal::RoadsNotFetched.into());
     }
-    let mut timer = Timer::new(model, at);
+    let conditions = conditions(node, model, at, None);
+    let mut timer = Timer::new(model, at).under(&conditions);
     for (index, edge) in (0 as EdgeIndex..).zip(roads.edges()) {
         let symbol = Symbols::of_edge(index);
         if Times::new(model).timed_visits(symbol) == 0 || !roads.is_for_cars(index) || edge.length == 0.0 {

@@ -4,6 +4,7 @@ use actix_web::web::{Bytes, Path, Query};
 use actix_web::{HttpResponse, delete, get, patch};
 use cluster::{admin, erase};
 use futures::StreamExt;
+use ppm::Clocks;
 use protocol::{Partition, PartitionSet, Question, WantedSettings};
 use serde::Deserialize;
 use serde_json::json;
@@ -64,6 +65,8 @@ struct Change {
     order: Option<usize>,
     #[schema(value_type = Option<MethodName>)]
     model: Option<protocol::ModelKind>,
+    /// Such as America/Los_Angeles. Times are summed again by its clocks.
+    timezone: Option<String>,
     /// Erases whatever is older than today and so many days before it, from now on. 0 keeps everything.
     keep_days: Option<u32>,
     /// With `keep_days` alone: changes nothing, and says how much would go.
@@ -77,14 +80,19 @@ struct Change {
 #[utoipa::path(request_body = Change, responses((status = 204), (status = 200, body = Erasure)))]
 #[patch("/v1/cluster")]
 pub async fn change_settings(_: Can<ADMIN>, node: Shared, body: Body) -> Response {
-    let Change { replicas, order, model: kind, keep_days, dry_run } = body.json()?;
+    let Change { replicas, order, model: kind, timezone, keep_days, dry_run } = body.json()?;
     let wanted = WantedSettings { replicas, order, model: kind };
     let changes_model = wanted != WantedSettings::default();
-    if dry_run && (changes_model || keep_days.is_none()) {
+    let no_zone = |name: &str| Problem::invalid(format!("{name:?} is not a time zone such as America/Los_Angeles"));
+    let clocks = timezone.map(|name| Clocks::named(&name).ok_or_else(|| no_zone(&name))).transpose()?;
+    if dry_run && (changes_model || clocks.is_some() || keep_days.is_none()) {
         return Err(Problem::invalid("dry_run goes with keep_days alone; nothing was changed"));
     }
     let erased = node.blocking(move |node| {
-        if changes_model || keep_days.is_none() {
+        if let Some(clocks) = clocks {
+            admin::set_time_zone(&node.replica, clocks)?;
+        }
+        if changes_model || keep_days.is_none() && clocks.is_none() {
             admin::change_settings(&node.replica, wanted)?;
         }
         let keep = if dry_run { erase::try_keep_days } else { erase::keep_days };

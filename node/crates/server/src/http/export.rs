@@ -6,7 +6,6 @@ use actix_web::get;
 use actix_web::web::{Path, Query};
 use protocol::{Span, Time};
 use serde::{Deserialize, Serialize};
-use traces::time::Clock;
 use utoipa::IntoParams;
 
 use super::access::{Can, READ};
@@ -16,7 +15,7 @@ use super::vehicles::Which;
 use crate::export::{self, FileFormat, Selection, Subject};
 use crate::node::Node;
 use crate::problem::{Outcome, Problem};
-use crate::query::{parse_period, time_zone};
+use crate::query::{parse_at, parse_period, time_zone, zone_name};
 
 /// These are also the flags of `wayahead export`.
 #[derive(Serialize, Deserialize, IntoParams, clap::Args)]
@@ -30,7 +29,7 @@ pub struct ExportParameters {
     /// The last day, which is included, or the instant at which to stop
     #[arg(long, value_name = "TIME")]
     to: Option<String>,
-    /// The time zone of those two, such as America/Los_Angeles; UTC by default
+    /// The time zone of those two, such as America/Los_Angeles or `cluster`; UTC by default
     #[arg(long, value_name = "ZONE")]
     timezone: Option<String>,
     /// By default that of the output's name; else csv for fixes, jsonl for trips and geojson for edges
@@ -41,7 +40,7 @@ pub struct ExportParameters {
 /// These are also the flags of `wayahead export speeds`.
 #[derive(Serialize, Deserialize, IntoParams, clap::Args)]
 pub struct SpeedParameters {
-    /// For the hour of the week of this time, such as 2026-03-02T08:00-08:00; by default the mean over all hours
+    /// For the hour of the week of this time, such as 2026-03-02T08:00-08:00, or `now` with today's traffic; by default the mean over all hours
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
 }
@@ -58,8 +57,8 @@ struct When {
 
 impl When {
     /// With neither bound, what has no time is included.
-    fn span(&self) -> Outcome<Span> {
-        let zone = time_zone(self.timezone.as_deref().unwrap_or("UTC"))?;
+    fn span(&self, node: &Node) -> Outcome<Span> {
+        let zone = time_zone(zone_name(node, self.timezone.as_deref()))?;
         if self.from.is_none() && self.to.is_none() {
             return Ok(Span::ALWAYS);
         }
@@ -86,7 +85,7 @@ pub async fn table(
     parameters: Query<ExportParameters>,
 ) -> Response {
     let ExportParameters { vehicle, from, to, timezone, format } = parameters.0;
-    let selection = Selection { vehicle, times: When { from, to, timezone }.span()? };
+    let selection = Selection { vehicle, times: When { from, to, timezone }.span(&node)? };
     let subject = *subject;
     let format = format.unwrap_or(subject.usual_format());
     download(&node, format.content_type(), move |node, out| export::write(node, subject, &selection, format, out)).await
@@ -96,7 +95,7 @@ pub async fn table(
 #[utoipa::path(params(SpeedParameters), responses((status = 200, body = String, content_type = "text/csv")))]
 #[get("/v1/export/speeds")]
 pub async fn speeds(_: Can<READ>, node: Shared, parameters: Query<SpeedParameters>) -> Response {
-    let at = parameters.at.as_deref().map(|time| Clock::default().parse(time)).transpose();
+    let at = parameters.at.as_deref().map(|time| parse_at(&node, &time.into())).transpose();
     let at = at.map_err(|cause| Problem::invalid(format!("at: {cause}")))?;
     download(&node, FileFormat::Csv.content_type(), move |node, out| export::write_speeds(node, at, out)).await
 }
@@ -116,6 +115,6 @@ pub async fn any_track(_: Can<READ>, node: Shared, which: Query<Which>, when: Qu
 }
 
 async fn track_of(node: &Arc<Node>, vehicle: String, when: &When) -> Response {
-    let selection = Selection { vehicle: Some(vehicle), times: when.span()? };
+    let selection = Selection { vehicle: Some(vehicle), times: when.span(node)? };
     download(node, "application/json", move |node, out| export::write_track(node, &selection, out)).await
 }

@@ -12,6 +12,7 @@ use super::download::download;
 use super::reply::{Response, Shared};
 use super::vehicles::LONGEST_AHEAD;
 use crate::export::each_listing_part;
+use crate::node::Node;
 use crate::problem::{Outcome, Problem};
 use crate::query::{
     FleetQuery, Listing, Unit, ZoneForecast, ask_all, listing_sheet, parse_period, report_sheet, time_zone,
@@ -58,6 +59,11 @@ pub struct FleetParameters {
 }
 
 impl FleetParameters {
+    fn on_cluster(self, node: &Node) -> Outcome<FleetQuery> {
+        let timezone = Some(crate::query::zone_name(node, self.timezone.as_deref()).into());
+        Self { timezone, ..self }.checked()
+    }
+
     pub fn checked(self) -> Outcome<FleetQuery> {
         let (usual, by) = (Limits::default(), self.by.unwrap_or(By::Total));
         let limits = Limits {
@@ -92,7 +98,7 @@ fn content_type(format: Format) -> &'static str {
 #[utoipa::path(params(FleetParameters), responses((status = 200, content((Vec<Object> = "application/json"), (String = "text/csv")))))]
 #[get("/v1/fleet/report")]
 pub async fn report(_: Can<READ>, node: Shared, parameters: Query<FleetParameters>) -> Response {
-    let query = parameters.0.checked()?;
+    let query = parameters.0.on_cluster(&node)?;
     let parts =
         ask_all(&node, partitions(&query), |partitions| Question::Report { query: encode(&query).into(), partitions })
             .await?;
@@ -104,7 +110,7 @@ pub async fn report(_: Can<READ>, node: Shared, parameters: Query<FleetParameter
 #[utoipa::path(params(("listing" = Listing, Path), FleetParameters), responses((status = 200, content((Vec<Object> = "application/json"), (String = "text/csv")))))]
 #[get("/v1/fleet/{listing}")]
 pub async fn listing(_: Can<READ>, node: Shared, path: Path<Listing>, parameters: Query<FleetParameters>) -> Response {
-    let query = parameters.0.checked()?;
+    let query = parameters.0.on_cluster(&node)?;
     let listing = *path;
     download(&node, content_type(query.format), move |node, out| {
         let sheet = listing_sheet(listing, &query);

@@ -20,6 +20,7 @@ mod roads;
 mod status;
 mod stream;
 mod streets;
+mod today;
 mod traffic;
 mod unknown;
 mod upload;

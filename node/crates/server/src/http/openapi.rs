@@ -9,8 +9,8 @@ use utoipa::OpenApi;
 
 use super::reply::json_bytes;
 use super::{
-    admin, erase, export, fleet, health, matches, osrm, page, phones, predict, roads, status, stream, streets, upload,
-    vehicles, write, zones,
+    admin, erase, export, fleet, health, matches, osrm, page, phones, predict, roads, status, stream, streets, today,
+    upload, vehicles, write, zones,
 };
 use crate::problem::Problem;
 
@@ -58,10 +58,15 @@ routes![
     osrm::table_posted,
     roads::summary,
     roads::load,
+    roads::packed,
     roads::lines,
     roads::nearest,
     roads::edge,
     streets::streets,
+    today::traffic,
+    today::list,
+    today::close,
+    today::open,
     vehicles::list,
     stream::stream,
     vehicles::one,

@@ -40,5 +40,5 @@ pub async fn asset(name: Path<String>) -> Response {
 #[utoipa::path(responses((status = 200, body = Object)))]
 #[get("/v1/page")]
 pub async fn settings(_: Can<PREDICT>, node: Shared) -> HttpResponse {
-    HttpResponse::Ok().json(json!({"tile_url": node.settings.tile_url}))
+    HttpResponse::Ok().json(json!({"tile_url": node.settings.tile_url, "timezone": node.replica.view().clocks.name()}))
 }

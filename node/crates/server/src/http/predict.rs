@@ -8,7 +8,6 @@ use serde::de::value::SeqAccessDeserializer;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use traces::time::Clock;
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::{Can, PREDICT, READ};
@@ -65,14 +64,19 @@ pub struct Asked {
     #[param(ignore, value_type = Option<String>)]
     #[schema(value_type = Option<Vec<GpsPoint>>)]
     points: Option<GpsPoints>,
+    /// In place of either, for routes and destinations: where a trip is to begin.
+    from_lat: Option<f64>,
+    from_lon: Option<f64>,
+    /// Whether the drive is a fare.
+    occupied: Option<bool>,
     /// Whose habits to use. Needs the role read.
     #[param(value_type = Option<String>)]
     #[schema(value_type = Option<String>)]
     vehicle: Option<Id>,
     /// Whether the history begins where the trip did.
     from_start: Option<bool>,
-    /// The time at the end of the history: RFC 3339, or seconds or milliseconds since 1970. By default that of the
-    /// last point; with none, times are the mean over all hours.
+    /// The time at the end of the history: `now`, RFC 3339, or seconds or milliseconds since 1970. By default that of the
+    /// last point; with none, times are the mean over all hours. Near the present, today's traffic counts.
     #[serde(default)]
     #[param(value_type = Option<String>)]
     #[schema(value_type = Value)]
@@ -124,11 +128,12 @@ impl Destination {
 struct Top {
     usual: usize,
     most: usize,
+    takes_outset: bool,
 }
 
-const TOP_EDGES: Top = Top { usual: 5, most: 10_000 };
-const TOP_ROUTES: Top = Top { usual: 1, most: 32 };
-const TOP_PLACES: Top = Top { usual: 5, most: 100 };
+const TOP_EDGES: Top = Top { usual: 5, most: 10_000, takes_outset: false };
+const TOP_ROUTES: Top = Top { usual: 1, most: 32, takes_outset: true };
+const TOP_PLACES: Top = Top { usual: 5, most: 100, takes_outset: true };
 
 impl Asked {
     async fn checked(self, node: &Arc<Node>, caller: Can<PREDICT>, limits: Top) -> Outcome<History> {
@@ -142,7 +147,7 @@ impl Asked {
         let prefer = PreferName::or_usual(self.prefer, node);
         let Self { to_edge, to_lat, to_lon, .. } = self;
         let to = Destination { to_edge, to_lat, to_lon, prefer: None }.checked()?;
-        let at = (!self.at.0.is_null()).then(|| Clock::default().parse_json(&self.at.0)).transpose();
+        let at = (!self.at.0.is_null()).then(|| query::parse_at(node, &self.at.0)).transpose();
         let mut at = at.map_err(|cause| Problem::invalid(format!("at: {cause}")))?;
         let mut position = None;
         let (edges, matched) = match (self.edges, self.points) {
@@ -159,7 +164,19 @@ impl Asked {
                 (edges, None)
             }
         };
-        if to.is_some() && edges.is_empty() {
+        let outset = match (self.from_lat, self.from_lon) {
+            (None, None) => None,
+            (Some(lat), Some(lon)) if edges.is_empty() && matched.is_none() => {
+                Some(Position { lat, lon }.point()?.lon_lat())
+            }
+            _ => return Err(Problem::invalid("give both from_lat and from_lon, and then no edges or points")),
+        };
+        if outset.is_some() && !limits.takes_outset {
+            return Err(Problem::invalid(
+                "from_lat and from_lon are for /v1/predict/route and /v1/predict/destination",
+            ));
+        }
+        if to.is_some() && edges.is_empty() && outset.is_none() {
             return Err(Problem::invalid("a destination needs a start: give edges or points"));
         }
         let from_start = self.from_start.unwrap_or(false);
@@ -169,10 +186,11 @@ impl Asked {
             from_start,
             vehicle,
             at,
-            occupied: None,
+            occupied: self.occupied,
             to,
             prefer,
             position,
+            outset,
             method,
             top,
             geometry,
@@ -190,7 +208,7 @@ async fn answer_routes(node: &Arc<Node>, caller: Can<PREDICT>, (asked, ignored):
     let steps = asked.steps;
     Problem::check_limit("steps", steps.unwrap_or(0), MAX_STEPS)?;
     let history = asked.checked(node, caller, TOP_ROUTES).await?;
-    let steps = steps.or(history.to.is_none().then_some(USUAL_STEPS));
+    let steps = steps.or((history.to.is_none() && history.outset.is_none()).then_some(USUAL_STEPS));
     let routes = query::routes(node, history, steps).await?;
     Ok(json_bytes(ignored.name_in(serde_json::to_vec(&routes).map_err(Problem::invalid)?)))
 }

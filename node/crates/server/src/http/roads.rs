@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
-use super::access::{ADMIN, Can, PREDICT};
+use super::access::{ADMIN, Can, PREDICT, READ};
 use super::body::{Body, FILE};
 use super::reply::{Response, Shared};
 use crate::node::Node;
@@ -78,6 +78,14 @@ pub async fn load(_: Can<ADMIN>, node: Shared, how: Query<Replace>, body: Body<F
         Ok(cluster::admin::load_roads(&node.replica, &extract, how.replace == Some(true))?)
     });
     Ok(HttpResponse::Ok().json(json!({"version": version.await?})))
+}
+
+/// The map as `wayahead roads load` packed it
+#[utoipa::path(responses((status = 200, body = String, content_type = "application/octet-stream")))]
+#[get("/v1/roads/packed")]
+pub async fn packed(_: Can<READ>, node: Shared) -> Response {
+    let bytes = node.blocking(|node| Ok(cluster::admin::packed_roads(&node.replica)?)).await?;
+    Ok(HttpResponse::Ok().content_type("application/octet-stream").body(bytes))
 }
 
 #[derive(Deserialize, IntoParams)]

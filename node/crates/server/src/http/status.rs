@@ -37,6 +37,9 @@ pub struct Status {
     pub replicas: usize,
     pub order: usize,
     pub model: String,
+    /// By whose clocks the hours of the week go.
+    #[serde(default)]
+    pub timezone: String,
     /// Zero keeps everything.
     #[serde(default)]
     pub keep_days: u32,
@@ -171,6 +174,7 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
         replicas: view.settings.replicas,
         order: view.settings.order,
         model: view.settings.model.to_string(),
+        timezone: view.clocks.name().into(),
         keep_days: view.keep_days,
         kept_from: if kept_from > 0 { traces::time::format(kept_from) } else { None },
         warning: has_old_map.then(|| OLD_MAP.into()),

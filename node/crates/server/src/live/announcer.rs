@@ -13,11 +13,13 @@ use serde::Serialize;
 use serde_bytes::ByteBuf;
 use tokio::sync::broadcast;
 
+use super::today::{SharedTraffic, Visits};
 use super::trail::Trail;
 use crate::net::{Lane, Peers};
 use crate::vital::Vital;
 
 const ITEMS_PER_MESSAGE: usize = 2000;
+const VISITS_PER_ITEM: usize = 50;
 /// After a message to the other nodes, sightings gather for so long.
 const GATHERING: Duration = Duration::from_millis(25);
 
@@ -28,9 +30,11 @@ pub(super) enum ToAnnouncer {
     Spotted {
         sightings: Vec<Arc<Sighting>>,
         trails: Vec<Arc<Trail>>,
+        visits: Option<Visits>,
     },
     /// From another node.
     Heard(Vec<Arc<Sighting>>),
+    HeardVisits(Vec<Visits>),
     Brief(NodeId),
     DropErased,
 }
@@ -40,10 +44,12 @@ pub(super) struct Announcer {
     peers: Peers,
     /// Nothing else writes it.
     board: Arc<RwLock<Board>>,
+    traffic: Arc<[SharedTraffic; 2]>,
     listeners: broadcast::Sender<Arc<Trail>>,
     /// The latest sighting of each vehicle that the other nodes have not been told of.
     untold: HashMap<Arc<str>, Arc<Sighting>>,
     untold_trails: Vec<Arc<Trail>>,
+    untold_visits: Vec<Visits>,
     is_gathering: bool,
 }
 
@@ -56,15 +62,18 @@ impl Announcer {
         replica: Arc<Replica>,
         peers: Peers,
         board: Arc<RwLock<Board>>,
+        traffic: Arc<[SharedTraffic; 2]>,
         listeners: broadcast::Sender<Arc<Trail>>,
     ) -> Self {
         Self {
             replica,
             peers,
             board,
+            traffic,
             listeners,
             untold: HashMap::default(),
             untold_trails: Vec::new(),
+            untold_visits: Vec::new(),
             is_gathering: false,
         }
     }
@@ -88,6 +97,12 @@ impl Announcer {
         }
     }
 
+    fn add_to_traffic(&self, visits: &Visits) {
+        if let Some(roads) = &self.replica.maps().roads {
+            self.traffic[usize::from(visits.is_replayed)].add(roads, visits);
+        }
+    }
+
     /// Goes on for as long as there is something to tell.
     fn tell_others(&mut self, context: &mut Context<Self>) {
         let _vital = Vital;
@@ -100,6 +115,12 @@ impl Announcer {
         let presence = self.replica.presence();
         let others: Vec<&NodeId> = presence.up.iter().filter(|peer| *peer != self.replica.id()).collect();
         self.tell(&others, Question::Trails, &trails);
+        let visits = std::mem::take(&mut self.untold_visits);
+        let in_items = |some: &Visits| {
+            let part = |visits: &[_]| Visits { visits: visits.to_vec(), ..*some };
+            Vec::from_iter(some.visits.chunks(VISITS_PER_ITEM).map(part))
+        };
+        self.tell(&others, Question::Visits, &Vec::from_iter(visits.iter().flat_map(in_items)));
         self.tell(&others, Question::Sightings, &sightings);
         context.run_later(GATHERING, Self::tell_others);
     }
@@ -123,8 +144,10 @@ impl Handler<ToAnnouncer> for Announcer {
     fn handle(&mut self, message: ToAnnouncer, context: &mut Self::Context) {
         let _vital = Vital;
         match message {
-            ToAnnouncer::Spotted { sightings, trails } => {
+            ToAnnouncer::Spotted { sightings, trails, visits } => {
+                visits.iter().for_each(|visits| self.add_to_traffic(visits));
                 if self.replica.presence().up.len() > 1 {
+                    self.untold_visits.extend(visits);
                     self.note_untold(&sightings, &trails);
                 }
                 for trail in trails {
@@ -136,6 +159,7 @@ impl Handler<ToAnnouncer> for Announcer {
                 }
             }
             ToAnnouncer::Heard(sightings) => self.show(sightings),
+            ToAnnouncer::HeardVisits(all) => all.iter().for_each(|visits| self.add_to_traffic(visits)),
             ToAnnouncer::Brief(peer) => {
                 let everything: Vec<_> = self.board.read().all().cloned().collect();
                 self.tell(&[&peer], Question::Sightings, &everything);

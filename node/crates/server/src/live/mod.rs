@@ -2,6 +2,7 @@
 
 mod announcer;
 mod catch_up;
+mod today;
 mod trail;
 
 use std::sync::Arc;
@@ -10,8 +11,9 @@ use std::time::{Duration, Instant};
 use actix::dev::channel::channel;
 use actix::{Addr, Arbiter, Context};
 use cluster::{Fallible, Replica};
-use fleet::{Board, Sighting};
+use fleet::{Board, Sighting, Stopwatch};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use ppm::{PresentTraffic, TrafficPage};
 use protocol::{Refusal, VehicleId};
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
@@ -19,12 +21,15 @@ use traces::Fix;
 
 use self::announcer::{Announcer, ToAnnouncer};
 pub use self::catch_up::stay_whole;
+use self::today::{Freshness, SharedTraffic, Visits};
 pub use self::trail::Trail;
 use crate::clock::now;
 use crate::net::Peers;
 
-/// Of the fixes that one request brings for a vehicle, so many of the last are matched live.
+/// Of the fixes that one request brings for a vehicle, so many of the last are matched live, and all that bear on traffic.
 const RECENT: usize = 12;
+/// Those are at most so many milliseconds old.
+const TRAFFIC_AGE: i64 = 3_600_000;
 /// A trail has at most so many fixes. So many trails wait for a listener, and older ones are lost to it.
 const TRAIL_FIXES: usize = 64;
 const WAITING_TRAILS: usize = 1 << 15;
@@ -50,23 +55,65 @@ pub struct Live {
     announcer: Addr<Announcer>,
     /// Lent and not published, since a copy for each fix would cost more than the fix.
     board: Arc<RwLock<Board>>,
+    /// Of real vehicles, and of a replay.
+    traffic: Arc<[SharedTraffic; 2]>,
+    stale_after: Duration,
     trails: broadcast::Sender<Arc<Trail>>,
     /// The sync epoch in which it last had what the other nodes show. Only `stay_whole` sets it.
     whole_in_epoch: Mutex<Option<u64>>,
 }
 
 impl Live {
-    pub fn start(replica: Arc<Replica>, peers: Peers) -> Self {
+    pub fn start(replica: Arc<Replica>, peers: Peers, stale_after: Duration) -> Self {
+        let traffic: Arc<[SharedTraffic; 2]> = Arc::default();
         let board = Arc::new(RwLock::default());
         let trails = broadcast::Sender::new(WAITING_TRAILS);
-        let announcer = Announcer::new(replica.clone(), peers, board.clone(), trails.clone());
+        let announcer = Announcer::new(replica.clone(), peers, board.clone(), traffic.clone(), trails.clone());
         let (address, mailbox) = channel(MAILBOX);
         Arbiter::new().spawn_fn(move || _ = Context::with_receiver(mailbox).run(announcer));
-        Self { replica, announcer: Addr::new(address), board, trails, whole_in_epoch: Mutex::default() }
+        Self {
+            replica,
+            announcer: Addr::new(address),
+            board,
+            traffic,
+            stale_after,
+            trails,
+            whole_in_epoch: Mutex::default(),
+        }
     }
 
     pub fn board(&self) -> RwLockReadGuard<'_, Board> {
         self.board.read()
+    }
+
+    /// The time before which a vehicle that was last heard is stale.
+    pub fn stale_before(&self) -> i64 {
+        (now() - self.stale_after).0
+    }
+
+    /// None while no replay is running.
+    pub fn replay_clock(&self) -> Option<i64> {
+        self.board().clock(true, self.stale_before())
+    }
+
+    /// Whether a replay is running, and no real vehicle is reporting.
+    pub fn is_only_replay(&self) -> bool {
+        let board = self.board();
+        board.has_heard(true, self.stale_before()) && !board.has_heard(false, self.stale_before())
+    }
+
+    fn traffic_as_of(&self, is_replayed: bool, freshness: Freshness) -> Option<Arc<PresentTraffic>> {
+        let clock = || if is_replayed { self.replay_clock() } else { Some(now().0) };
+        self.traffic[usize::from(is_replayed)].present(freshness, clock)
+    }
+
+    /// None where nobody has driven lately.
+    pub fn traffic(&self, is_replayed: bool) -> Option<Arc<PresentTraffic>> {
+        self.traffic_as_of(is_replayed, Freshness::Latest)
+    }
+
+    pub fn traffic_page(&self, is_replayed: bool, from_edge: u32) -> TrafficPage {
+        self.traffic[usize::from(is_replayed)].page_from(from_edge)
     }
 
     /// Fails while other nodes may show vehicles that this one lacks.
@@ -111,19 +158,34 @@ impl Live {
     pub async fn spot(&self, vehicles: &[(VehicleId, Vec<Fix>)], replay: bool) {
         let maps = self.replica.maps();
         let heard = now().0;
+        let (served, ready) = self.replica.model();
+        let numbering = served.model.roads().map(|roads| roads.numbering());
+        // Without the usual times of this map, it cannot tell a jam.
+        let can_time = !ready.is_empty() && numbering == maps.roads.as_ref().map(|roads| roads.numbering());
+        let traffic = self.traffic_as_of(replay, Freshness::WithinASecond);
+        let traffic = traffic.filter(|traffic| maps.roads.as_ref().is_some_and(|roads| traffic.is_of(roads)));
+        let stopwatch = Stopwatch { model: &served.model, traffic };
+        let mut visits = Vec::new();
         let mut sightings = Vec::new();
         let mut trails = Vec::new();
         for (vehicle, fixes) in vehicles {
-            let recent = &fixes[fixes.len().saturating_sub(RECENT)..];
-            let (Some(&first), Some(last)) = (recent.first(), recent.last()) else { continue };
+            let Some(last) = fixes.last() else { continue };
+            let oldest = if replay { last.time } else { heard } - TRAFFIC_AGE;
+            let recent =
+                &fixes[fixes.partition_point(|fix| fix.time < oldest).min(fixes.len().saturating_sub(RECENT))..];
+            let first = recent[0];
             let shown = self.board().get(vehicle).cloned();
             let mut sighting = match shown {
                 Some(shown) if replay && *last <= shown.fix => shown.started_over(first, heard),
                 Some(shown) => Sighting::clone(&shown),
                 None => Sighting::first(Arc::from(&**vehicle), 0, first, heard),
             };
-            for fix in recent {
-                sighting.advance(*fix, heard, maps.roads.as_deref());
+            let legs = sighting.advance(recent, heard, maps.roads.as_deref());
+            if sighting.heard == heard {
+                sighting.is_replayed = replay;
+            }
+            for leg in legs.iter().filter(|leg| can_time && leg.end() >= oldest) {
+                stopwatch.time(leg, &mut sighting.pace, &mut visits);
             }
             if !maps.zones.is_empty() {
                 let trail =
@@ -132,17 +194,23 @@ impl Live {
             }
             sightings.push(Arc::new(sighting));
         }
-        self.ask(ToAnnouncer::Spotted { sightings, trails }).await;
+        let visits =
+            numbering.filter(|_| !visits.is_empty()).map(|numbering| Visits { is_replayed: replay, numbering, visits });
+        self.ask(ToAnnouncer::Spotted { sightings, trails, visits }).await;
     }
 
     /// Shows where vehicles were last, by their stored fixes.
     pub async fn recall(&self, sightings: Vec<Arc<Sighting>>) {
-        self.ask(ToAnnouncer::Spotted { sightings, trails: Vec::new() }).await;
+        self.ask(ToAnnouncer::Spotted { sightings, trails: Vec::new(), visits: None }).await;
     }
 
     /// From another node. What finds the mailbox full is made good by the vehicle's next fix.
     pub fn hear(&self, sightings: Vec<Arc<Sighting>>) {
         _ = self.announcer.try_send(ToAnnouncer::Heard(sightings));
+    }
+
+    pub fn hear_visits(&self, visits: Vec<Visits>) {
+        _ = self.announcer.try_send(ToAnnouncer::HeardVisits(visits));
     }
 
     /// To this node's listeners, if it has any.

@@ -9,6 +9,7 @@ mod shapes;
 mod snapping;
 mod table;
 
+use ppm::Model;
 use roads::Roads;
 use serde_json::Value;
 
@@ -16,7 +17,8 @@ pub use self::grammar::Failure;
 use self::options::Options;
 pub use self::request::{Defaults, Request, Service};
 use crate::jobs::Demand;
-use crate::query::Ways;
+use crate::node::Node;
+use crate::query::{Ways, conditions};
 
 /// Nobody gets to see this failure.
 fn check_demand(demand: &Demand) -> Result<(), Failure> {
@@ -34,8 +36,16 @@ impl Request {
         answer.map(|answer| options.finished(answer, roads))
     }
 
-    pub fn answer_from_model(&self, ways: Ways, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
+    pub fn answer_from_model(
+        &self,
+        node: &Node,
+        model: &Model,
+        roads: &Roads,
+        demand: &Demand,
+    ) -> Result<Value, Failure> {
         let options = Options::parse(self)?;
+        let conditions = conditions(node, model, options.at, None);
+        let ways = Ways::new(node, model, &conditions);
         let answer = match self.service {
             Service::Table => table::answer(&options, ways, roads, demand),
             _ => routing::answer(&options, ways, roads, demand),

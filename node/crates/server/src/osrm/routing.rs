@@ -1,7 +1,7 @@
 //! The route service: the way that drivers take or the fastest, with the learned time.
 
 use matching::Visit;
-use ppm::{Model, Path, Planner, Stop, Symbol, Symbols, Timer, Times};
+use ppm::{Path, Planner, Stop, Symbol, Symbols, Timer, TravelTime};
 use roads::{Place, Roads};
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use super::options::Options;
 use super::shapes::{Shapes, waypoint};
 use super::snapping::place_all;
 use crate::jobs::Demand;
-use crate::query::Ways;
+use crate::query::{RouteTiming, Ways};
 
 /// From where a path ends. The vehicle turns round there only if it may, or must.
 fn onward(
@@ -48,11 +48,10 @@ fn paths(options: &Options, planner: Planner, roads: &Roads, places: &[Place], d
     Some(paths)
 }
 
-/// Their seconds add up to the time that a query with this destination gives.
-fn visits(path: &Path, model: &Model, roads: &Roads, start: Option<i64>) -> Vec<Visit> {
-    let each: Vec<f64> = Timer::new(model, start).each(path.stretches()).map(Option::unwrap_or_default).collect();
-    let learned: f64 = each.iter().sum();
-    let scale = Times::new(model).to_place(learned).seconds / learned.max(f64::MIN_POSITIVE);
+/// Their times add up to `seconds`.
+fn visits(path: &Path, timer: &mut Timer, roads: &Roads, seconds: f64) -> Vec<Visit> {
+    let each: Vec<f64> = timer.each(path.stretches()).map(Option::unwrap_or_default).collect();
+    let scale = seconds / each.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     let visit = |(at, (stretch, seconds)): (usize, (ppm::Stretch, f64))| {
         let edge = Symbols::edge_of(stretch.edge);
         let length = roads.edge(edge).length;
@@ -68,21 +67,35 @@ fn visits(path: &Path, model: &Model, roads: &Roads, start: Option<i64>) -> Vec<
 }
 
 pub fn answer(options: &Options, ways: Ways, roads: &Roads, demand: &Demand) -> Result<Value, Failure> {
-    let model = ways.model;
     let places = place_all(options, roads, demand)?;
     let paths = ways.plan(options.prefer, options.avoided, |planner| paths(options, planner, roads, &places, demand));
     let paths = paths.ok_or(Failure::new("NoRoute", "Impossible route between points"))?;
     let mut legs: Vec<Vec<Visit>> = Vec::new();
-    let mut time = options.at;
+    let mut whole = TravelTime::default();
+    let mut seconds_from_limits = 0.0;
     for (from, path) in paths.iter().enumerate() {
-        let visits = visits(path, model, roads, time);
-        time = time.map(|time| time + (1000.0 * visits.iter().map(|visit| visit.seconds).sum::<f32>()) as i64);
+        let start = options.at.map(|at| at + (1000.0 * whole.seconds) as i64);
+        let conditions = ways.conditions.later(whole.seconds);
+        let mut timer = Timer::new(ways.model, start).under(&conditions);
+        let time = timer.until_end_of(path.stretches()).unwrap_or_default();
+        whole.seconds += time.seconds;
+        whole.usual_seconds += time.usual_seconds;
+        if time.is_from_limits {
+            seconds_from_limits += time.seconds;
+        }
+        let visits = visits(path, &mut timer, roads, time.seconds);
         match legs.last_mut().filter(|_| !options.is_waypoint(from)) {
             Some(leg) => extend(leg, visits),
             None => legs.push(visits),
         }
     }
-    let route = Shapes { options, roads }.route(&legs.concat(), &legs);
+    whole.is_from_limits = 2.0 * seconds_from_limits > whole.seconds;
+    let mut route = Shapes { options, roads }.route(&legs.concat(), &legs);
+    if let (Some(fields), Value::Object(timing)) =
+        (route.as_object_mut(), json!(RouteTiming::new(Some(whole), options.at)))
+    {
+        fields.extend(timing);
+    }
     let passed = |&point: &usize| {
         let stop = if point == 0 { paths[0].ends()[0] } else { paths[point - 1].ends()[1] };
         let Place { sides, spares } = &places[point];

@@ -27,13 +27,13 @@ fn columns(
     demand: &Demand,
 ) -> Vec<Vec<Option<Cell>>> {
     let stops = |points: &[usize]| Vec::from_iter(points.iter().map(|&point| Stop::all_of(roads, &places[point])));
-    let mut timer = Timer::new(planner.model, options.at);
+    let mut timer = Timer::new(planner.model, options.at).under(planner.conditions);
     let wants_metres = options.wants("distance");
     let mut cell = |path: Path| {
         let length = |edge| f64::from(roads.edge(Symbols::edge_of(edge)).length);
         let metres =
             if wants_metres { path.stretches().map(|stretch| stretch.share * length(stretch.edge)).sum() } else { 0.0 };
-        Some(Cell { seconds: Times::new(planner.model).to_place(timer.total(path.stretches())?).seconds, metres })
+        Some(Cell { seconds: Times::new(planner.model).to_place(timer.total(path.stretches())?), metres })
     };
     let mut columns = vec![vec![None; options.sources.len()]; options.destinations.len()];
     planner.each_path(roads, &stops(&options.sources), &stops(&options.destinations), |row, column, path| {

@@ -9,8 +9,7 @@ use zones::{Lookup, Position};
 
 use super::held::{json, model_for};
 use super::open_trip::open_trip;
-use super::ways::Ways;
-use super::{counts, destinations, fleet, predict, seconds, ways};
+use super::{counts, destinations, fleet, predict, seconds, slow_roads, ways};
 use crate::jobs::{Demand, Work};
 use crate::node::Node;
 
@@ -19,7 +18,11 @@ const QUICK: usize = 16;
 
 fn is_quick(question: &Question) -> bool {
     match question {
-        Question::Usage | Question::Board { .. } | Question::Sightings(_) | Question::Trails(_) => true,
+        Question::Usage
+        | Question::Board { .. }
+        | Question::Sightings(_)
+        | Question::Trails(_)
+        | Question::Visits(_) => true,
         Question::Next(history) => history.to.is_none(),
         Question::NextOfEach(histories) => histories.len() <= QUICK && histories.iter().all(|each| each.to.is_none()),
         _ => false,
@@ -36,6 +39,7 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
         Question::Endings(history) => Ok(encode(&destinations::endings(node, &history)?)),
         Question::Approaches(approaches) => Ok(encode(&ways::approaches(node, decode(&approaches)?)?)),
         Question::EdgeTimes(edge) => Ok(encode(&seconds::edge_times(node, &edge)?)),
+        Question::SlowRoads { bbox, at } => slow_roads::slow_roads(node, bbox, at.0),
         Question::Osrm(request) => osrm(node, &decode(&request)?, &Demand::default()),
         Question::OpenTrip { vehicle, at } => Ok(encode(&open_trip(node, &vehicle, at)?)),
         Question::Moves { horizon, zones, partitions } => {
@@ -64,6 +68,11 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
             node.live.pass_on(decode(&trails)?);
             Ok(Vec::new())
         }
+        Question::Visits(visits) => {
+            node.live.hear_visits(decode(&visits)?);
+            Ok(Vec::new())
+        }
+        Question::Traffic { is_replayed, from_edge } => Ok(encode(&node.live.traffic_page(is_replayed, from_edge))),
         Question::Board { after } => Ok(encode(&node.live.page_after(after))),
         Question::Usage => Ok(encode(&node.meter.usage())),
     }
@@ -71,8 +80,7 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
 
 fn osrm(node: &Node, request: &crate::osrm::Request, demand: &Demand) -> Fallible<Vec<u8>> {
     let model = &model_for(node, "")?.model;
-    let answer =
-        request.answer_from_model(Ways::new(node, model), model.roads().ok_or(Refusal::RoadsNotFetched)?, demand);
+    let answer = request.answer_from_model(node, model, model.roads().ok_or(Refusal::RoadsNotFetched)?, demand);
     Ok(encode(&answer.map(|answer| ByteBuf::from(json(&answer)))))
 }
 

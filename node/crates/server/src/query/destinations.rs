@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use zones::Lookup;
 
-use super::held::{json, key_of_rest, with_query, with_query_at};
+use super::held::{json, key_of_rest, with_query_at};
+use super::outset;
 use super::predict::Basis;
 use super::seconds::Seconds;
 use super::ways::Journey;
@@ -123,6 +124,12 @@ pub(super) fn destinations(node: &Node, history: &History, zones: Option<&str>) 
                     .map(|zones| zones_of(zones, End::of(model.symbols(), edge)).into_iter().map(certain).collect());
                 (vec![place], Some(place), chances)
             }
+            None if history.outset.is_some() => {
+                let endings = outset::endings(model, history)?;
+                let timed = |place| outset::timed(node, model, history, query, place);
+                let places = endings.places(history.top).into_iter().map(timed).collect();
+                (places, endings.best_guess().map(timed), zones.map(|zones| zone_chances(zones, &endings)))
+            }
             None => {
                 let endings = Endings::new(model, query);
                 (endings.places(history.top), endings.best_guess(), zones.map(|zones| zone_chances(zones, &endings)))
@@ -138,10 +145,10 @@ pub(super) fn destinations(node: &Node, history: &History, zones: Option<&str>) 
 }
 
 pub(super) fn endings(node: &Node, history: &History) -> Fallible<Vec<Ending>> {
-    with_query(node, history, |model, query| {
+    with_query_at(node, history.key(), history, |model, query| {
         let ending = |(End(edge, _), share, seconds): (End, f64, Option<f64>)| {
             let (_, edge) = model.symbols().on_roads(edge)?;
-            Some(Ending { edge, share, seconds: Times::new(model).to_place(seconds?).seconds })
+            Some(Ending { edge, share, seconds: Times::new(model).to_place(seconds?) })
         };
         Ok(Endings::new(model, query).each().filter_map(ending).collect())
     })

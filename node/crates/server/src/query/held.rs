@@ -7,6 +7,7 @@ use ppm::{Model, Query, Symbol};
 use protocol::{History, Partition};
 use serde::Serialize;
 
+use super::conditions::conditions;
 use crate::node::Node;
 
 pub(super) fn json(value: &impl Serialize) -> Vec<u8> {
@@ -21,12 +22,18 @@ pub fn model_for(node: &Node, edge: &str) -> Fallible<Arc<Served>> {
     if ready.owns(edge) { Ok(served) } else { Err(node.replica.unserved(Partition::of(edge))) }
 }
 
-pub(super) fn with_query<T>(
+/// For an answer that has no route and no time.
+pub(super) fn with_usual_query<T>(
     node: &Node,
     history: &History,
     answer: impl FnOnce(&Model, &Query) -> Fallible<T>,
 ) -> Fallible<T> {
-    with_query_at(node, history.key(), history, answer)
+    let model = &model_for(node, history.key())?.model;
+    answer(model, &Query::of(history, &symbols(model, history), Default::default()))
+}
+
+fn symbols(model: &Model, history: &History) -> Vec<Symbol> {
+    Query::essentials(&history.edges).map(|edge| model.symbols().find(edge)).collect()
 }
 
 /// The edge whose owner finds the rest of a trip. The way to a known destination needs only what every node holds.
@@ -41,6 +48,6 @@ pub(super) fn with_query_at<T>(
     answer: impl FnOnce(&Model, &Query) -> Fallible<T>,
 ) -> Fallible<T> {
     let model = &model_for(node, key)?.model;
-    let symbols: Vec<Symbol> = Query::essentials(&history.edges).map(|edge| model.symbols().find(edge)).collect();
-    answer(model, &Query::of(history, &symbols))
+    let conditions = conditions(node, model, history.at, history.vehicle.as_deref());
+    answer(model, &Query::of(history, &symbols(model, history), &conditions))
 }

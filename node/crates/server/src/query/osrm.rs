@@ -16,6 +16,9 @@ use crate::osrm::{Defaults, Failure, Request, Service};
 pub async fn osrm(node: &Arc<Node>, mut request: Request) -> Fallible<Result<Vec<u8>, Failure>> {
     let roads = node.roads()?;
     request.defaults = Defaults { prefer: node.settings.prefer, driving_side: node.settings.driving_side };
+    if let Some(at) = request.options.get_mut("at").filter(|at| at.eq_ignore_ascii_case("now")) {
+        *at = traces::time::format(node.present()).unwrap_or_default();
+    }
     if matches!(request.service, Service::Match | Service::Nearest) {
         let is_heavy = request.is_heavy();
         let answer = move || request.answer_from_roads(&roads).map(|answer| json(&answer));

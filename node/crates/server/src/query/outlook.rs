@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cluster::Fallible;
 use fleet::{Horizon, Moves, Sighting};
 use futures::{StreamExt, TryStreamExt};
+use ppm::Today;
 use protocol::{Bound, History, PartitionSet, Prefer, Question, Time, decode, encode};
 use roads::Point;
 use serde::{Deserialize, Serialize};
@@ -16,8 +17,8 @@ use super::destinations::{Destination, Ending};
 use super::held::key_of_rest;
 use super::predict::method;
 use super::routes::{Route, routes};
-use super::seconds::to_a_tenth;
-use super::ways::{Approaches, Start, place};
+use super::seconds::{instant, to_a_tenth};
+use super::ways::{Approaches, Start, has_arrived, place};
 use crate::jobs::Work;
 use crate::node::Node;
 
@@ -30,6 +31,9 @@ pub struct Outlook {
     /// The rest of its trip, whole. A vehicle that is parked or stale has none.
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     route: Option<Route>,
+    /// With a destination: whether it is there.
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    arrived: Option<bool>,
     /// A list of vehicles leaves it out.
     #[serde(default)]
     #[schema(value_type = Vec<Destination>)]
@@ -52,7 +56,7 @@ fn standing(node: &Node, seen: &Sighting) -> Fallible<History> {
         None => place(&roads, seen.fix.at.lon_lat(), "the vehicle")?.sides[0].edge,
     };
     let vehicle = Some(seen.vehicle.to_string());
-    Ok(History { edges: vec![roads.id(edge)], vehicle, at: Some(node.fleet_time()), ..History::default() })
+    Ok(History { edges: vec![roads.id(edge)], vehicle, at: Some(node.present_of(seen)), ..History::default() })
 }
 
 pub async fn outlook(node: &Arc<Node>, seen: &Sighting, to: Option<Bound>, prefer: Prefer) -> Fallible<Outlook> {
@@ -69,8 +73,22 @@ pub async fn outlook(node: &Arc<Node>, seen: &Sighting, to: Option<Bound>, prefe
     let question = Question::Destinations { history: History { top: PLACES, ..history.clone() }, zones: None };
     let places = ask_owner(node, key_of_rest(&history), question).await?;
     let mut outlook: Outlook = serde_json::from_slice(&places).map_err(|_| protocol::Refusal::Internal)?;
+    outlook.arrived = history.to.is_some().then(|| has_arrived(node.replica.maps().roads.as_deref(), &history));
+    let at = history.at;
     outlook.route = routes(node, History { top: 1, ..history }, None).await?.routes.pop();
+    if let Some(route) = &mut outlook.route {
+        let arrival = at.zip(route.seconds.seconds).filter(|_| is_reporting);
+        let is_there = outlook.arrived == Some(true);
+        route.timing.arrives_at = arrival.and_then(|(at, seconds)| arrives_at(node, seen, at, seconds, is_there));
+    }
     Ok(outlook)
+}
+
+/// A vehicle that is still on its way does not arrive in the past.
+fn arrives_at(node: &Node, seen: &Sighting, at: i64, seconds: f64, is_there: bool) -> Option<String> {
+    let present = node.present_of(seen);
+    let seconds_ago = if is_there || !Today::is_near(at, present) { 0.0 } else { (present - at) as f64 / 1000.0 };
+    instant(at, seconds.max(seconds_ago))
 }
 
 /// When a vehicle can be at a place, free.

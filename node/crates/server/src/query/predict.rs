@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 
 use cluster::Fallible;
-use ppm::{Method, Model, Prediction, Predictor, Route, Walk};
+use ppm::{Method, Model, Prediction, Predictor, Query, Route, Walk};
 use protocol::{Answer, History, Matched, ModelKind, Partition, Prefer, Refusal, Settings};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use utoipa::ToSchema;
 
-use super::held::{json, key_of_rest, with_query, with_query_at};
+use super::conditions::conditions;
+use super::held::{json, key_of_rest, with_query_at, with_usual_query};
+use super::outset;
 use super::ways::Journey;
 use crate::node::Node;
 
@@ -127,7 +129,7 @@ impl<'a> Basis<'a> {
 }
 
 pub(super) fn next(node: &Node, history: &History) -> Fallible<Vec<u8>> {
-    with_query(node, history, |model, query| {
+    let answer = |model: &Model, query: &Query| {
         let mut prediction = Prediction::default();
         Predictor::new(model).predict(query, history.method, &mut prediction);
         if let Some(Journey { goal, path, .. }) = Journey::of(node, model, history, query)? {
@@ -154,7 +156,12 @@ pub(super) fn next(node: &Node, history: &History) -> Fallible<Vec<u8>> {
             evidence,
             basis: Basis::new(node, model, history),
         }))
-    })
+    };
+    if history.to.is_some() {
+        with_query_at(node, history.key(), history, answer)
+    } else {
+        with_usual_query(node, history, answer)
+    }
 }
 
 pub(super) fn next_of_each(node: &Node, histories: &[History]) -> Vec<Answer> {
@@ -165,6 +172,7 @@ pub(super) fn next_of_each(node: &Node, histories: &[History]) -> Vec<Answer> {
 pub(super) fn routes(node: &Node, history: &History, steps: usize) -> Fallible<Vec<Route>> {
     with_query_at(node, key_of_rest(history), history, |model, query| match Journey::of(node, model, history, query)? {
         Some(journey) => Ok(vec![journey.route(query.at, steps)]),
+        None if history.outset.is_some() => outset::routes(node, model, history, query, steps),
         None => Ok(Route::of_similar_trips(model, query, history.top, steps)),
     })
 }
@@ -174,6 +182,8 @@ pub(super) fn walk(node: &Node, mut walk: Walk) -> Fallible<Walk> {
     if let Some(edge) = walk.waits_for().filter(|edge| !ready.owns(edge)) {
         return Err(node.replica.unserved(Partition::of(edge)));
     }
-    walk.advance(&served.model, |edge| ready.owns(edge));
+    let History { at, vehicle, .. } = walk.history();
+    let conditions = conditions(node, &served.model, *at, vehicle.as_deref());
+    walk.advance(&served.model, &conditions, |edge| ready.owns(edge));
     Ok(walk)
 }

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 use super::ask::ask_owner;
 use super::held::key_of_rest;
 use super::predict::{Geometry, MatchedSchema};
-use super::seconds::Seconds;
+use super::seconds::{RouteTiming, Seconds};
 use crate::node::Node;
 
 pub const MAX_STEPS: usize = 1000;
@@ -36,7 +36,9 @@ pub struct Route {
     /// False where `steps` cut it short. Its time is then not one of arrival.
     complete: bool,
     #[serde(flatten)]
-    seconds: Seconds,
+    pub(super) seconds: Seconds,
+    #[serde(flatten)]
+    pub(super) timing: RouteTiming,
     /// The streets, in order.
     names: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,10 +46,12 @@ pub struct Route {
 }
 
 impl Route {
-    fn new(found: ppm::Route, roads: Option<&Roads>, is_drawn: bool) -> Self {
+    fn new(found: ppm::Route, at: Option<i64>, roads: Option<&Roads>, is_drawn: bool) -> Self {
         let ppm::Route { edges, probability, is_complete, time } = found;
         let seconds = Seconds::in_tenths(time);
-        let mut route = Self { edges, probability, complete: is_complete, seconds, names: Vec::new(), geometry: None };
+        let timing = RouteTiming::new(time, at);
+        let mut route =
+            Self { edges, probability, complete: is_complete, seconds, timing, names: Vec::new(), geometry: None };
         if let Some(roads) = roads
             && let Some(edges) = route.edges.iter().map(|id| roads.find(id)).collect::<Option<Vec<EdgeIndex>>>()
         {
@@ -64,11 +68,11 @@ pub async fn routes(node: &Arc<Node>, mut history: History, steps: Option<usize>
     let matched = history.matched.take();
     let mut found: Vec<ppm::Route> = Vec::new();
     let mut model_empty = None;
-    if history.method == Method::Blend || history.to.is_some() {
+    if history.method == Method::Blend || history.to.is_some() || history.outset.is_some() {
         let question = Question::Routes { history: history.clone(), steps: steps.unwrap_or(usize::MAX) };
         found = decode(&ask_owner(node, key_of_rest(&history), question).await?)?;
     }
-    if found.is_empty() {
+    if found.is_empty() && history.outset.is_none() {
         let mut walk = Walk::new(History { top: history.top.max(1), ..history.clone() }, steps.unwrap_or(MAX_STEPS));
         while let Some(edge) = walk.waits_for().map(str::to_owned) {
             walk = decode(&ask_owner(node, &edge, Question::Walk(encode(&walk).into())).await?)?;
@@ -77,6 +81,6 @@ pub async fn routes(node: &Arc<Node>, mut history: History, steps: Option<usize>
         found = walk.routes();
     }
     let maps = node.replica.maps();
-    let describe = |route| Route::new(route, maps.roads.as_deref(), history.geometry);
+    let describe = |route| Route::new(route, history.at, maps.roads.as_deref(), history.geometry);
     Ok(Routes { routes: found.into_iter().take(history.top).map(describe).collect(), model_empty, matched })
 }

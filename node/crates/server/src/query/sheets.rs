@@ -9,6 +9,7 @@ use serde_json::Value;
 use traces::Fix;
 use traces::time::Clock;
 
+use crate::node::Node;
 use crate::sheet::{Format, Sheet, number, seconds, time};
 
 const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
@@ -57,6 +58,14 @@ impl FleetQuery {
 
     fn sheet(&self, columns: &str) -> Sheet {
         Sheet::new(self.format, &columns.replace("_km", ["_km", "_miles"][self.unit as usize]))
+    }
+}
+
+/// Of one that a client gave, if it did.
+pub fn zone_name<'a>(node: &Node, given: Option<&'a str>) -> &'a str {
+    match given {
+        Some(name) if name.eq_ignore_ascii_case("cluster") => node.replica.view().clocks.name(),
+        _ => given.unwrap_or("UTC"),
     }
 }
 

@@ -1,7 +1,7 @@
 //! A model in the making, and the step from a changed batch to changed counts.
 
 use ppm::{ModelBuilder, Shape, Symbols};
-use protocol::{Digest, PartitionSet, VehicleId};
+use protocol::{Digest, PartitionSet, VehicleId, key_hash};
 
 use super::halt::{is_memory_full, with_room};
 use super::trips::TripReader;
@@ -24,7 +24,8 @@ pub(super) struct Tally {
 }
 
 pub(super) fn layout(shape: Shape, maps: &Maps) -> Digest {
-    maps.map_and_rules().then(shape.order as u64).then(shape.paper.into())
+    let clocks = key_hash(shape.clocks.name().as_bytes());
+    maps.map_and_rules().then(shape.order as u64).then(shape.paper.into()).then(clocks)
 }
 
 impl Tally {
