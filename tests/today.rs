@@ -143,9 +143,10 @@ fn a_slow_driver_is_given_longer_than_another_in_the_same_place() {
     let now = now();
     learn_usual(&lab, &map, now);
     for (vehicle, seconds_a_block) in [("slow", 16), ("usual", 9)] {
-        let rounds = (0..8 * 15).map(|step: i64| (step / 15, step % 15));
+        // Between two rounds it is silent for long enough to end a drive.
+        let rounds = (0..6 * 15).map(|step: i64| (step / 15, step % 15));
         let driven = rounds.map(|(round, block)| {
-            let second = now - 400 * (7 - round) - seconds_a_block * (14 - block);
+            let second = now - 600 * (5 - round) - seconds_a_block * (14 - block);
             fix(vehicle, second, (50 + 100 * block as i32, 200 + 100 * round as i32))
         });
         lab.post(0, "/v1/fixes", json!({"fixes": Vec::from_iter(driven)}));

@@ -1,6 +1,7 @@
 //! What nodes say to each other and what they store. Nothing here does I/O.
 
 mod codec;
+mod cursor;
 mod hash;
 mod ids;
 mod partition;
@@ -15,12 +16,13 @@ mod time;
 pub mod upload;
 
 pub use codec::{DecodeError, MAX_FRAME, decode, decode_reply, encode, encode_reply};
+pub use cursor::{EventCursor, Run};
 pub use hash::{Digest, content_id, digest, key_hash, mix};
 pub use ids::{NodeId, VehicleId};
 pub use partition::{PARTITIONS, Partition, PartitionSet};
 pub use query::{Answer, Bound, History, Matched, Method, Prefer, Question};
 pub use refusal::Refusal;
-pub use replication::{Done, Greeting, Origin, Reply, Request, Scope, Stage, Summaries, SummaryWish};
+pub use replication::{Done, Greeting, LogPart, Origin, Reply, Request, Scope, Stage, Summaries, SummaryWish};
 pub use report::{Account, Amount, Backlog, Digests, Memory, Report, Settlement, Survey};
 pub use ring::{Copies, Ring, RingId};
 pub use row::{Kind, Row, RowKey};

@@ -159,8 +159,8 @@ pub enum Question {
         is_replayed: bool,
         from_edge: u32,
     },
-    /// Their latest fixes, for those who watch zones.
-    Trails(ByteBuf),
+    /// Answered with where a vehicle is to go, if that is stored.
+    Assignment(VehicleId),
     /// Answered with the CPU time and memory that the node has used.
     Usage,
 }

@@ -65,6 +65,8 @@ pub enum Refusal {
     OffMap { what: String, cause: String },
     #[error("no legal way leads from edge {from} to the destination")]
     NoRoute { from: String },
+    #[error("events after this cursor have expired, since they are kept for seven days; read again with no cursor")]
+    CursorTooOld,
     #[error("{what} is {amount}, over the limit of {limit}")]
     OverLimit { what: String, amount: usize, limit: usize },
     #[error("{0}")]

@@ -6,7 +6,8 @@ use serde_bytes::ByteBuf;
 
 use crate::report::{Account, Amount, Report, Settlement, Survey};
 use crate::{
-    ClusterTable, Digest, Erasure, NodeId, PartitionSet, Refusal, RingId, Row, RowKey, VehicleId, WantedSettings,
+    ClusterTable, Digest, Erasure, EventCursor, NodeId, PartitionSet, Refusal, RingId, Row, RowKey, Run, VehicleId,
+    WantedSettings,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,6 +72,23 @@ pub enum Request {
         partitions: PartitionSet,
         vehicles: Option<Vec<VehicleId>>,
     },
+    /// Asks for the first so many events of each run that a cursor has not read.
+    Events {
+        ring: RingId,
+        after: EventCursor,
+        most: usize,
+    },
+}
+
+/// What one node has of the log of events.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogPart {
+    /// Those of which it has every acknowledged row.
+    pub synced: PartitionSet,
+    /// Each run, with the highest number that it has of it.
+    pub runs: Vec<(Run, u64)>,
+    /// Each holds one event. Those of one run are in order.
+    pub rows: Vec<Row>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -110,6 +128,7 @@ pub enum Origin {
     Live,
     File,
     Learner(NodeId),
+    Teller(NodeId),
     /// Another replica, by repair or hand-off.
     Copy,
 }
@@ -179,4 +198,5 @@ replies! {
     Account(Account),
     Amount(Amount),
     Summaries(Summaries),
+    Log(LogPart),
 }

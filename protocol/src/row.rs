@@ -18,9 +18,35 @@ pub enum Kind {
     DriveBatch = 3,
     /// The trips to count of one bucket of given trips.
     GivenBatch = 4,
+    /// The times that live writes of one day have covered.
+    Coverage = 5,
+    /// The events that were written on one day.
+    Events = 6,
+    /// Where the vehicle is to go. Its bucket is zero.
+    Destination = 7,
 }
 
 impl Kind {
+    const ALL: [Self; 7] = [
+        Self::Fixes,
+        Self::GivenTrips,
+        Self::DriveBatch,
+        Self::GivenBatch,
+        Self::Coverage,
+        Self::Events,
+        Self::Destination,
+    ];
+
+    /// Whether it is a batch, or what one is learned from.
+    pub fn is_of_model(self) -> bool {
+        self <= Self::GivenBatch
+    }
+
+    /// Whether its bucket is the day of its writing, by which it expires.
+    pub fn is_of_log(self) -> bool {
+        matches!(self, Self::Coverage | Self::Events)
+    }
+
     pub fn is_batch(self) -> bool {
         matches!(self, Self::DriveBatch | Self::GivenBatch)
     }
@@ -81,10 +107,9 @@ impl RowKey {
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let end = bytes.iter().position(|&byte| byte == END_OF_VEHICLE)?;
         let (&kind, rest) = bytes[end + 1..].split_first()?;
-        let kinds = [Kind::Fixes, Kind::GivenTrips, Kind::DriveBatch, Kind::GivenBatch];
         Some(Self {
             vehicle: std::str::from_utf8(&bytes[..end]).ok()?.into(),
-            kind: kinds.into_iter().find(|&known| known as u8 == kind)?,
+            kind: Kind::ALL.into_iter().find(|&known| known as u8 == kind)?,
             bucket: i32::from_be_bytes(*rest.first_chunk()?) ^ i32::MIN,
         })
     }

@@ -73,7 +73,9 @@ def houses(extract: Path, count: int) -> list[str]:
     streets = (way for way in ways if way.is_way() and way.tags.get("highway") in STREETS)
     nodes = [(node.lon, node.lat) for way in streets for node in way.nodes if node.location.valid()]
     chance = random.Random(1)
-    return [",".join(f"{at + chance.uniform(-3e-4, 3e-4):.6f}" for at in node) for node in chance.choices(nodes, k=count)]
+    return [
+        ",".join(f"{at + chance.uniform(-3e-4, 3e-4):.6f}" for at in node) for node in chance.choices(nodes, k=count)
+    ]
 
 
 def kind_of_difference(path: str, ours: Server, theirs: Server) -> str:

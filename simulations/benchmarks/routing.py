@@ -15,7 +15,22 @@ from typing import Any
 import numpy as np
 import osmium
 import osrm
-from harness import BINARY, DATA, SAN_FRANCISCO, WORK, Cluster, cabs, call, cluster, cpu_seconds, fetch, main, printed, run, wait_until
+from harness import (
+    BINARY,
+    DATA,
+    SAN_FRANCISCO,
+    WORK,
+    Cluster,
+    cabs,
+    call,
+    cluster,
+    cpu_seconds,
+    fetch,
+    main,
+    printed,
+    run,
+    wait_until,
+)
 from matching import osrm_graph
 
 SPLIT = WORK / "split"
@@ -189,12 +204,19 @@ def tables() -> None:
         ours = Server("127.0.77.1", own.processes[0].pid)
         for prefer in ("likeliest", "fastest"):
             table = np.array(ours.get(f"/table/v1/car/{';'.join(places)}?prefer={prefer}")["durations"], dtype=float)
-            pairs = [(row, column) for row in range(TABLE_SIDE) for column in range(0, TABLE_SIDE, 5) if table[row, column] > 0]
+            pairs = [
+                (row, column)
+                for row in range(TABLE_SIDE)
+                for column in range(0, TABLE_SIDE, 5)
+                if table[row, column] > 0
+            ]
             paths = [f"/route/v1/car/{places[row]};{places[column]}?prefer={prefer}" for row, column in pairs]
             by_route = np.array([ours.get(path)["routes"][0]["duration"] for path in paths])
             off = 100 * np.abs(np.array([table[pair] for pair in pairs]) / by_route - 1)
             through_third = np.nanmin(table[:, :, None] + table[None, :, :], axis=1)
-            print(f"{prefer}: off by {np.percentile(off, [50, 90, 99, 100]).round(1)}% (median, p90, p99, most)", end="; ")
+            print(
+                f"{prefer}: off by {np.percentile(off, [50, 90, 99, 100]).round(1)}% (median, p90, p99, most)", end="; "
+            )
             print(f"{100 * np.mean(table - through_third > 90):.2f}% of pairs are 90 s quicker through a third stop")
 
 
@@ -205,13 +227,17 @@ def at_the_door() -> None:
         for file in first_cabs():
             rows = [line.split() for line in file.read_text().splitlines()[:20]]
             shift = int(time.time()) - int(rows[0][3])
-            fixes = [{"vehicle": file.stem, "lat": float(y), "lon": float(x), "time": int(t) + shift} for y, x, _, t in rows]
+            fixes = [
+                {"vehicle": file.stem, "lat": float(y), "lon": float(x), "time": int(t) + shift} for y, x, _, t in rows
+            ]
             call(f"{own.urls[0]}/v1/fixes?wait=true", json.dumps({"fixes": fixes}).encode())
             last[file.stem] = f"to_lat={rows[0][0]}&to_lon={rows[0][1]}"
         ours = Server("127.0.77.1", own.processes[0].pid)
         cards = [ours.get(f"/v1/vehicles/{cab}?{place}") for cab, place in last.items()]
         seconds = [card["route"]["seconds"] for card in cards if "route" in card]
-        print(f"{sum(each > 60 for each in seconds)} of {len(seconds)} cabs get over a minute; at most {max(seconds)} s")
+        print(
+            f"{sum(each > 60 for each in seconds)} of {len(seconds)} cabs get over a minute; at most {max(seconds)} s"
+        )
         edges = json.loads(fetch(f"{own.urls[0]}/v1/export/edges"))["features"]
         timed = [edge["properties"] for edge in edges if edge["properties"].get("seconds")]
         fast = sum(3.6 * edge["length"] / (edge["seconds"] + 0.05) > 131 for edge in timed)

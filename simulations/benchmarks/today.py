@@ -55,7 +55,9 @@ def crawl(usual: Any, until: float) -> list[dict[str, Any]]:
     for cab in range(20):
         for elapsed in np.arange(0, seconds, 10):
             lon, lat = (np.interp(elapsed / seconds * metres[-1], metres, line[:, axis]) for axis in (0, 1))
-            fixes.append({"vehicle": f"jam-{cab}", "time": until - 20 * cab - seconds + elapsed, "lat": lat, "lon": lon})
+            fixes.append(
+                {"vehicle": f"jam-{cab}", "time": until - 20 * cab - seconds + elapsed, "lat": lat, "lon": lon}
+            )
     return fixes
 
 
@@ -66,7 +68,9 @@ def jam() -> None:
         url, now = nodes.urls[0], int(time.time())
         usual = route(url, JAMMED, now)
         line = usual["geometry"]["coordinates"]
-        same_way = ";".join(f"{(a[0] + b[0]) / 2},{(a[1] + b[1]) / 2}" for a, b in zip(line[::3], line[1::3], strict=False))
+        same_way = ";".join(
+            f"{(a[0] + b[0]) / 2},{(a[1] + b[1]) / 2}" for a, b in zip(line[::3], line[1::3], strict=False)
+        )
         asked = {"now": (same_way, now), "a week later": (same_way, now + WEEK), "across town": (ACROSS_TOWN, now)}
         before = {name: route(url, *query)["duration"] for name, query in asked.items()}
         post(url, crawl(usual, now))
@@ -90,7 +94,12 @@ def recorded(first: int, last: int) -> list[dict[str, Any]]:
 def widest_gap(nodes: Cluster) -> float:
     """Between the nodes' times for a few routes."""
     gaps = []
-    for coordinates in (JAMMED, ACROSS_TOWN, "-122.3950,37.7940;-122.4340,37.7620", "-122.4080,37.7880;-122.3860,37.6160"):
+    for coordinates in (
+        JAMMED,
+        ACROSS_TOWN,
+        "-122.3950,37.7940;-122.4340,37.7620",
+        "-122.4080,37.7880;-122.3860,37.6160",
+    ):
         seconds = [route(url, coordinates, "now")["duration"] for url in nodes.urls]
         gaps.append(max(seconds) / min(seconds) - 1)
     return float(max(gaps))

@@ -9,6 +9,7 @@ use ppm::{BOUNDARY, Counts};
 use protocol::{Request, Row, Time, VehicleId};
 use serde_bytes::ByteBuf;
 
+use crate::events::{self, Follower};
 use crate::lab::Lab;
 use crate::oracle::{Item, Items, Oracle, items};
 
@@ -41,6 +42,9 @@ impl Marker {
 pub struct Record {
     pub tried: Vec<Row>,
     pub acknowledged: Vec<Row>,
+    /// Those that came live, to a node that knew of the zones.
+    pub acknowledged_live: Vec<Row>,
+    pub follower: Follower,
     pub markers: Vec<Marker>,
     /// Each with the first instant that is kept.
     pub forgotten: Vec<(VehicleId, Time)>,
@@ -70,13 +74,17 @@ pub fn settled_writes(lab: &Lab, record: &Record) -> Result<()> {
 
 /// A damaged row is left out, and its node is told of it.
 pub fn stored(replica: &Replica) -> Result<Items> {
+    items(&stored_rows(replica)?)
+}
+
+fn stored_rows(replica: &Replica) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for key in replica.catalog().keys() {
         let values: Vec<Option<ByteBuf>> =
             cluster::call(replica, replica.id(), Request::Fetch { keys: vec![key.clone()] })?;
         rows.extend(values.into_iter().flatten().map(|value| Row { key: key.clone(), value: value.into_vec() }));
     }
-    items(&rows)
+    Ok(rows)
 }
 
 fn is_erased(view: &View, (vehicle, item): &(VehicleId, Item)) -> bool {
@@ -117,5 +125,9 @@ pub fn everything(lab: &Lab, record: &Record) -> Result<()> {
         ensure!(here.is_subset(&tried), "{} stores something that nobody wrote", replica.id());
     }
     settled_writes(lab, record)?;
+    if view.zones.contains_key(events::SET) {
+        let rows: Vec<Vec<Row>> = replicas.iter().map(|replica| stored_rows(replica)).collect::<Result<_>>()?;
+        events::check(&replicas[0], &rows.concat(), &record.acknowledged_live, record.follower.clone())?;
+    }
     counts(&replicas)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use cluster::testing::{MemoryDisk, Stepped};
 use cluster::{Fallible, Options, Replica, Responder, Role};
 use parking_lot::Mutex;
-use protocol::{Reply, Request, Time};
+use protocol::{Reply, Request, Run, Time};
 
 use crate::port::Port;
 use crate::slow::{self, HeldCall, Sickness};
@@ -167,7 +167,7 @@ impl Lab {
         let port =
             Port { lab: Arc::downgrade(self), owners: Arc::downgrade(&owners), machine: number, life: machine.life };
         let port = Arc::new(port);
-        let options = machine.options.clone();
+        let options = Options { run: Run((number as u64) << 32 | machine.life), ..machine.options.clone() };
         let disk = Arc::new(machine.disk.reopened());
         drop(state);
         if let Ok((replica, staff)) = cluster::open(options, disk, port.clone()) {

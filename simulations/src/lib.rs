@@ -5,6 +5,7 @@ pub mod ageing;
 mod changes;
 mod check;
 pub mod crowd;
+mod events;
 #[cfg(test)]
 mod fuzz;
 mod lab;

@@ -15,7 +15,7 @@ use crate::summaries::{self, Sums};
 
 pub static STREETS: LazyLock<Extract> = LazyLock::new(|| city::streets(8));
 pub static CITY: LazyLock<City> = LazyLock::new(|| City::new(&STREETS, 1));
-static ROADS: LazyLock<Arc<Roads>> = LazyLock::new(|| Roads::new(&STREETS).into());
+pub static ROADS: LazyLock<Arc<Roads>> = LazyLock::new(|| Roads::new(&STREETS).into());
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Item {
@@ -41,7 +41,7 @@ pub fn items(rows: &[Row]) -> Result<Items> {
         match Content::read(row)? {
             Content::Fixes(fixes) => items.extend(fixes.into_iter().map(Item::Fix).map(of_vehicle)),
             Content::Trips(trips) => items.extend(trips.into_iter().map(Item::Trip).map(of_vehicle)),
-            Content::Batch(_) => {}
+            _ => {}
         }
     }
     Ok(items)

@@ -12,7 +12,7 @@ use crate::lab::{LONGEST_TICK, Lab};
 use crate::oracle::STREETS;
 use crate::slow::Sickness;
 use crate::story::{DAY, Story};
-use crate::{check, progress};
+use crate::{check, events, progress};
 
 const STEPS: usize = 150;
 /// Longer than a trip stays open, and than a quiet day waits to be sealed.
@@ -40,6 +40,7 @@ pub fn run(seed: u64, without: Option<Safeguard>) -> Result<u64> {
     }
     settle(&lab, None)?;
     let map = admin::load_roads(&lab.replicas()[0], &STREETS, false)?;
+    admin::load_zones(&lab.replicas()[0], events::SET, Some(&events::ZONES))?;
     lab.state.lock().fault_rate = [0.005, 0.02, 0.06][rng.usize(..3)];
     for _ in 0..STEPS {
         story.step(&lab);
@@ -225,6 +226,11 @@ mod tests {
     #[test]
     fn a_stalled_node_that_goes_on_leading_is_caught() {
         assert!(is_caught(Safeguard::StallWatch, "not learned in time"));
+    }
+
+    #[test]
+    fn a_new_leader_that_does_not_audit_events_is_caught() {
+        assert!(is_caught(Safeguard::EventAudit, "the crossings of"));
     }
 
     #[test]

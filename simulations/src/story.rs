@@ -86,7 +86,7 @@ impl Story {
         }
         // Whoever waits for owners cannot begin in the middle of one's work.
         let may_wait = lab.is_at_top();
-        match lab.below(250) {
+        match lab.below(257) {
             0..70 => lab.run(machine, Role::ALL[lab.below(Role::ALL.len())]),
             70..85 => Role::ALL.into_iter().for_each(|role| lab.run(machine, role)),
             85..105 => self.write(lab, machine),
@@ -118,6 +118,7 @@ impl Story {
             224..226 if may_wait => self.wait_at(lab, machine, |replica| self.change_replicas(lab, replica)),
             226 if may_wait => self.wait_at(lab, machine, |replica| self.keep_days(lab, replica)),
             227..229 => slow::set_sickness(lab, machine, Some(Sickness::ALL[lab.below(Sickness::ALL.len())])),
+            229..236 if may_wait => self.wait_at(lab, machine, |replica| self.read_events(lab, replica)),
             _ => lab.tick(Duration::from_millis(2900)),
         }
         if let Err(failure) = check::settled_writes(lab, &self.record.lock()) {
@@ -140,7 +141,11 @@ impl Story {
 
     fn store(&self, lab: &Lab, replica: &Replica, rows: Vec<Row>, origin: Origin) -> Option<cluster::Written> {
         self.note_try(lab, replica, &rows);
+        let makes_events = origin == Origin::Live && lab.is_member(replica);
         let written = cluster::write(replica, &rows, origin).ok()?;
+        if makes_events {
+            self.record.lock().acknowledged_live.extend_from_slice(&rows);
+        }
         self.record.lock().acknowledged.extend(rows);
         Some(written)
     }
@@ -198,6 +203,13 @@ impl Story {
             return;
         }
         self.record.lock().markers.push(Marker::settled_at(lab, replica, edge));
+    }
+
+    fn read_events(&self, lab: &Lab, replica: &Replica) {
+        let mut follower = self.record.lock().follower.clone();
+        if lab.is_member(replica) && follower.read_page(replica).is_ok() {
+            self.record.lock().follower = follower;
+        }
     }
 
     /// A lone node with another map and a trip of its own starts again, as a joiner.

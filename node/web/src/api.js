@@ -103,7 +103,7 @@ export function listen(path, signal, take) {
       unfinished = blocks.pop() ?? "";
       const events = [];
       for (const block of blocks) {
-        const [, name = "message", data] = /^(?:event: (\w+)\n)?data: (.*)$/s.exec(block) ?? [];
+        const [, name = "message", data] = /^(?:event: (\w+)\n)?data: (.*)/.exec(block) ?? [];
         if (data) events.push({ name, data: JSON.parse(data) });
       }
       take(events);

@@ -41,6 +41,9 @@ pub struct Reading {
     /// Keep the fixes that Geolife's labels.txt says were walked, cycled or on rails
     #[arg(long)]
     all_modes: bool,
+    /// Leave out fixes that state a worse accuracy, or are marked as not valid; 0 keeps them all [default: 150]
+    #[arg(long, value_name = "METRES")]
+    max_accuracy: Option<u32>,
     /// [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
@@ -92,6 +95,7 @@ impl Reading {
             date_order: self.date_order(),
             strict: self.strict,
             all_modes: self.all_modes,
+            max_accuracy: self.max_accuracy.map(f64::from),
             ..ReadOptions::default()
         })
     }

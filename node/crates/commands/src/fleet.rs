@@ -11,7 +11,7 @@ use client::input::{Reading, each_vehicle};
 use client::output::print;
 use client::remote::Remote;
 use server::http::FleetParameters;
-use server::query::{Listing, listing_part, listing_sheet, report_sheet};
+use server::query::{Listing, Surroundings, listing_part, listing_sheet, report_sheet};
 use server::sheet::Format;
 
 #[derive(clap::Subcommand)]
@@ -24,6 +24,8 @@ pub enum Command {
     Shifts(Args),
     /// Each vehicle's idle time by day, with the longest
     Idle(Args),
+    /// Who was in each zone of --zones, when and for how long
+    Visits(Args),
 }
 
 #[derive(clap::Args)]
@@ -49,6 +51,7 @@ impl Command {
             Self::Fares(args) => (Some(Listing::Fares), args),
             Self::Shifts(args) => (Some(Listing::Shifts), args),
             Self::Idle(args) => (Some(Listing::Idle), args),
+            Self::Visits(args) => (Some(Listing::Visits), args),
         };
         reading.follow_cluster(&remote.client()?)?;
         (parameters.timezone, parameters.format) = (reading.timezone.clone(), parameters.format.or(Some(Format::Csv)));
@@ -60,14 +63,21 @@ impl Command {
                 .patient()
                 .print(&format!("/v1/fleet/{route}?{}", serde_urlencoded::to_string(parameters)?));
         }
-        let query = parameters.checked()?;
+        let query = parameters.checked(listing)?;
         let zones =
             query.zones.as_ref().map(|file| client::zone_files::load(Path::new(file), id.as_deref())).transpose()?;
+        if let (Some(Listing::Visits), Some((set, _))) = (listing, &zones) {
+            query.check_zone(set).map_err(anyhow::Error::msg)?;
+        }
         let (sorted, timezone) = (reading.gather_fixes(&paths)?, query.timezone()?);
         let wanted = |vehicle: &str, fixes| if query.wants(vehicle) { fixes } else { Vec::new() };
         if let Some(listing) = listing {
             let mut writer = listing_sheet(listing, &query).writer(std::io::stdout())?;
-            let part = |vehicle: &str, fixes| Ok(listing_part(listing, &query, vehicle, &wanted(vehicle, fixes))?);
+            let surroundings =
+                Surroundings { zones: zones.as_ref().map(|(set, index)| (set, index)), usual_metres: None };
+            let part = |vehicle: &str, fixes| {
+                Ok(listing_part(listing, &query, surroundings, vehicle, &wanted(vehicle, fixes))?)
+            };
             each_vehicle(&sorted, part, |part| Ok(writer.add(&part)?))?;
             return Ok(writer.finish()?);
         }

@@ -52,6 +52,8 @@ pub enum Command {
     Predict(predict::Args),
     /// Pass fixes on from Kafka, MQTT or standard input, as they come
     Feed(feeds::Args),
+    /// Post each event to a webhook, as it happens
+    Notify(feeds::notify::Args),
     /// Write out fixes, trips, edges or counts
     #[command(subcommand)]
     Export(export::Command),
@@ -75,7 +77,7 @@ pub enum Command {
     /// Join points to polygons
     #[command(subcommand)]
     Zones(zones::Command),
-    /// Report on pickups, distance, occupancy, fares and shifts
+    /// Report on pickups, distance, occupancy, fares, shifts and visits to zones
     #[command(subcommand)]
     Fleet(fleet::Command),
     /// Write a synthetic city: roads, zones, traces and the true routes
@@ -112,6 +114,7 @@ pub fn run() -> Result<()> {
         Command::Ingest(args) => ingest::run(args),
         Command::Predict(args) => predict::run(args),
         Command::Feed(args) => feeds::run(args),
+        Command::Notify(args) => feeds::notify::run(args),
         Command::Export(command) => command.run(),
         Command::Cluster(command) => command.run(),
         Command::Leave(remote) => admin::leave(&remote.client()?),

@@ -1,17 +1,20 @@
-//! `wayahead feed`
+//! `wayahead feed`, and in its own module `wayahead notify`.
 //!
 //! A source reads messages on a thread of its own, and puts their fixes in a queue, each message followed by its
 //! acknowledgement. This thread stores all that waits there in one request, and only then acknowledges.
 
 mod broker;
 mod kafka;
+mod kept_file;
 mod mqtt;
 mod nodes;
+pub mod notify;
 mod offsets;
 mod outage;
 mod queue;
 mod stdin;
 mod tally;
+mod webhook;
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -22,11 +25,10 @@ use parking_lot::Mutex;
 use traces::MessageReader;
 
 use self::broker::{Broker, Login, Protocol};
-use self::nodes::Nodes;
+use self::nodes::{Cluster, Nodes};
 use self::queue::{Intake, Item};
 use self::tally::Tally;
 use client::input::Reading;
-use client::remote::{Access, USUAL_NODE};
 
 const FIXES_PER_REQUEST: usize = 20_000;
 /// With nothing to send, it still wakes this often to give its account.
@@ -37,11 +39,8 @@ pub struct Args {
     /// kafka://HOST:PORT/TOPIC or mqtt://HOST:PORT/TOPIC, with kafkas:// and mqtts:// for TLS; - is standard input
     #[arg(value_name = "SOURCE")]
     source: String,
-    /// Nodes of the cluster, of which any that is up takes the fixes; may be repeated
-    #[arg(long, value_name = "URL,..", env = "WAYAHEAD_NODE", value_delimiter = ',', default_value = USUAL_NODE)]
-    node: Vec<String>,
     #[command(flatten)]
-    access: Access,
+    cluster: Cluster,
     #[command(flatten)]
     login: Login,
     #[command(flatten)]
@@ -49,12 +48,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Args { source, node, access, login, reading } = args;
+    let Args { source, cluster, login, reading } = args;
     let broker = if source == "-" { None } else { Some(Broker::new(&source, login)?) };
     let reader = MessageReader::new(reading.options()?, broker.is_none()).map_err(anyhow::Error::msg)?;
     let tally = Arc::new(Mutex::new(Tally::new(reading.strict)));
     let (intake, queue) = Intake::new(reader, tally.clone());
-    let mut nodes = Nodes::new(&node, &access)?;
+    let mut nodes = Nodes::new(&cluster)?;
     let at_interrupt = tally.clone();
     ctrlc::set_handler(move || {
         eprintln!("{}", at_interrupt.lock());
@@ -83,15 +82,17 @@ fn forward(queue: &Receiver<Item>, nodes: &mut Nodes, tally: &Mutex<Tally>) -> R
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         };
         let mut fixes = Vec::new();
+        let mut heard = Vec::new();
         let mut acknowledgements = Vec::new();
         for item in [first].into_iter().chain(queue.try_iter()).take(FIXES_PER_REQUEST) {
             match item {
                 Item::Fix(fix) => fixes.push(fix),
+                Item::Heard(vehicle) => heard.push(vehicle),
                 Item::Acknowledge(acknowledge) => acknowledgements.push(acknowledge),
             }
         }
-        if !fixes.is_empty() {
-            let receipt = nodes.store(&fixes)?;
+        if !fixes.is_empty() || !heard.is_empty() {
+            let receipt = nodes.store(&fixes, &heard)?;
             tally.lock().note_receipt(receipt, &fixes)?;
         }
         for acknowledge in acknowledgements {

@@ -13,6 +13,8 @@ const CAPACITY: usize = 60_000;
 
 pub enum Item {
     Fix(VehicleFix),
+    /// A vehicle whose fix was left out as poor.
+    Heard(String),
     /// To be called once all that came before it is durable.
     Acknowledge(Box<dyn FnOnce() -> Result<()> + Send>),
 }
@@ -38,7 +40,7 @@ impl Intake {
                 Err(cause) => self.tally.lock().skip(cause, &place)?,
             }
         }
-        Ok(())
+        self.reader.take_heard().into_iter().try_for_each(|vehicle| self.push(Item::Heard(vehicle)))
     }
 
     pub fn once_durable(&self, acknowledge: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {

@@ -35,7 +35,8 @@ impl Tally {
 
     /// The first of each cause is told at once, with its place.
     pub fn skip(&mut self, cause: &str, place: impl FnOnce() -> String) -> Result<()> {
-        ensure!(!self.is_strict, "{}: {cause} (without --strict, such messages are skipped and counted)", place());
+        let goes_on = !self.is_strict || traces::is_poor_fix(cause);
+        ensure!(goes_on, "{}: {cause} (without --strict, such messages are skipped and counted)", place());
         let count = self.skipped.entry(cause.into()).or_default();
         *count += 1;
         if *count == 1 {
@@ -69,7 +70,7 @@ impl Tally {
     }
 
     pub fn check_any_stored(&self) -> Result<()> {
-        ensure!(self.stored > 0 || self.skipped.is_empty(), "nothing was stored");
+        ensure!(self.stored > 0 || self.skipped.keys().all(|cause| traces::is_poor_fix(cause)), "nothing was stored");
         Ok(())
     }
 }

@@ -1,7 +1,6 @@
 //! The latest sighting of every vehicle.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -23,7 +22,6 @@ pub struct Board {
     places: HashMap<Arc<str>, usize>,
     /// The places of the slots, so that a reader finds what changed without a scan.
     by_version: BTreeMap<u64, usize>,
-    by_heard: BTreeSet<(i64, usize)>,
     version: u64,
     removals: u64,
     /// When a real vehicle was last heard, and a replayed one.
@@ -48,13 +46,11 @@ impl Board {
         }
         if let Some(earlier) = self.slots.get(at) {
             self.by_version.remove(&earlier.version);
-            self.by_heard.remove(&(earlier.sighting.heard, at));
         }
         self.version += 1;
         let last_heard = &mut self.last_heard[usize::from(sighting.is_replayed)];
         *last_heard = sighting.heard.max(*last_heard);
         self.by_version.insert(self.version, at);
-        self.by_heard.insert((sighting.heard, at));
         let slot = Slot { direction: direction(sighting.fix.at), sighting, version: self.version };
         if at == self.slots.len() { self.slots.push(slot) } else { self.slots[at] = slot }
     }
@@ -66,7 +62,6 @@ impl Board {
         let slots = || self.slots.iter().enumerate();
         self.places = slots().map(|(at, slot)| (slot.sighting.vehicle.clone(), at)).collect();
         self.by_version = slots().map(|(at, slot)| (slot.version, at)).collect();
-        self.by_heard = slots().map(|(at, slot)| (slot.sighting.heard, at)).collect();
     }
 
     /// Whether any real vehicle, or any replayed one, was heard at that time or later.
@@ -99,10 +94,9 @@ impl Board {
         self.by_version.range(version.saturating_add(1)..).map(|(&version, &at)| (version, &self.slots[at].sighting))
     }
 
-    /// Those that were last heard in some span, and have not changed after `version`.
-    pub fn heard_in(&self, times: Range<i64>, version: u64) -> impl Iterator<Item = &Arc<Sighting>> {
-        let heard = self.by_heard.range((times.start, 0)..).take_while(move |(heard, _)| *heard < times.end);
-        heard.map(|&(_, at)| &self.slots[at]).filter(move |slot| slot.version <= version).map(|slot| &slot.sighting)
+    /// Those that have not changed after `version`.
+    pub fn unchanged_after(&self, version: u64) -> impl Iterator<Item = &Arc<Sighting>> {
+        self.slots.iter().filter(move |slot| slot.version <= version).map(|slot| &slot.sighting)
     }
 
     /// The `k` nearest that are `wanted`, nearest first and ties by vehicle.
@@ -132,7 +126,7 @@ mod tests {
     }
 
     #[test]
-    fn a_reader_gets_only_what_changed_or_fell_silent() {
+    fn a_reader_gets_only_what_changed() {
         let mut board = Board::default();
         for (vehicle, time) in [(0, 10), (1, 20), (2, 30), (0, 40), (1, 5)] {
             board.post(sighting(vehicle, time, Point { lat: 0, lon: 0 }, false));
@@ -141,7 +135,7 @@ mod tests {
         let changed =
             |version| Vec::from_iter(board.changed_after(version).map(|(version, seen)| (version, seen.heard)));
         assert_eq!([changed(0), changed(2), changed(4)], [vec![(2, 20), (4, 40)], vec![(4, 40)], vec![]]);
-        assert_eq!(Vec::from_iter(board.heard_in(0..41, 3).map(|seen| seen.heard)), [20]);
+        assert_eq!(Vec::from_iter(board.unchanged_after(3).map(|seen| seen.heard)), [20]);
         assert_eq!(board.removals(), 1);
     }
 

@@ -18,6 +18,36 @@ pub struct Fare {
     pub idle_before: Option<i64>,
 }
 
+/// Why a fare cannot be one that was driven.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unreal {
+    /// The meter was left on.
+    TooLong,
+    /// Its ends lie further apart than any road vehicle gets in its time.
+    TooFast,
+}
+
+impl Unreal {
+    const LONGEST_SECONDS: f32 = 6.0 * 3600.0;
+
+    pub fn of(pickup: &Fix, dropoff: &Fix) -> Option<Self> {
+        if dropoff.seconds_since(pickup) > Self::LONGEST_SECONDS {
+            Some(Self::TooLong)
+        } else if !traces::reachable(pickup, dropoff) {
+            Some(Self::TooFast)
+        } else {
+            None
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TooLong => "too_long",
+            Self::TooFast => "too_fast",
+        }
+    }
+}
+
 /// From its first pickup to its last dropoff.
 #[derive(Clone, Copy, Debug)]
 pub struct Shift {

@@ -5,7 +5,7 @@ use traces::Fix;
 use zones::{Index, Lookup};
 
 use crate::step::{driven_steps, steps};
-use crate::{Limits, Period};
+use crate::{Limits, Period, Unreal};
 
 pub(crate) const QUARTER: i64 = 900_000;
 /// Stands for the places that no zone covers.
@@ -27,6 +27,8 @@ pub struct Totals<N = u64> {
     /// Those that add nothing to `millimetres`.
     pub long_steps: N,
     pub fast_steps: N,
+    /// They are among `fares`.
+    pub unreal_fares: N,
 }
 
 impl Totals {
@@ -42,6 +44,16 @@ impl Totals {
         self.driven_millimetres += more.driven_millimetres.into();
         self.long_steps += more.long_steps.into();
         self.fast_steps += more.fast_steps.into();
+        self.unreal_fares += more.unreal_fares.into();
+    }
+}
+
+impl Totals<u32> {
+    fn add_fare(&mut self, pickup: &Fix, dropoff: &Fix) {
+        let milliseconds = u32::try_from(dropoff.time - pickup.time).unwrap_or(u32::MAX);
+        self.fares += 1;
+        self.fare_milliseconds = self.fare_milliseconds.saturating_add(milliseconds);
+        self.unreal_fares += u32::from(Unreal::of(pickup, dropoff).is_some());
     }
 }
 
@@ -58,7 +70,9 @@ impl Rollup {
     /// Sums the steps of sorted `fixes` that fall in `period`.
     pub fn new(fixes: &[Fix], period: &Period, limits: &Limits, zones: Option<&Index>) -> Self {
         let (mut cells, mut quarter_start) = (Vec::<Cell>::new(), 0);
-        let (mut here, mut picked_up, mut pickup_cells) = (Vec::new(), 0, Vec::<usize>::new());
+        let mut here = Vec::new();
+        let mut pickup = None;
+        let mut pickup_cells = Vec::<usize>::new();
         let mut driven = driven_steps(fixes).into_iter().peekable();
         let mut steps = steps(fixes, limits).peekable();
         while let Some(step) = steps.next() {
@@ -68,14 +82,16 @@ impl Rollup {
             while let Some((_, millimetres)) = driven.next_if(|&(time, _)| time < until) {
                 driven_millimetres = driven_millimetres.saturating_add(millimetres);
             }
-            if step.pickup {
-                picked_up = step.to.time;
+            if step.dropoff
+                && let Some(pickup) = pickup.take()
+            {
+                for cell in pickup_cells.drain(..) {
+                    cells[cell].totals.add_fare(pickup, step.to);
+                }
             }
-            for cell in pickup_cells.extract_if(.., |_| step.dropoff || step.pickup).filter(|_| step.dropoff) {
-                let (totals, length) =
-                    (&mut cells[cell].totals, u32::try_from(step.to.time - picked_up).unwrap_or(u32::MAX));
-                (totals.fares, totals.fare_milliseconds) =
-                    (totals.fares + 1, totals.fare_milliseconds.saturating_add(length));
+            if step.pickup {
+                pickup = Some(step.to);
+                pickup_cells.clear();
             }
             if !period.contains(&step.to.time) {
                 continue;

@@ -16,7 +16,7 @@ const TAIL: usize = 4;
 /// A vehicle that stands for longer is waiting, and not in traffic.
 const WAIT_SECONDS: f32 = 120.0;
 /// A fix is from the future if its time is so many milliseconds after its arrival.
-const AHEAD: i64 = 120_000;
+pub const AHEAD: i64 = 120_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
@@ -79,7 +79,12 @@ impl Sighting {
     }
 
     pub fn supersedes(&self, other: &Self) -> bool {
-        (self.take, self.fix, self.doubted) > (other.take, other.fix, other.doubted)
+        (self.take, self.fix, self.doubted, self.heard) > (other.take, other.fix, other.doubted, other.heard)
+    }
+
+    /// Whether the last fix that it sent, believed or not, was dated ahead of its arrival.
+    pub fn was_ahead(&self) -> bool {
+        self.doubted.unwrap_or(self.fix).time > self.heard + AHEAD
     }
 
     /// Takes fixes that are in order, and gives what was driven between them.

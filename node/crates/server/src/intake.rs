@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cluster::{Replica, View, fix_rows};
+use cluster::{Coverage, Replica, View, fix_rows};
+use fleet::AHEAD;
 use foldhash::HashSet;
 use parking_lot::Mutex;
 use protocol::{Row, Time, VehicleId};
 use traces::Fix;
 
 use crate::clock::now;
+use crate::node::Node;
 
 /// How far ahead of this node's clock a fix, or the start of a trip, may be.
 const CLOCK_SLACK: Duration = Duration::from_secs(3600);
@@ -76,18 +78,42 @@ impl Gate {
     }
 }
 
-/// The fixes of one live request, by vehicle and in order.
-pub struct LiveFixes(pub Vec<(VehicleId, Vec<Fix>)>);
+/// What one live request has brought.
+pub struct LiveFixes {
+    /// By vehicle, and in order.
+    pub sound: Vec<(VehicleId, Vec<Fix>)>,
+    /// The vehicles of which a fix was left out as poor.
+    pub heard: Vec<VehicleId>,
+}
 
 impl LiveFixes {
-    pub fn new<V: AsRef<str> + Ord>(mut fixes: Vec<(V, Fix)>) -> Self {
+    pub fn new<V: AsRef<str> + Ord>(mut fixes: Vec<(V, Fix)>, heard: Vec<VehicleId>) -> Self {
         fixes.sort_unstable();
         let of_vehicle = |same: &[(V, Fix)]| (same[0].0.as_ref().into(), same.iter().map(|(_, fix)| *fix).collect());
-        Self(fixes.chunk_by(|a, b| a.0 == b.0).map(of_vehicle).collect())
+        Self { sound: fixes.chunk_by(|a, b| a.0 == b.0).map(of_vehicle).collect(), heard }
     }
 
-    pub fn rows(&self) -> Vec<Row> {
-        self.0.iter().flat_map(|(vehicle, fixes)| fix_rows(vehicle, fixes)).collect()
+    pub fn rows(&self, node: &Node) -> Vec<Row> {
+        let latest = now().0 + AHEAD;
+        let mut rows = Vec::new();
+        for (vehicle, fixes) in &self.sound {
+            rows.extend(fix_rows(vehicle, fixes));
+            // Several in a row come from a clock that is fast, and their crossings are real.
+            if let [lone] = fixes[fixes.partition_point(|fix| fix.time <= latest)..]
+                && !node.live.board().get(vehicle).is_some_and(|seen| seen.was_ahead())
+            {
+                rows.push(Coverage::row_of_doubt(vehicle, Time(lone.time), node.replica.log_time().day()));
+            }
+        }
+        rows
+    }
+
+    /// In the live view, once they are stored.
+    pub async fn show(&self, node: &Node, replay: bool) {
+        node.live.note_heard(&self.heard).await;
+        if !self.sound.is_empty() {
+            node.live.spot(&self.sound, replay).await;
+        }
     }
 }
 

@@ -26,4 +26,3 @@ pub mod store;
 pub mod tls;
 pub mod usage;
 mod vital;
-mod zone_watch;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use cluster::{Fallible, NamedZones, Replica, Responder};
 use fleet::Sighting;
@@ -42,7 +41,7 @@ impl Node {
         Self {
             jobs: Jobs::new(peers.runtime().clone(), settings.threads),
             hierarchies: Hierarchies::new(replica.memory_limit()),
-            live: Live::start(replica.clone(), peers.clone(), Duration::from_secs(settings.stale_seconds.into())),
+            live: Live::start(replica.clone(), peers.clone(), &settings),
             settings,
             closed_roads: ClosedRoads::default(),
             replica,
@@ -105,9 +104,9 @@ impl Node {
 
     /// The vehicles that are not stale, in the order of their ids.
     pub fn reporting(&self) -> Vec<Arc<Sighting>> {
-        let stale_before = self.stale_before();
+        let staleness = self.live.staleness();
         let board = self.live.board();
-        let mut reporting: Vec<_> = board.all().filter(|seen| seen.heard >= stale_before).cloned().collect();
+        let mut reporting: Vec<_> = board.all().filter(|seen| !staleness.is_stale(seen)).cloned().collect();
         drop(board);
         reporting.sort_unstable_by(|a, b| a.vehicle.cmp(&b.vehicle));
         reporting
@@ -116,7 +115,7 @@ impl Node {
     /// What time it is for the fleet, by its newest fixes. A replay counts only while no real vehicle is reporting.
     pub fn fleet_time(&self) -> i64 {
         let is_replayed = self.live.is_only_replay();
-        self.live.board().clock(is_replayed, self.stale_before()).map_or(now().0, |time| time.min(now().0))
+        self.live.clock(is_replayed).map_or(now().0, |time| time.min(now().0))
     }
 
     /// What `now` stands for in a query: the clock's time, unless only a replay is running.
@@ -127,10 +126,5 @@ impl Node {
     /// The same for one vehicle.
     pub fn present_of(&self, seen: &Sighting) -> i64 {
         if seen.is_replayed { self.live.replay_clock().unwrap_or(seen.fix.time) } else { now().0 }
-    }
-
-    /// The time before which a vehicle that was last heard is stale.
-    pub fn stale_before(&self) -> i64 {
-        self.live.stale_before()
     }
 }

@@ -61,6 +61,7 @@ impl From<Refusal> for Problem {
             Refusal::OtherSettings { .. } | Refusal::OtherCluster { .. } | Refusal::Conflict(_) => {
                 Self::new(409, "conflict", refusal)
             }
+            Refusal::CursorTooOld => Self::new(410, "cursor_too_old", refusal),
             Refusal::NoRoads => Self::new(409, "no_roads", refusal),
             Refusal::NoSuchZones { .. } => Self::not_found(refusal),
             Refusal::OverLimit { .. } => Self::new(422, "over_limit", refusal),

@@ -9,7 +9,7 @@ use cluster::{Options, Stop};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::actors::{Hosts, Storekeepers, Vacancies, Wire, spotter};
+use crate::actors::{Hosts, Storekeepers, Vacancies, Wire, lookout, spotter};
 use crate::clock::uptime;
 use crate::net::{Lane, Network};
 use crate::node::Node;
@@ -50,6 +50,7 @@ pub fn run(settings: Settings) -> Result<()> {
         let node = Arc::new(Node::new(settings, replica.clone(), network.peers.clone()));
         vacancies.fill(owners, node.settings.threads, &node.meter)?;
         spotter::start(node.clone());
+        lookout::start(node.clone());
         actix::spawn(live::stay_whole(node.clone()));
         answer_peers(&node);
         let failure = network.serve(replica);
@@ -85,6 +86,7 @@ fn raise_open_files() -> usize {
 fn options(settings: &Settings, network: &Network, folder: &Folder) -> Result<Options> {
     Ok(Options {
         id: network.id.clone(),
+        run: protocol::Run(fastrand::u64(..)),
         name: settings.name.clone(),
         addresses: network.addresses.iter().map(ToString::to_string).collect(),
         version: env!("CARGO_PKG_VERSION").into(),

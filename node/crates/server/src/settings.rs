@@ -14,7 +14,8 @@ use crate::memory;
 use crate::tls::{self, Identity};
 
 /// These variables are the client's.
-const NOT_SETTINGS: [&str; 6] = [
+const NOT_SETTINGS: [&str; 7] = [
+    "WAYAHEAD_WEBHOOK_HEADER",
     "WAYAHEAD_NODE",
     "WAYAHEAD_TOKEN",
     "WAYAHEAD_TIMEOUT",
@@ -65,6 +66,9 @@ pub struct Flags {
     /// The memory at which the node stops counting, such as 8GB [default: 80% of the cgroup's or the machine's]
     #[arg(long, value_name = "SIZE")]
     memory_limit: Option<String>,
+    /// Leave out live fixes that state a worse accuracy, or are marked as not valid; 0 keeps them all [default: 150]
+    #[arg(long, value_name = "METRES")]
+    max_accuracy: Option<u32>,
     /// Serve HTTPS with this certificate and its chain, as PEM
     #[arg(long, value_name = "FILE")]
     tls_cert: Option<PathBuf>,
@@ -132,6 +136,8 @@ pub struct Settings {
     pub cors_origins: Vec<String>,
     pub grace_seconds: u32,
     pub stale_seconds: u32,
+    pub max_fix_age: u32,
+    pub max_accuracy: f64,
     pub prefer: Prefer,
     pub driving_side: Side,
     pub tile_url: Option<String>,
@@ -161,6 +167,8 @@ impl Default for Settings {
             cors_origins: Vec::new(),
             grace_seconds: 24 * 3600,
             stale_seconds: 300,
+            max_fix_age: 3600,
+            max_accuracy: traces::USUAL_MAX_ACCURACY,
             prefer: Prefer::Likeliest,
             driving_side: Side::Right,
             tile_url: None,
@@ -214,6 +222,7 @@ impl Settings {
         const CURE: &str = "`wayahead init` writes a config with a cluster key and tokens";
         self.wanted().check().map_err(anyhow::Error::msg)?;
         ensure!((1..=1024).contains(&self.threads), "threads must be from 1 to 1024");
+        ensure!(self.max_accuracy >= 0.0, "max_accuracy must be metres, or 0 to keep every fix");
         traces::check_vehicle(&self.name)
             .map_err(|_| anyhow!("a node's name takes 1 to 256 bytes, with no control character"))?;
         let long_enough = self.tokens.by_role().into_iter().flatten().all(|token| token.len() >= SHORTEST_TOKEN);

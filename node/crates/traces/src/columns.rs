@@ -2,8 +2,8 @@
 
 use csv::ByteRecord;
 
-use crate::cell;
 use crate::position::{self, LATITUDE, LONGITUDE};
+use crate::{Quality, cell};
 
 /// For each role, the usual names from the most to the least certain, in lower case without punctuation.
 const VEHICLE: &[&str] = &[
@@ -49,6 +49,7 @@ const TIME: &[&str] = &[
 const LAT: &[&str] = &["lat", "latitude", "latdeg", "gpslat", "gpslatitude", "decimallatitude", "y"];
 const LON: &[&str] = &["lon", "lng", "long", "longitude", "londeg", "gpslon", "gpslongitude", "decimallongitude", "x"];
 const OCCUPIED: &[&str] = &["occupied", "occupancy", "isoccupied", "hired"];
+const ACCURACY: &[&str] = &["accuracy", "horizontalaccuracy", "gpsaccuracy", "accuracym", "hacc", "acc"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Columns {
@@ -63,6 +64,9 @@ pub(crate) struct Columns {
     pub north_south: Option<usize>,
     pub east_west: Option<usize>,
     pub occupied: Option<usize>,
+    pub valid: Option<usize>,
+    /// In metres.
+    pub accuracy: Option<usize>,
     /// A whole trip in one cell, as in the Porto data.
     pub polyline: Option<usize>,
     pub shape: Option<usize>,
@@ -96,6 +100,8 @@ impl Columns {
             ]),
             east_west: find(&["ew", "eastwest", "lonew", "londir", "lonhemisphere", "longituderef", "gpslongituderef"]),
             occupied: find(OCCUPIED),
+            valid: find(&["valid", "isvalid", "gpsvalid"]),
+            accuracy: find(ACCURACY),
             polyline: find(&["polyline"]),
             shape: find(&["wkt", "geometry", "geom", "thegeom", "shape", "polygon", "wktgeom", "point"]),
             edges: find(&["edges"]),
@@ -109,6 +115,10 @@ impl Columns {
 
     pub fn has_positions(&self) -> bool {
         self.has_points() || self.polyline.is_some() || self.edges.is_some()
+    }
+
+    pub fn quality(&self, row: &ByteRecord) -> Quality {
+        Quality::of_cells(cell(row, self.valid), cell(row, self.accuracy))
     }
 
     /// A row's `[lon, lat]`, exactly as written.
@@ -168,10 +178,12 @@ impl<'a> Naming<'a> {
                 "lat" => columns.lat = place,
                 "lon" => columns.lon = place,
                 "occupied" => columns.occupied = place,
+                "valid" => columns.valid = place,
+                "accuracy" => columns.accuracy = place,
                 "point" => columns = Columns { shape: place, lat: None, lon: None, ..columns },
                 _ => {
                     return Err(format!(
-                        "{role:?} in --columns is none of vehicle, time, date, lat, lon, point and occupied"
+                        "{role:?} in --columns is none of vehicle, time, date, lat, lon, point, occupied, valid and accuracy"
                     ));
                 }
             }

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 use crate::formats::labels::{self, Labels};
 use crate::formats::{Feed, edges, geojson, gpx, lines, objects, rows};
 use crate::time::DateOrder;
-use crate::{Account, Fix, Foreign, GivenTrip, Source, Table, TraceError};
+use crate::{Account, Fix, Foreign, GivenTrip, Quality, Source, Table, TraceError, USUAL_MAX_ACCURACY};
 
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -28,9 +28,17 @@ pub struct ReadOptions {
     pub strict: bool,
     /// Keep the fixes that Geolife's labels say were not driven.
     pub all_modes: bool,
+    /// In metres; zero keeps every fix, even one that is marked as not valid. By default it is the usual one.
+    pub max_accuracy: Option<f64>,
     pub labels: Arc<Mutex<Labels>>,
     /// Counts the bytes read.
     pub progress: Arc<AtomicU64>,
+}
+
+impl ReadOptions {
+    pub(crate) fn admit(&self, quality: Quality) -> Result<(), &'static str> {
+        quality.check(self.max_accuracy.unwrap_or(USUAL_MAX_ACCURACY))
+    }
 }
 
 /// Takes what is read, in the order of the file.

@@ -78,7 +78,7 @@ impl Pages<'_> {
                 let drives: Fallible<Vec<_>> = lines.iter().map(|line| pieces(&key.vehicle, line, &maps)).collect();
                 Ok(drives?.into_iter().flatten().collect())
             }
-            Content::Fixes(_) => Ok(Vec::new()),
+            _ => Ok(Vec::new()),
         })
     }
 

@@ -57,7 +57,9 @@ pub(crate) fn of_node(
     for vehicle in named.map_or_else(all, <[VehicleId]>::to_vec) {
         let mut loses_input = false;
         for (key, summary) in catalog.rows_of(&vehicle) {
-            loses_input |= add_row(replica, erasure, key, summary, &mut amount)?;
+            if key.kind.is_of_model() {
+                loses_input |= add_row(replica, erasure, key, summary, &mut amount)?;
+            }
         }
         amount.vehicles += u64::from(loses_input && real_vehicle(&vehicle).is_some());
         if named.is_none() {

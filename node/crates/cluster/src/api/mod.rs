@@ -3,9 +3,11 @@
 pub mod admin;
 pub mod closures;
 pub mod erase;
+pub mod events;
 pub(crate) mod history;
 pub(crate) mod leave;
 mod measure;
+mod merge;
 pub(crate) mod open;
 pub(crate) mod serve;
 pub(crate) mod status;

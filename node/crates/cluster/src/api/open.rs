@@ -11,6 +11,7 @@ use crate::owners::membership::Membership;
 use crate::owners::registrar::{Registrar, stored_table};
 use crate::owners::repairer::Repairer;
 use crate::owners::scrubber::Scrubber;
+use crate::owners::teller::Teller;
 use crate::owners::writer::Writer;
 use crate::records::Fallible;
 use crate::records::view::View;
@@ -43,6 +44,7 @@ pub fn open(options: Options, disk: Arc<dyn Disk>, world: Arc<dyn World>) -> Fal
         with_mailbox(Counter::new(replica.clone(), publishers.served), &mail.counter),
         with_mailbox(Fitter::new(replica.clone(), publishers.fitting), &mail.fitter),
         with_mailbox(Scrubber::new(replica.clone(), publishers.scrubbing), &mail.scrubber),
+        with_mailbox(Teller::new(replica.clone(), publishers.telling), &mail.teller),
     ];
     Ok((replica, owners))
 }

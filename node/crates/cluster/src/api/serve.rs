@@ -5,7 +5,7 @@ use std::sync::Arc;
 use protocol::{Account, Digest, Done, Refusal, Reply, Request, RingId, RowKey, Stage, VehicleId};
 use serde_bytes::ByteBuf;
 
-use super::{measure, status};
+use super::{events, measure, status};
 use crate::owners::counter::sharing::summaries_for_peer;
 use crate::owners::fitter;
 use crate::owners::learner::drives::match_for_peer;
@@ -78,6 +78,9 @@ pub(super) fn route(replica: &Replica, request: Request, reply: Responder<Reply>
         Request::File { id, piece } => reply.answer(file_piece(replica, id, piece).map(Reply::Bytes)),
         Request::Evidence { sample, partitions } => {
             reply.answer(fitter::evidence(replica, &sample, partitions).map(Reply::Bytes));
+        }
+        Request::Events { ring, after, most } => {
+            reply.answer(events::part(replica, ring, &after, most).map(Reply::Log))
         }
         Request::Account { vehicles } => reply.answer(Ok(account(replica, &vehicles).into())),
         Request::Measure { erasure, partitions, vehicles } => {

@@ -25,8 +25,11 @@ fn backlog(replica: &Replica, view: &View) -> Backlog {
     let is_learner_informed = learning.changes_taken == stored.changes_told
         && learning.map_and_rules == maps.map_and_rules()
         && learning.partitions == replica.learnable(&maps);
+    let telling = replica.telling.load();
+    let is_teller_informed = telling.touches_taken == stored.touches_told && telling.partitions == replica.tellable();
+    let is_informed = is_learner_informed && is_teller_informed;
     Backlog {
-        vehicles_to_learn: learning.vehicles_to_learn.max(usize::from(!is_learner_informed)),
+        vehicles_to_learn: learning.vehicles_to_learn.max(telling.vehicles_to_tell).max(usize::from(!is_informed)),
         partitions_to_fetch: view.share.without(&replica.synced().and(&replica.ready())).len(),
         partitions_to_hand_off: stored.catalog.digests(Scope::Rows).filled().without(&view.share).len(),
         files_to_fetch: maps.lacking(view),
@@ -53,6 +56,7 @@ fn trouble(replica: &Replica) -> Option<String> {
         replica.out_of_memory().map(|refusal| refusal.to_string()),
         replica.repairing.load().trouble.clone(),
         replica.learning.load().trouble.clone(),
+        replica.telling.load().trouble.clone(),
         replica.served.load().trouble.clone(),
         replica.fitting.load().trouble.clone(),
         replica.scrubbing.load().lacks_room.then(|| lacks_room.to_string()),

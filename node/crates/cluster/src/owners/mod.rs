@@ -8,4 +8,5 @@ pub(crate) mod membership;
 pub(crate) mod registrar;
 pub(crate) mod repairer;
 pub(crate) mod scrubber;
+pub(crate) mod teller;
 pub(crate) mod writer;

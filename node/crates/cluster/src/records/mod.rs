@@ -1,7 +1,10 @@
 //! What nodes store and send, and the laws by which two copies merge. Nothing here does I/O.
 
+pub(crate) mod assignment;
 pub(crate) mod batch;
 pub(crate) mod closure;
+pub(crate) mod coverage;
+pub(crate) mod event;
 pub(crate) mod identity;
 pub(crate) mod maps;
 pub(crate) mod packing;

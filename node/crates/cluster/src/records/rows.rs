@@ -1,4 +1,4 @@
-//! What the three kinds of row hold, and how they travel.
+//! What each kind of row holds, and how they travel.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,10 @@ use protocol::{Digest, Erasure, Kind, Refusal, Row, RowKey, Time, VehicleId, dec
 use traces::{Fix, GivenTrip, check_vehicle, chunk};
 
 use super::Fallible;
+use super::assignment::Assignment;
 use super::batch::Batch;
+use super::coverage::Coverage;
+use super::event::Logged;
 
 /// Trips with no vehicle are spread over this many names, which begin with a character that no vehicle has.
 const STAND_INS: u64 = 256;
@@ -20,6 +23,9 @@ pub enum Content {
     Fixes(Vec<Fix>),
     Trips(BTreeSet<GivenTrip>),
     Batch(Batch),
+    Coverage(Coverage),
+    Events(BTreeSet<Logged>),
+    Assignment(Assignment),
 }
 
 impl Content {
@@ -47,6 +53,12 @@ impl Content {
                 check_vehicle(key.vehicle.trim_start_matches(STAND_IN)).ok()?;
                 decode(value).ok().map(Self::Batch)
             }
+            Kind::Coverage => decode(value).ok().filter(Coverage::is_sound).map(Self::Coverage),
+            Kind::Events => {
+                let events: BTreeSet<Logged> = decode(value).ok()?;
+                events.iter().all(|logged| logged.day().0 == key.bucket).then_some(Self::Events(events))
+            }
+            Kind::Destination => decode(value).ok().map(Self::Assignment),
         }
     }
 
@@ -55,6 +67,9 @@ impl Content {
             Self::Fixes(fixes) => chunk::encode(fixes),
             Self::Trips(trips) => encode(trips),
             Self::Batch(batch) => encode(batch),
+            Self::Coverage(coverage) => encode(coverage),
+            Self::Events(events) => encode(events),
+            Self::Assignment(assignment) => encode(assignment),
         }
     }
 
@@ -68,6 +83,9 @@ impl Content {
             }
             (Self::Trips(ours), Self::Trips(theirs)) => ours.extend(theirs),
             (Self::Batch(ours), Self::Batch(theirs)) => ours.merge(theirs),
+            (Self::Coverage(ours), Self::Coverage(theirs)) => ours.merge(theirs),
+            (Self::Events(ours), Self::Events(theirs)) => ours.extend(theirs),
+            (Self::Assignment(ours), Self::Assignment(theirs)) => ours.merge(theirs),
             _ => unreachable!("a row's key tells the kind of its content"),
         }
     }
@@ -77,7 +95,7 @@ impl Content {
         match self {
             Self::Fixes(fixes) => fixes.len(),
             Self::Trips(trips) => trips.len(),
-            Self::Batch(_) => 0,
+            _ => 0,
         }
     }
 
@@ -86,7 +104,7 @@ impl Content {
         match self {
             Self::Fixes(fixes) => fixes.iter().map(|fix| Time(fix.time)).collect(),
             Self::Trips(trips) => trips.iter().map(start_of).collect(),
-            Self::Batch(_) => Vec::new(),
+            _ => Vec::new(),
         }
     }
 
@@ -102,6 +120,12 @@ impl Content {
                 (!trips.is_empty()).then_some(Self::Trips(trips))
             }
             Self::Batch(batch) => batch.without(erasure).map(Self::Batch),
+            Self::Coverage(coverage) => coverage.without(erasure).map(Self::Coverage),
+            Self::Events(mut events) => {
+                events.retain(|logged| !erasure.erases(logged.time()));
+                (!events.is_empty()).then_some(Self::Events(events))
+            }
+            Self::Assignment(assignment) => (!erasure.erases(assignment.written)).then_some(self),
         }
     }
 }

@@ -48,6 +48,8 @@ pub(crate) mod key {
     pub const KEEP_DAYS: &str = "keep-days";
     /// The first day that is kept, of all vehicles.
     pub const FIRST_KEPT_DAY: &str = "first-kept-day";
+    /// The first day of which the written events are kept.
+    pub const FIRST_LOGGED_DAY: &str = "first-logged-day";
 }
 
 /// No cut-off lies further ahead of the cluster's clock. Days that do are erased one by one.
@@ -82,6 +84,7 @@ pub struct View {
     /// Zero keeps everything.
     pub keep_days: u32,
     pub erasures: Arc<Erasures>,
+    pub(crate) first_logged_day: Day,
     /// Changes whenever erased bytes may lie in the files of any node.
     pub(crate) scrub_mark: Digest,
 }
@@ -161,6 +164,7 @@ impl View {
             fitted_on: table.get(key::FITTED_ON).unwrap_or_default(),
             keep_days: table.get(key::KEEP_DAYS).unwrap_or_default(),
             erasures,
+            first_logged_day: table.get(key::FIRST_LOGGED_DAY).unwrap_or_default(),
             scrub_mark: scrub_mark(&table),
             table,
         }

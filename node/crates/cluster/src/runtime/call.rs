@@ -18,6 +18,8 @@ pub(crate) const LONGEST_WORK: Duration = Duration::from_secs(24 * 3600);
 fn patience(request: &Request) -> Duration {
     match request {
         Request::Survey | Request::Report => GLANCE,
+        // A reader does without a node that hangs, since others have its events too.
+        Request::Events { .. } => Duration::from_secs(1),
         Request::Put { .. } | Request::Meet(_) | Request::Count { .. } => SYNC,
         // It waits behind other leaders' matching, and whatever is given up on is matched twice.
         Request::Match { .. } => Duration::from_secs(60),

@@ -13,6 +13,7 @@ use super::responder::Responder;
 use super::role::Role;
 use super::world::World;
 use crate::records::Fallible;
+use crate::records::event::Event;
 use crate::records::rows::bytes_of;
 use crate::records::view::View;
 use crate::store::disk::Change;
@@ -28,6 +29,7 @@ pub(crate) struct Mail {
     pub counter: Arc<Mailbox<ToCounter>>,
     pub fitter: Arc<Mailbox<Finish>>,
     pub scrubber: Arc<Mailbox<Finish>>,
+    pub teller: Arc<Mailbox<ToTeller>>,
 }
 
 impl Mail {
@@ -42,6 +44,7 @@ impl Mail {
             counter: Mailbox::new(Role::Counter, world),
             fitter: Mailbox::new(Role::Fitter, world),
             scrubber: Mailbox::new(Role::Scrubber, world),
+            teller: Mailbox::new(Role::Teller, world),
         }
     }
 }
@@ -133,6 +136,29 @@ pub(crate) enum ToCounter {
         settlement: Settlement,
         done: Responder<Done>,
     },
+}
+
+/// Something that one commit stored, and that may change a vehicle's crossings.
+pub(crate) struct Touch {
+    pub vehicle: VehicleId,
+    pub times: Span,
+    /// Whether all fixes of those times are covered for every zone set, as after an ordinary live write.
+    pub is_plain: bool,
+}
+
+pub(crate) enum ToTeller {
+    Touched(Vec<Touch>),
+    /// Events that do not follow from the fixes alone. Those that the log has are not written again.
+    Tell {
+        events: Vec<(VehicleId, Event)>,
+        stored: Responder<Done>,
+    },
+}
+
+impl Message for ToTeller {
+    fn is_awaited(&self) -> bool {
+        matches!(self, Self::Tell { .. })
+    }
 }
 
 impl Message for Finish {}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use protocol::{NodeId, WantedSettings};
+use protocol::{NodeId, Run, WantedSettings};
 
 /// A rule that the simulator can switch off, to show that its checks notice.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,11 +23,15 @@ pub enum Safeguard {
     MajorityAnswer,
     /// A node whose syncs stall steps down.
     StallWatch,
+    /// A node that begins to lead a vehicle checks its events against its fixes.
+    EventAudit,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub id: NodeId,
+    /// Differs for each start of each node.
+    pub run: Run,
     pub name: String,
     pub addresses: Vec<String>,
     pub version: String,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ppm::{Model, SummaryPart, Symbols};
-use protocol::{Digest, Digests, PartitionSet, Refusal, RingId, Settlement};
+use protocol::{Day, Digest, Digests, PartitionSet, Refusal, RingId, Settlement};
 
 use super::presence::Presence;
 use super::publisher::Publisher;
@@ -22,6 +22,7 @@ pub(crate) struct Publishers {
     pub served: Publisher<Served>,
     pub fitting: Publisher<Fitting>,
     pub scrubbing: Publisher<Scrubbing>,
+    pub telling: Publisher<Telling>,
 }
 
 pub(crate) struct MembershipPublishers {
@@ -52,6 +53,7 @@ impl Publishers {
             learning: Publisher::default(),
             fitting: Publisher::default(),
             scrubbing: Publisher::default(),
+            telling: Publisher::default(),
         }
     }
 }
@@ -77,6 +79,9 @@ pub(crate) struct Stored {
     /// The number of its last message to the Learner, and whether that found the mailbox full.
     pub changes_told: u64,
     pub has_untold_changes: bool,
+    /// How many messages it has sent the Teller, with those that found the mailbox full.
+    pub touches_told: u64,
+    pub touches_lost: u64,
     /// Why the disk takes no writes.
     pub stepped_down: Option<String>,
     /// Raised whenever the store may lack what other nodes have: it took no writes, or a row was damaged.
@@ -171,6 +176,18 @@ impl Served {
     }
 }
 
+/// The Teller's.
+#[derive(Clone, Default)]
+pub(crate) struct Telling {
+    /// How many of the Writer's messages it has taken, or has made good.
+    pub touches_taken: u64,
+    pub partitions: PartitionSet,
+    pub vehicles_to_tell: usize,
+    /// Since the start.
+    pub events: u64,
+    pub trouble: Option<String>,
+}
+
 /// The Scrubber's.
 #[derive(Clone, Default)]
 pub(crate) struct Scrubbing {
@@ -186,5 +203,7 @@ pub(crate) struct Fitting {
 /// The Repairer's.
 #[derive(Clone, Default)]
 pub(crate) struct Repairing {
+    /// By the clock of a majority, at its last round.
+    pub today: Day,
     pub trouble: Option<String>,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use protocol::{
-    ClusterTable, Done, MemberState, NodeId, Partition, PartitionSet, Refusal, Reply, Request, Row, RowKey, Span,
+    ClusterTable, Done, MemberState, NodeId, Partition, PartitionSet, Refusal, Reply, Request, Row, RowKey, Span, Time,
     VehicleId,
 };
 use traces::Fix;
@@ -16,7 +16,7 @@ use super::mailbox::{Mailbox, Message};
 use super::options::{Options, Safeguard};
 use super::outbox::Outbox;
 use super::presence::{Presence, Stop};
-use super::published::{Fitting, Learning, Meetings, Publishers, Repairing, Scrubbing, Served, Stored};
+use super::published::{Fitting, Learning, Meetings, Publishers, Repairing, Scrubbing, Served, Stored, Telling};
 use super::publisher::Published;
 use super::responder::Responder;
 use super::world::World;
@@ -55,6 +55,7 @@ pub struct Replica {
     pub(crate) served: Published<Served>,
     pub(crate) fitting: Published<Fitting>,
     pub(crate) scrubbing: Published<Scrubbing>,
+    pub(crate) telling: Published<Telling>,
 }
 
 impl Replica {
@@ -80,6 +81,7 @@ impl Replica {
             served: publishers.served.reader(),
             fitting: publishers.fitting.reader(),
             scrubbing: publishers.scrubbing.reader(),
+            telling: publishers.telling.reader(),
             options,
             world,
             disk,
@@ -219,6 +221,18 @@ impl Replica {
     pub(crate) fn learnable(&self, maps: &Maps) -> PartitionSet {
         let presence = self.presence.load();
         if maps.has_roads_of(&self.view.load()) { presence.led.and(&presence.synced) } else { PartitionSet::NONE }
+    }
+
+    /// The partitions that this node leads, has all the rows of, and can write.
+    pub fn tellable(&self) -> PartitionSet {
+        let presence = self.presence.load();
+        presence.led.and(&presence.synced).and(&presence.writable)
+    }
+
+    /// What the log takes the time to be. A slow clock would have its events expire at once.
+    pub fn log_time(&self) -> Time {
+        let earliest_day = self.repairing.load().today.max(self.view.load().first_logged_day);
+        self.world.now().max(earliest_day.span().first)
     }
 
     pub(crate) fn has_writer_the_ring(&self) -> bool {

@@ -12,10 +12,11 @@ pub enum Role {
     Counter,
     Fitter,
     Scrubber,
+    Teller,
 }
 
 impl Role {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Membership,
         Self::Registrar,
         Self::Dispatcher,
@@ -25,13 +26,14 @@ impl Role {
         Self::Counter,
         Self::Fitter,
         Self::Scrubber,
+        Self::Teller,
     ];
 
     /// How many messages may wait in its mailbox.
     pub fn mailbox(self) -> usize {
         match self {
             Self::Dispatcher => 16_384,
-            Self::Learner | Self::Counter => 4096,
+            Self::Learner | Self::Counter | Self::Teller => 4096,
             Self::Membership | Self::Registrar | Self::Writer => 1024,
             Self::Repairer | Self::Fitter | Self::Scrubber => 256,
         }

@@ -3,14 +3,17 @@
 
 use std::collections::BTreeSet;
 
-use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
-use protocol::{Day, Digest, Digests, Kind, Partition, PartitionSet, RowKey, Scope, Span, Time, VehicleId, key_hash};
+use imbl::{OrdMap, OrdSet};
+use protocol::{
+    Day, Digest, Digests, Kind, Partition, PartitionSet, RowKey, Run, Scope, Span, Time, VehicleId, key_hash,
+};
 
 use super::disk::{Disk, Space};
-use super::segment;
 use super::summary::RowSummary;
+use super::{log, segment};
 use crate::records::Fallible;
+use crate::records::assignment::Assignment;
 use crate::records::batch::Batch;
 use crate::records::rows::real_vehicle;
 use crate::records::view::Erasures;
@@ -49,6 +52,12 @@ pub struct Catalog {
     pub(crate) fixes: u64,
     pub(crate) fix_bytes: u64,
     pub(crate) batch_bytes: u64,
+    /// The rows of the log, by the day of their writing.
+    logged: OrdSet<(Day, RowKey)>,
+    /// Of each run that has written events: the highest number, and the last day.
+    runs: OrdMap<Run, (u64, Day)>,
+    /// The vehicles that have a destination, or had one.
+    assigned: OrdSet<VehicleId>,
 }
 
 /// Of a row's key and content. Zero for one that is not in the scope.
@@ -72,6 +81,7 @@ impl Catalog {
                 tracing::error!(?place, "a stored key is damaged, and is passed over");
                 return Ok(());
             };
+            catalog.note_segment(&key, place);
             match (segment::summarize(key.kind, place, value), &mut row) {
                 (None, _) => _ = damaged.insert(key),
                 (Some(segment), Some((last_key, summary))) if *last_key == key => summary.add(&segment),
@@ -103,6 +113,7 @@ impl Catalog {
         }
         // All keys of a vehicle share one copy of its name.
         let shared_key = RowKey { vehicle: holding.vehicle.clone(), ..key.clone() };
+        self.list(&shared_key, summary.is_some());
         let before = match summary {
             Some(summary) => self.rows.insert(shared_key, summary),
             None => self.rows.remove(key),
@@ -120,6 +131,43 @@ impl Catalog {
         } else {
             self.vehicles.remove(&place);
         }
+    }
+
+    /// Keeps the lists of the rows that are sought by other things than their vehicle.
+    fn list(&mut self, key: &RowKey, is_stored: bool) {
+        match (key.kind, is_stored) {
+            (Kind::Coverage | Kind::Events, true) => _ = self.logged.insert((Day(key.bucket), key.clone())),
+            (Kind::Coverage | Kind::Events, false) => _ = self.logged.remove(&(Day(key.bucket), key.clone())),
+            (Kind::Destination, true) => _ = self.assigned.insert(key.vehicle.clone()),
+            (Kind::Destination, false) => _ = self.assigned.remove(&key.vehicle),
+            _ => {}
+        }
+    }
+
+    pub(super) fn note_segment(&mut self, key: &RowKey, place: &[u8]) {
+        if key.kind == Kind::Events
+            && let Some((run, number)) = log::run_and_number(place)
+        {
+            let (highest, last_day) = self.runs.entry(run).or_default();
+            *highest = number.max(*highest);
+            *last_day = Day(key.bucket).max(*last_day);
+        }
+    }
+
+    /// Those that have written events from a day on, each with its highest number.
+    pub(crate) fn runs(&self, from: Day) -> impl Iterator<Item = (Run, u64)> {
+        let kept = self.runs.iter().filter(move |(_, (_, last_day))| *last_day >= from);
+        kept.map(|(&run, &(highest, _))| (run, highest))
+    }
+
+    /// The rows of the log that were written before a day.
+    pub(crate) fn logged_before(&self, day: Day) -> impl Iterator<Item = &RowKey> {
+        self.logged.iter().take_while(move |(written, _)| *written < day).map(|(_, key)| key)
+    }
+
+    /// The vehicles that have a row of a destination, each with its digest.
+    pub fn assigned(&self) -> impl Iterator<Item = (&VehicleId, Digest)> {
+        self.assigned.iter().filter_map(|vehicle| Some((vehicle, self.get(&Assignment::key(vehicle))?.digest)))
     }
 
     fn count_in(&mut self, holding: &mut Holding, key: &RowKey, summary: &RowSummary) {
@@ -221,7 +269,7 @@ impl Catalog {
 
     pub(crate) fn rows_of(&self, vehicle: &VehicleId) -> impl Iterator<Item = (&RowKey, &RowSummary)> + use<'_> {
         let first = RowKey { vehicle: vehicle.clone(), kind: Kind::Fixes, bucket: i32::MIN };
-        let last = RowKey { vehicle: vehicle.clone(), kind: Kind::GivenBatch, bucket: i32::MAX };
+        let last = RowKey { vehicle: vehicle.clone(), kind: Kind::Destination, bucket: i32::MAX };
         self.rows.range(first..=last)
     }
 

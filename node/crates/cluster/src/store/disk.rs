@@ -20,11 +20,21 @@ pub enum Space {
     /// Of store format 1. Empty once it is migrated.
     OldRows,
     OldFrames,
+    /// By run and number, the key of the row that has an event.
+    Log,
 }
 
 impl Space {
-    pub const ALL: [Self; 7] =
-        [Self::Meta, Self::Files, Self::Segments, Self::Counted, Self::AtSnapshot, Self::OldRows, Self::OldFrames];
+    pub const ALL: [Self; 8] = [
+        Self::Meta,
+        Self::Files,
+        Self::Segments,
+        Self::Counted,
+        Self::AtSnapshot,
+        Self::OldRows,
+        Self::OldFrames,
+        Self::Log,
+    ];
 
     /// The names are stored.
     pub fn name(self) -> &'static str {
@@ -36,6 +46,7 @@ impl Space {
             Self::AtSnapshot => "at-snapshot",
             Self::OldRows => "rows",
             Self::OldFrames => "frames",
+            Self::Log => "log",
         }
     }
 }

@@ -2,15 +2,16 @@
 
 use std::ops::ControlFlow;
 
-use protocol::{Erasure, Partition, RowKey, Span, Time, key_hash};
+use protocol::{Erasure, Kind, Partition, RowKey, Span, Time, key_hash};
 use traces::Fix;
 
 use super::catalog::Catalog;
 use super::disk::{Change, Disk, Space};
-use super::segment;
 use super::segment::{Segment, place_of_time, read_row};
 use super::summary::RowSummary;
+use super::{log, segment};
 use crate::records::Fallible;
+use crate::records::coverage::Coverage;
 use crate::records::rows::Content;
 
 /// A live feed leaves a segment for each fix. They are joined when there are between this many and twice as many.
@@ -30,32 +31,47 @@ impl<'a> Edit<'a> {
         Self { disk, catalog, changes: Vec::new(), damaged: Vec::new() }
     }
 
-    /// Adds what is new, and says whether anything was.
-    pub fn merge(&mut self, key: &RowKey, content: Content) -> Fallible<bool> {
-        let Some(before) = self.catalog.get(key).cloned() else {
-            self.put(key, None, Segment::of_content(key, &content));
-            return Ok(true);
-        };
-        match content {
-            Content::Fixes(fixes) => self.merge_fixes(key, &before, fixes)?,
-            Content::Trips(trips) => {
+    /// Adds what is new. Gives the times of that, or none if nothing was.
+    pub fn merge(&mut self, key: &RowKey, content: Content) -> Fallible<Option<Span>> {
+        let before = self.catalog.get(key).cloned();
+        match (content, before) {
+            (Content::Coverage(coverage), _) => self.merge_coverage(key, coverage),
+            (content, None) => Ok(self.put(key, None, Segment::of_content(key, &content))),
+            (Content::Fixes(fixes), Some(before)) => self.merge_fixes(key, &before, fixes),
+            (content @ (Content::Trips(_) | Content::Events(_)), Some(before)) => {
                 let mut fresh = Vec::new();
-                for segment in trips.iter().map(|trip| Segment::of_trip(key, trip)) {
+                for segment in Segment::of_content(key, &content) {
                     if self.disk.get(Space::Segments, &segment.place)?.is_none() {
                         fresh.push(segment);
                     }
                 }
-                self.put(key, Some(before.clone()), fresh);
+                Ok(self.put(key, Some(before), fresh))
             }
-            Content::Batch(_) => self.rewrite(key, |stored| Some(merged(stored, content)))?,
+            (content, Some(before)) => self.merge_whole(key, &before, content),
         }
-        Ok(self.catalog.get(key).map(|after| after.digest) != Some(before.digest))
+    }
+
+    fn merge_whole(&mut self, key: &RowKey, before: &RowSummary, content: Content) -> Fallible<Option<Span>> {
+        self.rewrite(key, |stored| Some(merged(stored, content)))?;
+        Ok(self.catalog.get(key).filter(|after| after.digest != before.digest).map(|after| after.times))
+    }
+
+    /// Only what bears on a zone set counts as new.
+    fn merge_coverage(&mut self, key: &RowKey, coverage: Coverage) -> Fallible<Option<Span>> {
+        let mut news = None;
+        self.rewrite(key, |stored| {
+            news = match &stored {
+                Some(Content::Coverage(earlier)) => coverage.news(earlier),
+                _ => coverage.news(&Coverage::default()),
+            };
+            Some(merged(stored, Content::Coverage(coverage)))
+        })?;
+        Ok(news)
     }
 
     /// Rewrites only the segments that the new fixes fall among, and the loose ones when they are many.
-    fn merge_fixes(&mut self, key: &RowKey, before: &RowSummary, new: Vec<Fix>) -> Fallible<()> {
-        let (Some(first), Some(last)) = (new.first(), new.last()) else { return Ok(()) };
-        let mut among = Span { first: Time(first.time), last: Time(last.time) };
+    fn merge_fixes(&mut self, key: &RowKey, before: &RowSummary, mut new: Vec<Fix>) -> Fallible<Option<Span>> {
+        let Some(mut among) = times_of(&new) else { return Ok(None) };
         // The limit differs by vehicle, or a fleet that reports in step would have all its rows rewritten at once.
         let most_loose = LOOSE_SEGMENTS + key_hash(key.vehicle.as_bytes()) % LOOSE_SEGMENTS;
         if u64::from(before.loose_segments) >= most_loose && among.last >= before.loose_from {
@@ -79,16 +95,16 @@ impl<'a> Edit<'a> {
             })?;
         }
         if is_damaged {
-            return self.rewrite(key, |stored| Some(merged(stored, Content::Fixes(new))));
+            return self.merge_whole(key, before, Content::Fixes(new));
         }
-        let stored_fixes = fixes.len();
-        fixes.extend(new);
-        fixes.sort();
-        fixes.dedup();
-        if fixes.len() > stored_fixes {
+        new.retain(|fix| fixes.binary_search(fix).is_err());
+        let news = times_of(&new);
+        if news.is_some() {
+            fixes.extend(new);
+            fixes.sort();
             self.replace(key, Some(summary), places, Segment::of_fixes(key, &fixes));
         }
-        Ok(())
+        Ok(news)
     }
 
     /// Says how many fixes or given trips it takes.
@@ -108,13 +124,19 @@ impl<'a> Edit<'a> {
         let catalog = self.catalog.clone();
         for holding in catalog.holdings([partition].into_iter().collect()) {
             for (key, _) in catalog.rows_of(&holding.vehicle) {
-                self.disk.scan(Space::Segments, &key.to_bytes(), &mut |place, _| {
-                    self.changes.push(Change::delete(Space::Segments, place));
-                    Ok(())
-                })?;
-                self.catalog.set(key, None);
+                self.drop_row(key)?;
             }
         }
+        Ok(())
+    }
+
+    pub fn drop_row(&mut self, key: &RowKey) -> Fallible<()> {
+        let disk = self.disk;
+        disk.scan(Space::Segments, &key.to_bytes(), &mut |place, _| {
+            self.push(key, Change::delete(Space::Segments, place));
+            Ok(())
+        })?;
+        self.catalog.set(key, None);
         Ok(())
     }
 
@@ -136,21 +158,38 @@ impl<'a> Edit<'a> {
     fn replace(&mut self, key: &RowKey, rest: Option<RowSummary>, places: Vec<Vec<u8>>, segments: Vec<Segment>) {
         let kept: foldhash::HashSet<&Vec<u8>> = segments.iter().map(|segment| &segment.place).collect();
         for place in places.iter().filter(|place| !kept.contains(place)) {
-            self.changes.push(Change::delete(Space::Segments, place.clone()));
+            self.push(key, Change::delete(Space::Segments, place.clone()));
         }
         self.put(key, rest, segments);
     }
 
-    fn put(&mut self, key: &RowKey, mut summary: Option<RowSummary>, segments: Vec<Segment>) {
+    /// Gives the times of the segments.
+    fn put(&mut self, key: &RowKey, mut summary: Option<RowSummary>, segments: Vec<Segment>) -> Option<Span> {
+        let times = segments.iter().map(|segment| segment.summary.times).reduce(Span::joined);
         for segment in segments {
             match &mut summary {
                 Some(summary) => summary.add(&segment.summary),
                 None => summary = Some(segment.summary),
             }
-            self.changes.push(Change::set(Space::Segments, segment.place, segment.value));
+            self.catalog.note_segment(key, &segment.place);
+            self.push(key, Change::set(Space::Segments, segment.place, segment.value));
         }
         self.catalog.set(key, summary);
+        times
     }
+
+    /// A change to one of a row's segments.
+    fn push(&mut self, key: &RowKey, change: Change) {
+        if key.kind == Kind::Events {
+            self.changes.push(log::mirror(&change));
+        }
+        self.changes.push(change);
+    }
+}
+
+/// Of sorted fixes.
+pub(crate) fn times_of(fixes: &[Fix]) -> Option<Span> {
+    Some(Span { first: Time(fixes.first()?.time), last: Time(fixes.last()?.time) })
 }
 
 fn merged(stored: Option<Content>, new: Content) -> Content {
@@ -163,7 +202,7 @@ fn merged(stored: Option<Content>, new: Content) -> Content {
 mod tests {
     use std::collections::BTreeSet;
 
-    use protocol::{Day, Kind, Scope};
+    use protocol::{Day, Scope};
     use roads::Point;
 
     use super::*;
@@ -184,8 +223,8 @@ mod tests {
                 };
                 let new: BTreeSet<Fix> = (0..rng.usize(1..3)).map(|_| fix(&mut rng)).collect();
                 let mut edit = Edit::new(&disk, catalog);
-                let is_new = edit.merge(&key, Content::Fixes(new.iter().copied().collect())).unwrap();
-                assert_eq!(is_new, !new.is_subset(&all));
+                let news = edit.merge(&key, Content::Fixes(new.iter().copied().collect())).unwrap();
+                assert_eq!(news, times_of(&Vec::from_iter(new.difference(&all).copied())));
                 all.extend(new);
                 disk.commit(edit.changes, true).unwrap();
                 catalog = edit.catalog;

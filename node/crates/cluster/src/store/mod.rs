@@ -4,6 +4,7 @@ pub(crate) mod catalog;
 pub(crate) mod disk;
 pub(crate) mod edit;
 pub(crate) mod files;
+pub(crate) mod log;
 pub(crate) mod migrate;
 pub(crate) mod reader;
 pub(crate) mod segment;

@@ -10,6 +10,7 @@ use super::disk::{Disk, Space};
 use super::segment;
 use super::segment::{place_of_time, read_row};
 use crate::records::Fallible;
+use crate::records::coverage::Coverage;
 use crate::records::rows::Content;
 
 /// Is told of each row that is found damaged.
@@ -47,7 +48,18 @@ impl Reader<'_> {
         Ok(fixes)
     }
 
-    fn report_damage(&self, key: &RowKey) -> Refusal {
+    /// Of all the days of its writing.
+    pub fn coverage(&self, catalog: &Catalog, vehicle: &VehicleId) -> Fallible<Coverage> {
+        let mut all = Coverage::default();
+        for (key, _) in catalog.days(vehicle, Kind::Coverage, Span::ALWAYS) {
+            if let Some(Content::Coverage(coverage)) = self.row(key)? {
+                all.merge(coverage);
+            }
+        }
+        Ok(all)
+    }
+
+    pub(super) fn report_damage(&self, key: &RowKey) -> Refusal {
         self.witness.note_damage(key);
         Refusal::Damaged { vehicle: key.vehicle.clone() }
     }

@@ -6,17 +6,22 @@
 //! |---|---|---|
 //! | Fixes | a chunk of fixes that are all later than those of the segment before | its last millisecond of the day |
 //! | Given trips | one trip | its digest |
-//! | Batch | the batch | none |
+//! | Events | one event | its run and its number |
+//! | Batch, coverage, destination | all of it | none |
 //!
 //! A segment begins with its digest, its number of items, and its first and last time: little-endian, eight bytes each.
 
 use protocol::{Digest, Kind, RowKey, Span, Time, decode, digest, encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use traces::{Fix, GivenTrip, chunk};
 
 use super::disk::{Disk, Space};
+use super::log;
 use super::summary::{FULL_SEGMENT, RowSummary};
 use crate::records::Fallible;
 use crate::records::batch::Batch;
+use crate::records::event::Logged;
 use crate::records::rows::{Content, digest_of_fixes, start_of};
 
 const HEADER_BYTES: usize = 32;
@@ -40,6 +45,17 @@ impl Segment {
         let digest = digest(&body);
         let place = [key.to_bytes(), digest.0.to_be_bytes().into()].concat();
         Self::new(place, digest, 1, Span::instant(start_of(trip)), &body)
+    }
+
+    /// Of what is not input, and so has no items.
+    fn of_record(place: Vec<u8>, record: &impl Serialize, times: Span) -> Self {
+        let body = encode(record);
+        Self::new(place, digest(&body), 0, times, &body)
+    }
+
+    pub(super) fn of_event(key: &RowKey, logged: &Logged) -> Self {
+        let place = [key.to_bytes(), log::key(logged.run, logged.number)].concat();
+        Self::of_record(place, logged, Span::instant(logged.time()))
     }
 
     pub fn of_batch(key: &RowKey, batch: &Batch) -> Self {
@@ -69,13 +85,19 @@ impl Segment {
             Content::Fixes(fixes) => Self::of_fixes(key, fixes),
             Content::Trips(trips) => trips.iter().map(|trip| Self::of_trip(key, trip)).collect(),
             Content::Batch(batch) => vec![Self::of_batch(key, batch)],
+            Content::Coverage(coverage) => {
+                Vec::from_iter(coverage.times().map(|times| Self::of_record(key.to_bytes(), coverage, times)))
+            }
+            Content::Events(events) => events.iter().map(|logged| Self::of_event(key, logged)).collect(),
+            Content::Assignment(assignment) => {
+                vec![Self::of_record(key.to_bytes(), assignment, Span::instant(assignment.written))]
+            }
         }
     }
 
     /// The batch in a stored segment; none if that is damaged.
     pub fn read_batch(value: &[u8]) -> Option<Batch> {
-        let (header, body) = split(&[], value)?;
-        if digest(body) == header.digest { decode(body).ok() } else { None }
+        read_record(value)
     }
 }
 
@@ -115,7 +137,8 @@ pub(super) fn read_fixes(value: &[u8], fixes: &mut Vec<Fix>) -> Option<()> {
     is_sound.then_some(())
 }
 
-fn read_trip(value: &[u8]) -> Option<GivenTrip> {
+/// What a stored segment holds, unless that is fixes. None if it is damaged.
+pub(super) fn read_record<T: DeserializeOwned>(value: &[u8]) -> Option<T> {
     let (header, body) = split(&[], value)?;
     if digest(body) == header.digest { decode(body).ok() } else { None }
 }
@@ -133,10 +156,14 @@ pub(super) fn read_row(disk: &dyn Disk, space: Space, key: &RowKey) -> Fallible<
     let mut row = StoredRow::default();
     let mut fixes = Vec::new();
     let mut trips = Vec::new();
+    let mut events = Vec::new();
     disk.scan(space, &key.to_bytes(), &mut |place, value| {
         let read = match key.kind {
             Kind::Fixes => read_fixes(value, &mut fixes),
-            Kind::GivenTrips => read_trip(value).map(|trip| trips.push(trip)),
+            Kind::GivenTrips => read_record(value).map(|trip| trips.push(trip)),
+            Kind::Events => read_record(value).map(|logged| events.push(logged)),
+            Kind::Coverage => read_record(value).map(|coverage| row.content = Some(Content::Coverage(coverage))),
+            Kind::Destination => read_record(value).map(|assigned| row.content = Some(Content::Assignment(assigned))),
             Kind::DriveBatch | Kind::GivenBatch => {
                 Segment::read_batch(value).map(|batch| row.content = Some(Content::Batch(batch)))
             }
@@ -149,6 +176,8 @@ pub(super) fn read_row(disk: &dyn Disk, space: Space, key: &RowKey) -> Fallible<
         row.content = Some(Content::Fixes(fixes));
     } else if !trips.is_empty() {
         row.content = Some(Content::Trips(trips.into_iter().collect()));
+    } else if !events.is_empty() {
+        row.content = Some(Content::Events(events.into_iter().collect()));
     }
     Ok(row)
 }

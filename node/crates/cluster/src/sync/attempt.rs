@@ -236,8 +236,8 @@ impl Attempt {
 }
 
 fn patience_with(replica: &Replica, node: &NodeId, origin: &Origin) -> Patience {
-    // A Learner's next round reads what this one has written.
-    let is_read_back = matches!(origin, Origin::Learner(learner) if learner == node);
+    // The next round of a Learner or a Teller reads what this one has written.
+    let is_read_back = matches!(origin, Origin::Learner(writer) | Origin::Teller(writer) if writer == node);
     if is_read_back || !replica.keeps(Safeguard::MajorityAnswer) {
         Patience::ToTheEnd
     } else if replica.is_prompt(node) {

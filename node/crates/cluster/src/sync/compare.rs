@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use protocol::{Digest, Done, NodeId, Origin, PartitionSet, Refusal, Request, RingId, Row, RowKey, Scope, VehicleId};
+use protocol::{
+    Digest, Done, NodeId, Origin, Partition, PartitionSet, Refusal, Request, RingId, Row, RowKey, Scope, VehicleId,
+};
 use serde_bytes::ByteBuf;
 
 use crate::records::Fallible;
@@ -101,4 +103,21 @@ pub(crate) fn copy(replica: &Replica, from: &NodeId, to: &NodeId, ring: RingId, 
     fetch(replica, from, keys, |rows| {
         call::<Done>(replica, to, Request::Put { ring, rows, origin: Origin::Copy }).map(|Done| ())
     })
+}
+
+/// Fetches what the other working holders have of some vehicles, and says whether that was anything.
+pub(crate) fn pull_vehicles(replica: &Replica, vehicles: &[VehicleId]) -> Fallible<bool> {
+    let view = replica.view();
+    let presence = replica.presence();
+    let ring = view.ring.id();
+    let mut has_fetched = false;
+    for peer in view.present().filter(|id| presence.is_working(id) && *id != replica.id()) {
+        let is_held = |vehicle: &&VehicleId| view.ring.holds(peer, Partition::of(vehicle));
+        let held: Vec<VehicleId> = vehicles.iter().filter(is_held).cloned().collect();
+        let comparison = Comparison { replica, peer, ring, scope: Scope::Rows };
+        let difference = comparison.of_vehicles(&replica.catalog(), &held)?;
+        copy(replica, peer, replica.id(), ring, &difference.theirs)?;
+        has_fetched |= !difference.theirs.is_empty();
+    }
+    Ok(has_fetched)
 }

@@ -9,7 +9,8 @@ use protocol::{NodeId, Request, Survey, key_hash, mix};
 
 use super::census::reachable;
 use super::survey::survey;
-use crate::records::view::View;
+use crate::records::event::DAYS_KEPT;
+use crate::records::view::{View, first_kept_day};
 use crate::runtime::call::call_all;
 use crate::runtime::replica::Replica;
 
@@ -39,7 +40,9 @@ fn has_own_reason(replica: &Replica, view: &View) -> bool {
     let presence = replica.presence.load();
     let has_strangers = presence.up.iter().any(|id| !view.members.contains_key(id));
     let has_faults = !presence.stepped_down.is_empty() || !presence.overdue.is_empty();
-    has_strangers || has_faults || view.is_expiry_due(replica.world.now())
+    let first_logged_day = first_kept_day(replica.world.now(), DAYS_KEPT);
+    let has_old_events = replica.stored.load().catalog.logged_before(first_logged_day).next().is_some();
+    has_strangers || has_faults || has_old_events || view.is_expiry_due(replica.world.now())
 }
 
 /// Whether a few members agree with this node in all that a census would show. False in a cluster so small that a

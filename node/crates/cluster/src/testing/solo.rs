@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use protocol::{NodeId, Origin, Refusal, Reply, Request, Time};
+use protocol::{NodeId, Origin, Refusal, Reply, Request, Run, Time};
 use roads::Point;
 use traces::Fix;
 
@@ -95,6 +95,7 @@ impl Solo {
         let world = Arc::new(Alone { owners: Arc::downgrade(&owners), clocks, resident_bytes: 0.into() });
         let options = Options {
             id: "solo".into(),
+            run: Run(now.0 as u64),
             name: "solo".into(),
             grace: Duration::MAX,
             memory_limit: Some(MEMORY_LIMIT),

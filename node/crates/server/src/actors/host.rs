@@ -75,6 +75,7 @@ fn stage(role: Role) -> &'static str {
         Role::Learner => "learn",
         Role::Counter => "count",
         Role::Fitter => "fit",
+        Role::Teller => "events",
     }
 }
 
@@ -153,7 +154,7 @@ impl Actor for Host {
     fn started(&mut self, context: &mut Self::Context) {
         match self.role {
             Role::Membership | Role::Registrar => {}
-            Role::Dispatcher | Role::Writer => Priority::Bulk.adopt(),
+            Role::Dispatcher | Role::Writer | Role::Teller => Priority::Bulk.adopt(),
             _ => Priority::Background.adopt(),
         }
         self.plan(context);

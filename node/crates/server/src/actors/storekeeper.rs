@@ -57,7 +57,7 @@ struct Pool {
 
 pub struct Storekeepers {
     replica: Arc<Replica>,
-    /// Apart, so that `status` never waits behind bulk reads.
+    /// Apart, so that `status` and readers of events never wait behind bulk reads.
     reports: Pool,
     reads: Pool,
     matches: Pool,
@@ -104,6 +104,7 @@ impl Storekeepers {
                 None
             }
             Request::Report => Some((&self.reports, "repair")),
+            Request::Events { .. } => Some((&self.reports, "events")),
             Request::Match { .. } => Some((&self.matches, "learn")),
             Request::Summaries(_) => Some((&self.reads, "shuffle")),
             Request::Evidence { .. } => Some((&self.reads, "fit")),

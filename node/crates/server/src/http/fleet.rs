@@ -38,9 +38,15 @@ pub struct FleetParameters {
     /// Only this vehicle
     #[arg(id = "only", long, value_name = "VEHICLE")]
     pub vehicle: Option<String>,
-    /// The zones to group by: the name of a set on the cluster, or with PATH a file
+    /// The zones to group by, or of visits: the name of a set on the cluster, or with PATH a file
     #[arg(long)]
     pub zones: Option<String>,
+    /// For visits: only those of this zone
+    #[arg(long, value_name = "ID")]
+    pub zone: Option<String>,
+    /// For fares on a cluster: false leaves the usual distance empty, which saves a route for each fare
+    #[arg(long, value_name = "BOOL")]
+    pub usual_distance: Option<bool>,
     /// Of distances; km by default
     #[arg(long)]
     pub unit: Option<Unit>,
@@ -59,12 +65,13 @@ pub struct FleetParameters {
 }
 
 impl FleetParameters {
-    fn on_cluster(self, node: &Node) -> Outcome<FleetQuery> {
+    fn on_cluster(self, node: &Node, listed: Option<Listing>) -> Outcome<FleetQuery> {
         let timezone = Some(crate::query::zone_name(node, self.timezone.as_deref()).into());
-        Self { timezone, ..self }.checked()
+        Self { timezone, ..self }.checked(listed)
     }
 
-    pub fn checked(self) -> Outcome<FleetQuery> {
+    /// For a listing, or with none for a report.
+    pub fn checked(self, listed: Option<Listing>) -> Outcome<FleetQuery> {
         let (usual, by) = (Limits::default(), self.by.unwrap_or(By::Total));
         let limits = Limits {
             max_step: self.max_step.unwrap_or(usual.max_step),
@@ -72,14 +79,17 @@ impl FleetParameters {
             max_idle: self.max_idle.unwrap_or(usual.max_idle),
         };
         limits.check().map_err(Problem::invalid)?;
-        if (by == By::Zone) != self.zones.is_some() {
-            return Err(Problem::invalid("zones are for a report by zone, and such a report needs them"));
+        let is_of_visits = listed == Some(Listing::Visits);
+        if (by == By::Zone || is_of_visits) != self.zones.is_some() {
+            return Err(Problem::invalid("zones are for visits and for a report by zone, and both need them"));
         }
         let timezone = self.timezone.unwrap_or("UTC".into());
         let period = parse_period(self.from.as_deref(), self.to.as_deref(), &time_zone(&timezone)?)?;
         let unit = self.unit.unwrap_or_default();
         let format = self.format.unwrap_or_default();
-        Ok(FleetQuery { by, timezone, period, vehicle: self.vehicle, zones: self.zones, limits, unit, format })
+        let has_usual_distance = self.usual_distance != Some(false);
+        let Self { vehicle, zones, zone, .. } = self;
+        Ok(FleetQuery { by, timezone, period, vehicle, zones, zone, has_usual_distance, limits, unit, format })
     }
 }
 
@@ -98,7 +108,7 @@ fn content_type(format: Format) -> &'static str {
 #[utoipa::path(params(FleetParameters), responses((status = 200, content((Vec<Object> = "application/json"), (String = "text/csv")))))]
 #[get("/v1/fleet/report")]
 pub async fn report(_: Can<READ>, node: Shared, parameters: Query<FleetParameters>) -> Response {
-    let query = parameters.0.on_cluster(&node)?;
+    let query = parameters.0.on_cluster(&node, None)?;
     let parts =
         ask_all(&node, partitions(&query), |partitions| Question::Report { query: encode(&query).into(), partitions })
             .await?;
@@ -106,12 +116,15 @@ pub async fn report(_: Can<READ>, node: Shared, parameters: Query<FleetParameter
     Ok(HttpResponse::Ok().content_type(content_type(query.format)).body(report_sheet(&sum, &query)))
 }
 
-/// Every fare, every shift, or each vehicle's idle time by day
+/// Every fare, every shift, every visit to a zone, or each vehicle's idle time by day
 #[utoipa::path(params(("listing" = Listing, Path), FleetParameters), responses((status = 200, content((Vec<Object> = "application/json"), (String = "text/csv")))))]
 #[get("/v1/fleet/{listing}")]
 pub async fn listing(_: Can<READ>, node: Shared, path: Path<Listing>, parameters: Query<FleetParameters>) -> Response {
-    let query = parameters.0.on_cluster(&node)?;
     let listing = *path;
+    let query = parameters.0.on_cluster(&node, Some(listing))?;
+    if let (Listing::Visits, Some(name)) = (listing, &query.zones) {
+        query.check_zone(&node.zones(name)?.set).map_err(Problem::not_found)?;
+    }
     download(&node, content_type(query.format), move |node, out| {
         let sheet = listing_sheet(listing, &query);
         let mut writer = sheet.writer(out)?;

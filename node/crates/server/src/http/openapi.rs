@@ -9,8 +9,8 @@ use utoipa::OpenApi;
 
 use super::reply::json_bytes;
 use super::{
-    admin, erase, export, fleet, health, matches, osrm, page, phones, predict, roads, status, stream, streets, today,
-    upload, vehicles, write, zones,
+    admin, destination, erase, events, export, fleet, health, matches, osrm, page, phones, predict, roads, status,
+    stream, streets, today, upload, vehicles, write, zones,
 };
 use crate::problem::Problem;
 
@@ -71,6 +71,9 @@ routes![
     stream::stream,
     vehicles::one,
     vehicles::any_one,
+    destination::set,
+    destination::clear,
+    events::list,
     export::track,
     export::any_track,
     export::speeds,

@@ -7,8 +7,8 @@ use actix_web::{HttpRequest, HttpResponse, get, post};
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
-use traces::Fix;
 use traces::time::Clock;
+use traces::{Fix, Quality};
 
 use super::access::{Can, FEED, basic, header_text};
 use super::body::Body;
@@ -31,16 +31,20 @@ struct Message {
     /// None means now.
     time: Option<String>,
     occupied: Option<String>,
+    valid: Option<String>,
+    accuracy: Option<String>,
     /// Why it cannot be read.
     fault: Option<&'static str>,
 }
 
 impl Message {
-    fn fix(&self) -> Result<(&str, Fix), &'static str> {
+    fn fix(&self, max_accuracy: f64) -> Result<(&str, Fix), &'static str> {
         if let Some(fault) = self.fault {
             return Err(fault);
         }
         let vehicle = self.vehicle.as_deref().ok_or("the request names no device")?;
+        let [valid, accuracy] = [&self.valid, &self.accuracy].map(|text| text.as_deref().unwrap_or_default().trim());
+        Quality::of_cells(valid.as_bytes(), accuracy.as_bytes()).check(max_accuracy)?;
         let (Some(lat), Some(lon)) = (&self.lat, &self.lon) else { return Err("no position") };
         let degrees = |text: &str| text.trim().parse().map_err(|_| "lat and lon must be numbers");
         let at = Fix::position(degrees(lat)?, degrees(lon)?)?;
@@ -51,12 +55,18 @@ impl Message {
 
     async fn store(&self, node: &Node) -> Outcome<Receipt> {
         let gate = Gate::new(&node.replica);
-        let checked = self.fix().and_then(|(vehicle, fix)| gate.admit_fix(vehicle, &fix).map(|()| (vehicle, fix)));
+        let fix = self.fix(node.settings.max_accuracy);
+        let checked = fix.and_then(|(vehicle, fix)| gate.admit_fix(vehicle, &fix).map(|()| (vehicle, fix)));
+        let mut heard = Vec::new();
         if let Err(cause) = checked {
-            node.rejections.log_once(self.vehicle.as_deref().unwrap_or_default(), cause);
+            let vehicle = self.vehicle.as_deref().unwrap_or_default();
+            node.rejections.log_once(vehicle, cause);
+            if traces::is_poor_fix(cause) {
+                heard.push(vehicle.into());
+            }
         }
         let (mut receipt, sound) = Receipt::sift(node, [checked.map_err(Into::into)].into_iter());
-        dispatch(node, &LiveFixes::new(sound), false).await?;
+        dispatch(node, &LiveFixes::new(sound, heard), false).await?;
         receipt.warn_if_no_roads(node);
         Ok(receipt)
     }
@@ -71,6 +81,8 @@ impl Message {
                 "lon" => self.lon = Some(value.into()),
                 "timestamp" => self.time = Some(value.into()),
                 "occupied" => self.occupied = Some(value.into()),
+                "valid" => self.valid = Some(value.into()),
+                "accuracy" => self.accuracy = Some(value.into()),
                 "location" => {
                     let (lat, lon) = value.split_once(',').unwrap_or_default();
                     self.lat = Some(lat.into());
@@ -87,7 +99,8 @@ impl Message {
             return;
         };
         let TraccarLocation { coords, timestamp, extras } = location.unwrap_or_default();
-        let TraccarCoords { latitude, longitude } = coords.unwrap_or_default();
+        let TraccarCoords { latitude, longitude, accuracy } = coords.unwrap_or_default();
+        self.accuracy = accuracy.text();
         self.vehicle = device_id.text().or(self.vehicle.take());
         self.lat = latitude.text();
         self.lon = longitude.text();
@@ -118,6 +131,7 @@ struct TraccarLocation {
 struct TraccarCoords {
     latitude: Scalar,
     longitude: Scalar,
+    accuracy: Scalar,
 }
 
 #[derive(Default, Deserialize)]
@@ -167,6 +181,7 @@ struct OwnTracksMessage {
     lat: Scalar,
     lon: Scalar,
     tst: Scalar,
+    acc: Scalar,
     occupied: Scalar,
 }
 
@@ -195,8 +210,16 @@ fn read_owntracks(request: &HttpRequest, body: &[u8]) -> Option<Message> {
     };
     let by_topic = posted.topic.text().map(|topic| topic.trim_start_matches("owntracks/").to_owned());
     let vehicle = owntracks_device(request).or(by_topic).or(posted.tid.text()).or_else(|| Some(basic(request)?.0));
-    let occupied = posted.occupied.text();
-    Some(Message { vehicle, lat: posted.lat.text(), lon: posted.lon.text(), time: posted.tst.text(), occupied, fault })
+    Some(Message {
+        vehicle,
+        lat: posted.lat.text(),
+        lon: posted.lon.text(),
+        time: posted.tst.text(),
+        occupied: posted.occupied.text(),
+        valid: None,
+        accuracy: posted.acc.text(),
+        fault,
+    })
 }
 
 /// One message from OwnTracks

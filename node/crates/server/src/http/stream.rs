@@ -3,26 +3,31 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use actix_web::web::{Bytes, Data, Query};
-use actix_web::{HttpResponse, get};
-use fleet::{Crossing, Sighting};
+use actix_web::{HttpRequest, HttpResponse, get};
+use fleet::{Sighting, Staleness};
 use foldhash::HashSet;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use utoipa::IntoParams;
 
-use super::access::{Can, READ};
+use super::access::{Can, READ, header_text};
+use super::event_feed::EventFeed;
 use super::reply::{Response, Shared};
 use super::vehicles::{Filter, Vehicle};
 use crate::node::Node;
 use crate::problem::Problem;
-use crate::zone_watch::{ZoneEvent, ZoneWatch};
 
 const MAX_STREAMS: usize = 64;
 const STREAM_PERIOD: Duration = Duration::from_millis(200);
 /// A stream with no news sends a comment once in so many periods, which also finds readers that have gone.
 const QUIET_PERIODS: usize = 10;
+
+/// How often it looks through all vehicles for those that have gone stale.
+const STALENESS_PERIOD: Duration = Duration::from_secs(1);
 
 /// A reader gets at most so many changed vehicles at a time.
 const CHUNK: usize = 1000;
@@ -35,24 +40,45 @@ impl Default for Streams {
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+struct Extras {
+    /// True also gives the events of /v1/events. So does `zones`, or the header Last-Event-ID.
+    events: Option<bool>,
+}
+
 /// Server-sent events: each vehicle's state, and again whenever it changes
 ///
-/// An event named `gone` says that a vehicle no longer passes the filter. With `zones`, the events `entered` and
-/// `left` tell of crossings. A slow reader gets the latest states and no backlog, and `missed` where crossings were lost.
+/// An event named `gone` says that a vehicle no longer passes the filter. A slow reader gets the latest states and no
+/// backlog. Events of the log are named by their kind, and each has an id from which Last-Event-ID resumes.
 /// The stream ends with the event `partial` if this node loses its majority.
-#[utoipa::path(params(Filter), responses((status = 200, body = String, content_type = "text/event-stream")))]
+#[utoipa::path(params(Filter, Extras), responses((status = 200, body = String, content_type = "text/event-stream")))]
 #[get("/v1/vehicles/stream")]
-pub async fn stream(_: Can<READ>, node: Shared, streams: Data<Streams>, filter: Query<Filter>) -> Response {
+pub async fn stream(
+    _: Can<READ>,
+    node: Shared,
+    streams: Data<Streams>,
+    request: HttpRequest,
+    filter: Query<Filter>,
+    extras: Query<Extras>,
+) -> Response {
     let place = streams.0.clone().try_acquire_owned().map_err(|_| Problem::busy())?;
     node.live.await_whole().await?;
+    let wanted = filter.test(&node)?;
+    let Filter { zones, zone, .. } = filter.0;
+    zones.iter().try_for_each(|set| node.zones(set).map(drop))?;
+    let last_id = header_text(&request, "last-event-id");
+    let mut log = None;
+    if extras.events.unwrap_or(zones.is_some() || last_id.is_some()) {
+        log = Some(node.blocking(move |node| EventFeed::new(&node.replica, last_id.as_deref(), zones, zone)).await?);
+    }
     let feed = Feed {
-        wanted: filter.test(&node)?,
-        zone_watch: filter.zones.as_ref().map(|set| ZoneWatch::new(&node, set)).transpose()?,
-        zone: filter.zone.clone(),
+        wanted,
+        log,
         node: Arc::clone(&node),
         version: 0,
         removals: 0,
-        stale_before: node.stale_before(),
+        staleness: node.live.staleness(),
+        staleness_at: Instant::now(),
         shown: HashSet::default(),
         is_in_backlog: false,
         has_ended: false,
@@ -72,13 +98,13 @@ pub async fn stream(_: Can<READ>, node: Shared, streams: Data<Streams>, filter: 
 struct Feed<F> {
     node: Arc<Node>,
     wanted: F,
-    zone_watch: Option<ZoneWatch>,
-    /// Where only one zone of the set is wanted.
-    zone: Option<String>,
+    log: Option<EventFeed>,
     /// Of the board.
     version: u64,
     removals: u64,
-    stale_before: i64,
+    /// As of its last look through all vehicles.
+    staleness: Staleness,
+    staleness_at: Instant,
     shown: HashSet<Arc<str>>,
     /// Whether the last chunk was full.
     is_in_backlog: bool,
@@ -89,7 +115,7 @@ fn push_event(events: &mut Vec<u8>, name: &str, data: Value) {
     events.extend(format!("event: {name}\ndata: {data}\n\n").bytes());
 }
 
-impl<F: Fn(&Sighting, i64) -> bool + Send + 'static> Feed<F> {
+impl<F: Fn(&Sighting, &Staleness) -> bool + Send + 'static> Feed<F> {
     /// Waits for news, for at most so many periods. None once the stream is to end.
     async fn next_chunk(mut self, mut quiet_periods: usize) -> Option<(Self, Bytes)> {
         let mut is_time_to_look = quiet_periods == 0 || self.is_in_backlog;
@@ -124,40 +150,30 @@ impl<F: Fn(&Sighting, i64) -> bool + Send + 'static> Feed<F> {
     fn may_have_news(&self) -> bool {
         let board = self.node.live.board();
         let has_changes = board.changed_after(self.version).next().is_some() || board.removals() != self.removals;
-        let mut fallen_silent = board.heard_in(self.stale_before..self.node.stale_before(), self.version);
-        has_changes
-            || fallen_silent.next().is_some()
-            || self.zone_watch.as_ref().is_some_and(|watch| watch.may_have_events(&self.node))
+        has_changes || self.log.is_some() || self.staleness_at.elapsed() >= STALENESS_PERIOD
     }
 
     fn with_news(mut self) -> (Self, Vec<u8>) {
         let mut events = Vec::new();
-        self.tell_crossings(&mut events);
-        self.tell_states(&mut events);
-        (self, events)
-    }
-
-    fn tell_crossings(&mut self, events: &mut Vec<u8>) {
-        let Some(watch) = &mut self.zone_watch else { return };
-        for event in watch.events(&self.node) {
-            let ZoneEvent::Crossed { vehicle, zone, crossing: Crossing { enters, fix, .. } } = event else {
-                push_event(events, "missed", json!({"detail": "this reader was too slow, and missed zone events"}));
-                continue;
-            };
-            if self.zone.as_ref().is_none_or(|wanted| *wanted == zone) {
-                let [lon, lat] = fix.at.lon_lat();
-                let time = traces::time::format(fix.time);
-                let data = json!({"vehicle": vehicle, "zone": zone, "time": time, "lat": lat, "lon": lon, "occupied": fix.occupied});
-                push_event(events, if enters { "entered" } else { "left" }, data);
-            }
+        if let Some(log) = &mut self.log {
+            log.read(&self.node.replica, &mut events);
         }
+        self.tell_states(&mut events);
+        self.is_in_backlog |= self.log.as_ref().is_some_and(|log| log.is_in_backlog);
+        (self, events)
     }
 
     fn tell_states(&mut self, events: &mut Vec<u8>) {
         let maps = self.node.replica.maps();
-        let stale_before = self.node.stale_before();
+        let staleness = self.node.live.staleness();
         let board = self.node.live.board();
-        let mut changed: Vec<_> = board.heard_in(self.stale_before..stale_before, self.version).cloned().collect();
+        let mut changed = Vec::new();
+        if self.staleness_at.elapsed() >= STALENESS_PERIOD {
+            let has_turned = |seen: &&Arc<Sighting>| staleness.is_stale(seen) != self.staleness.is_stale(seen);
+            changed.extend(board.unchanged_after(self.version).filter(has_turned).cloned());
+            self.staleness = staleness;
+            self.staleness_at = Instant::now();
+        }
         for (version, seen) in board.changed_after(self.version).take(CHUNK) {
             self.version = version;
             changed.push(seen.clone());
@@ -167,16 +183,12 @@ impl<F: Fn(&Sighting, i64) -> bool + Send + 'static> Feed<F> {
         if std::mem::replace(&mut self.removals, board.removals()) != self.removals {
             gone.extend(self.shown.extract_if(|vehicle| board.get(vehicle).is_none()));
         }
-        self.stale_before = stale_before;
         drop(board);
-        if let Some(watch) = &mut self.zone_watch {
-            gone.iter().for_each(|erased| watch.forget(erased));
-        }
         for seen in changed {
-            if (self.wanted)(&seen, stale_before) {
+            if (self.wanted)(&seen, &staleness) {
                 self.shown.insert(seen.vehicle.clone());
                 events.extend(b"data: ");
-                serde_json::to_writer(&mut *events, &Vehicle::new(&seen, maps.roads.as_deref(), stale_before))
+                serde_json::to_writer(&mut *events, &Vehicle::new(&seen, maps.roads.as_deref(), &staleness))
                     .expect("writing to memory cannot fail");
                 events.extend(b"\n\n");
             } else {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use actix_web::web::{Path, Query};
 use actix_web::{HttpResponse, get};
-use fleet::Sighting;
+use cluster::Assignment;
+use fleet::{Sighting, Staleness};
+use protocol::{Bound, Prefer, Refusal};
 use roads::{Point, Roads};
 use serde::{Deserialize, Serialize};
 use traces::time;
@@ -12,6 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 use zones::Lookup;
 
 use super::access::{Can, READ};
+use super::destination::{self, ShownDestination};
 use super::predict::Destination;
 use super::reply::{Response, Shared};
 use super::roads::{Position, parse_box};
@@ -33,7 +36,7 @@ pub struct Vehicle<'a> {
     lat: f64,
     lon: f64,
     occupied: Option<bool>,
-    /// Whether it has been silent for longer than the setting stale_seconds.
+    /// Whether it has been silent for longer than the setting stale_seconds, or its fix is older than max_fix_age.
     stale: bool,
     /// The matched edge, and its street.
     edge: Option<String>,
@@ -47,13 +50,15 @@ pub struct Vehicle<'a> {
     /// With `in`: the chance that it can be there by then.
     #[serde(skip_serializing_if = "Option::is_none")]
     probability: Option<f64>,
-    /// Only when one vehicle is asked for.
+    /// These are given only when one vehicle is asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    destination: Option<ShownDestination>,
     #[serde(flatten)]
     outlook: Option<Outlook>,
 }
 
 impl<'a> Vehicle<'a> {
-    pub fn new(seen: &'a Sighting, roads: Option<&'a Roads>, stale_before: i64) -> Self {
+    pub fn new(seen: &'a Sighting, roads: Option<&'a Roads>, staleness: &Staleness) -> Self {
         let [lon, lat] = seen.fix.at.lon_lat();
         let road = roads.and_then(|roads| Some((roads, seen.edge(roads)?)));
         Self {
@@ -62,19 +67,20 @@ impl<'a> Vehicle<'a> {
             lat,
             lon,
             occupied: seen.fix.occupied,
-            stale: seen.heard < stale_before,
+            stale: staleness.is_stale(seen),
             edge: road.map(|(roads, edge)| roads.id(edge)),
             name: road.and_then(|(roads, edge)| roads.name(edge)),
             distance: None,
             seconds: None,
             probability: None,
+            destination: None,
             outlook: None,
         }
     }
 
-    fn from_place(seen: &'a Sighting, place: Point, roads: Option<&'a Roads>, stale_before: i64) -> Self {
+    fn from_place(seen: &'a Sighting, place: Point, roads: Option<&'a Roads>, staleness: &Staleness) -> Self {
         let distance = Some((place.haversine(seen.fix.at) * 10.0).round() / 10.0);
-        Self { distance, ..Self::new(seen, roads, stale_before) }
+        Self { distance, ..Self::new(seen, roads, staleness) }
     }
 }
 
@@ -94,12 +100,8 @@ pub struct Filter {
     free: Option<bool>,
 }
 
-fn is_free(seen: &Sighting, stale_before: i64) -> bool {
-    seen.fix.occupied != Some(true) && seen.heard >= stale_before
-}
-
 impl Filter {
-    pub fn test(&self, node: &Node) -> Outcome<impl Fn(&Sighting, i64) -> bool + use<>> {
+    pub fn test(&self, node: &Node) -> Outcome<impl Fn(&Sighting, &Staleness) -> bool + use<>> {
         let (bounds, free) = (self.bbox.as_deref().map(parse_box).transpose()?, self.free);
         let zone = match (&self.zones, &self.zone) {
             (_, None) => None,
@@ -113,11 +115,11 @@ impl Filter {
             }
             _ => return Err(Problem::invalid(BOTH_ZONES)),
         };
-        Ok(move |seen: &Sighting, stale_before| {
+        Ok(move |seen: &Sighting, staleness: &Staleness| {
             let (at, mut found) = (seen.fix.at.lon_lat(), Vec::new());
             zone.iter().for_each(|(zones, _)| zones.index.find(at, &mut found));
             bounds.is_none_or(|bounds| bounds.contains(at))
-                && free.is_none_or(|free| free == is_free(seen, stale_before))
+                && free.is_none_or(|free| free == staleness.is_free(seen))
                 && zone.as_ref().is_none_or(|(_, number)| found.contains(number))
         })
     }
@@ -134,11 +136,11 @@ pub async fn list(_: Can<READ>, node: Shared, filter: Query<Filter>) -> Response
         }
         let wanted = filter.test(node)?;
         let maps = node.replica.maps();
-        let stale_before = node.stale_before();
+        let staleness = &node.live.staleness();
         let mut all: Vec<_> = node.live.board().all().cloned().collect();
-        all.retain(|seen| wanted(seen, stale_before));
+        all.retain(|seen| wanted(seen, staleness));
         all.sort_by(|a, b| a.vehicle.cmp(&b.vehicle));
-        let vehicles = all.iter().map(|seen| Vehicle::new(seen, maps.roads.as_deref(), stale_before)).collect();
+        let vehicles = all.iter().map(|seen| Vehicle::new(seen, maps.roads.as_deref(), staleness)).collect();
         serde_json::to_vec(&Vehicles { vehicles }).map_err(Problem::invalid)
     });
     body.await.map(super::reply::json_bytes)
@@ -175,17 +177,16 @@ pub async fn nearest(_: Can<READ>, node: Shared, position: Query<Position>, want
     Problem::check_limit("in", wanted.within.unwrap_or(0) as usize, LONGEST_AHEAD as usize)?;
     node.live.await_whole().await?;
     let maps = node.replica.maps();
-    let stale_before = node.stale_before();
+    let staleness = &node.live.staleness();
     let closest = |count, wanted: &dyn Fn(&Sighting) -> bool| node.live.board().nearest(point, count, wanted);
     if wanted.within.is_none() && wanted.by != Some(Nearness::Time) {
-        let found = closest(k, &|seen| is_free(seen, stale_before));
-        let vehicles = found.iter().map(|seen| Vehicle::from_place(seen, point, maps.roads.as_deref(), stale_before));
+        let found = closest(k, &|seen| staleness.is_free(seen));
+        let vehicles = found.iter().map(|seen| Vehicle::from_place(seen, point, maps.roads.as_deref(), staleness));
         return Ok(HttpResponse::Ok().json(Vehicles { vehicles: vehicles.collect() }));
     }
-    let mut candidates = closest(FREE_TO_TIME, &|seen| is_free(seen, stale_before));
+    let mut candidates = closest(FREE_TO_TIME, &|seen| staleness.is_free(seen));
     if wanted.within.is_some() {
-        candidates
-            .extend(closest(OCCUPIED_TO_TIME, &|seen| seen.heard >= stale_before && !is_free(seen, stale_before)));
+        candidates.extend(closest(OCCUPIED_TO_TIME, &|seen| !staleness.is_stale(seen) && !staleness.is_free(seen)));
     }
     let within = wanted.within.map_or(f64::INFINITY, f64::from);
     let arrivals =
@@ -193,7 +194,7 @@ pub async fn nearest(_: Can<READ>, node: Shared, position: Query<Position>, want
     let vehicles = arrivals.iter().take(k).map(|arrival| Vehicle {
         seconds: Some(arrival.seconds),
         probability: wanted.within.map(|_| arrival.probability),
-        ..Vehicle::from_place(&arrival.seen, point, maps.roads.as_deref(), stale_before)
+        ..Vehicle::from_place(&arrival.seen, point, maps.roads.as_deref(), staleness)
     });
     Ok(HttpResponse::Ok().json(Vehicles { vehicles: vehicles.collect() }))
 }
@@ -222,7 +223,39 @@ async fn describe(node: &Arc<Node>, id: &str, to: Destination) -> Response {
     let seen = node.live.board().get(id).cloned();
     let seen = seen.ok_or_else(|| Problem::not_found(format!("no vehicle {id:?} has been seen")))?;
     let prefer = PreferName::or_usual(to.prefer, node);
-    let outlook = Some(query::outlook(node, &seen, to.checked()?, prefer).await?);
+    let staleness = &node.live.staleness();
+    let assignment = match destination::stored(node, id).await {
+        // Where a stale vehicle was last seen is known even with all its replicas down.
+        Err(_) if staleness.is_stale(&seen) => None,
+        stored => stored?,
+    };
+    let outlook = match to.checked()? {
+        None => outlook_by_store(node, &seen, assignment, prefer).await?,
+        asked => query::outlook(node, &seen, asked, prefer).await?,
+    };
     let maps = node.replica.maps();
-    Ok(HttpResponse::Ok().json(Vehicle { outlook, ..Vehicle::new(&seen, maps.roads.as_deref(), node.stale_before()) }))
+    Ok(HttpResponse::Ok().json(Vehicle {
+        destination: assignment.as_ref().and_then(ShownDestination::of),
+        outlook: Some(outlook),
+        ..Vehicle::new(&seen, maps.roads.as_deref(), staleness)
+    }))
+}
+
+/// To its stored destination, unless it has been there and left, or no way leads there.
+async fn outlook_by_store(
+    node: &Arc<Node>,
+    seen: &Sighting,
+    assignment: Option<Assignment>,
+    prefer: Prefer,
+) -> Outcome<Outlook> {
+    let has_arrived = assignment.is_some_and(|assignment| assignment.told.arrived);
+    let door = assignment.and_then(|assignment| assignment.destination).map(|destination| destination.place);
+    let door = door.filter(|&door| !has_arrived || query::is_there(node, seen.fix.at, door));
+    let outlook = match query::outlook(node, seen, door.map(|door| Bound::Place(door.lon_lat())), prefer).await {
+        Err(Refusal::NoRoads | Refusal::NoRoute { .. } | Refusal::OffMap { .. }) if door.is_some() => {
+            Outlook::default()
+        }
+        outlook => outlook?,
+    };
+    Ok(if has_arrived { outlook.having_arrived() } else { outlook })
 }

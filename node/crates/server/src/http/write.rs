@@ -7,7 +7,7 @@ use protocol::{Origin, Refusal, Row, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use traces::time::Clock;
-use traces::{Fix, GivenTrip, MAX_TRIP_EDGES};
+use traces::{Fix, GivenTrip, MAX_TRIP_EDGES, Quality};
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::{Can, FEED, WRITE};
@@ -76,6 +76,10 @@ struct Fixes<'a> {
     #[serde(borrow)]
     #[schema(value_type = Vec<PostedFix>)]
     fixes: Capped<&'a RawValue, MAX_ITEMS>,
+    /// Vehicles that have reported with no usable fix. They do not go stale.
+    #[serde(default)]
+    #[schema(value_type = Vec<String>)]
+    heard: Capped<Id, MAX_ITEMS>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -92,14 +96,25 @@ struct PostedFix {
     #[serde(default)]
     #[schema(value_type = Value)]
     occupied: Scalar,
+    /// With false, or with more metres than the setting max_accuracy, the fix is left out.
+    #[serde(default)]
+    #[schema(value_type = Value)]
+    valid: Scalar,
+    #[serde(default)]
+    #[schema(value_type = Value)]
+    accuracy: Scalar,
 }
 
 fn read_fixes(node: &Node, body: &Body) -> Outcome<(Receipt, LiveFixes)> {
-    let posted = body.json::<Fixes>()?.fixes.within_limit("fixes")?;
+    let Fixes { fixes, heard } = body.json()?;
+    let posted = fixes.within_limit("fixes")?;
+    let mut heard = heard.vehicles()?;
     let gate = Gate::new(&node.replica);
     let mut clock = Clock::default();
     let read = |raw: &RawValue| {
         let posted: PostedFix = serde_json::from_str(raw.get())?;
+        let quality = Quality::of_json(&posted.valid.0, &posted.accuracy.0);
+        quality.check(node.settings.max_accuracy).inspect_err(|_| heard.push(posted.vehicle.0.as_str().into()))?;
         let occupied = traces::json_occupancy(&posted.occupied.0)?;
         let time = clock.parse_json(&posted.time.0)?;
         let fix = Fix { time, at: Fix::position(posted.lat, posted.lon)?, occupied };
@@ -108,15 +123,15 @@ fn read_fixes(node: &Node, body: &Body) -> Outcome<(Receipt, LiveFixes)> {
     };
     let (mut receipt, sound) = Receipt::sift(node, posted.into_iter().map(read));
     receipt.warn_if_no_roads(node);
-    Ok((receipt, LiveFixes::new(sound)))
+    Ok((receipt, LiveFixes::new(sound, heard)))
 }
 
 /// Stores a few fixes together with those of other requests, and shows them.
 pub async fn dispatch(node: &Node, fixes: &LiveFixes, replay: bool) -> Outcome<()> {
-    if !fixes.0.is_empty() {
-        node.dispatch(fixes.rows()).await?;
-        node.live.spot(&fixes.0, replay).await;
+    if !fixes.sound.is_empty() {
+        node.dispatch(fixes.rows(node)).await?;
     }
+    fixes.show(node, replay).await;
     Ok(())
 }
 
@@ -135,8 +150,8 @@ pub async fn store_fixes(_: Can<FEED>, node: Shared, how: Query<How>, body: Body
     }
     let receipt = node.blocking(move |node| {
         let (receipt, fixes) = read_fixes(node, &body)?;
-        let written = cluster::write(&node.replica, &fixes.rows(), Origin::Live)?;
-        futures::executor::block_on(node.live.spot(&fixes.0, replay));
+        let written = cluster::write(&node.replica, &fixes.rows(node), Origin::Live)?;
+        futures::executor::block_on(fixes.show(node, replay));
         if waits {
             barrier::await_counts(&node.replica, written)?;
         }

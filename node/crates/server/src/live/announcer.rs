@@ -11,10 +11,8 @@ use parking_lot::RwLock;
 use protocol::{NodeId, Question, Time, encode};
 use serde::Serialize;
 use serde_bytes::ByteBuf;
-use tokio::sync::broadcast;
 
 use super::today::{SharedTraffic, Visits};
-use super::trail::Trail;
 use crate::net::{Lane, Peers};
 use crate::vital::Vital;
 
@@ -29,7 +27,6 @@ pub(super) enum ToAnnouncer {
     /// By this node, which tells the others.
     Spotted {
         sightings: Vec<Arc<Sighting>>,
-        trails: Vec<Arc<Trail>>,
         visits: Option<Visits>,
     },
     /// From another node.
@@ -45,10 +42,8 @@ pub(super) struct Announcer {
     /// Nothing else writes it.
     board: Arc<RwLock<Board>>,
     traffic: Arc<[SharedTraffic; 2]>,
-    listeners: broadcast::Sender<Arc<Trail>>,
     /// The latest sighting of each vehicle that the other nodes have not been told of.
     untold: HashMap<Arc<str>, Arc<Sighting>>,
-    untold_trails: Vec<Arc<Trail>>,
     untold_visits: Vec<Visits>,
     is_gathering: bool,
 }
@@ -63,23 +58,19 @@ impl Announcer {
         peers: Peers,
         board: Arc<RwLock<Board>>,
         traffic: Arc<[SharedTraffic; 2]>,
-        listeners: broadcast::Sender<Arc<Trail>>,
     ) -> Self {
         Self {
             replica,
             peers,
             board,
             traffic,
-            listeners,
             untold: HashMap::default(),
-            untold_trails: Vec::new(),
             untold_visits: Vec::new(),
             is_gathering: false,
         }
     }
 
-    fn note_untold(&mut self, sightings: &[Arc<Sighting>], trails: &[Arc<Trail>]) {
-        self.untold_trails.extend_from_slice(trails);
+    fn note_untold(&mut self, sightings: &[Arc<Sighting>]) {
         for sighting in sightings {
             if self.untold.get(&sighting.vehicle).is_none_or(|other| sighting.supersedes(other)) {
                 self.untold.insert(sighting.vehicle.clone(), sighting.clone());
@@ -111,10 +102,8 @@ impl Announcer {
             return;
         }
         let sightings: Vec<_> = std::mem::take(&mut self.untold).into_values().collect();
-        let trails = std::mem::take(&mut self.untold_trails);
         let presence = self.replica.presence();
         let others: Vec<&NodeId> = presence.up.iter().filter(|peer| *peer != self.replica.id()).collect();
-        self.tell(&others, Question::Trails, &trails);
         let visits = std::mem::take(&mut self.untold_visits);
         let in_items = |some: &Visits| {
             let part = |visits: &[_]| Visits { visits: visits.to_vec(), ..*some };
@@ -144,14 +133,11 @@ impl Handler<ToAnnouncer> for Announcer {
     fn handle(&mut self, message: ToAnnouncer, context: &mut Self::Context) {
         let _vital = Vital;
         match message {
-            ToAnnouncer::Spotted { sightings, trails, visits } => {
+            ToAnnouncer::Spotted { sightings, visits } => {
                 visits.iter().for_each(|visits| self.add_to_traffic(visits));
                 if self.replica.presence().up.len() > 1 {
                     self.untold_visits.extend(visits);
-                    self.note_untold(&sightings, &trails);
-                }
-                for trail in trails {
-                    _ = self.listeners.send(trail);
+                    self.note_untold(&sightings);
                 }
                 self.show(sightings);
                 if !self.is_gathering {

@@ -3,7 +3,6 @@
 mod announcer;
 mod catch_up;
 mod today;
-mod trail;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,28 +10,24 @@ use std::time::{Duration, Instant};
 use actix::dev::channel::channel;
 use actix::{Addr, Arbiter, Context};
 use cluster::{Fallible, Replica};
-use fleet::{Board, Sighting, Stopwatch};
+use fleet::{Board, Sighting, Staleness, Stopwatch};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use ppm::{PresentTraffic, TrafficPage};
-use protocol::{Refusal, VehicleId};
+use protocol::{Refusal, Time, VehicleId};
 use serde::{Deserialize, Serialize};
-use tokio::sync::broadcast;
 use traces::Fix;
 
 use self::announcer::{Announcer, ToAnnouncer};
 pub use self::catch_up::stay_whole;
 use self::today::{Freshness, SharedTraffic, Visits};
-pub use self::trail::Trail;
 use crate::clock::now;
 use crate::net::Peers;
+use crate::settings::Settings;
 
 /// Of the fixes that one request brings for a vehicle, so many of the last are matched live, and all that bear on traffic.
 const RECENT: usize = 12;
 /// Those are at most so many milliseconds old.
 const TRAFFIC_AGE: i64 = 3_600_000;
-/// A trail has at most so many fixes. So many trails wait for a listener, and older ones are lost to it.
-const TRAIL_FIXES: usize = 64;
-const WAITING_TRAILS: usize = 1 << 15;
 const MAILBOX: usize = 16_384;
 
 /// A node that catches up asks for so many sightings at a time.
@@ -58,17 +53,16 @@ pub struct Live {
     /// Of real vehicles, and of a replay.
     traffic: Arc<[SharedTraffic; 2]>,
     stale_after: Duration,
-    trails: broadcast::Sender<Arc<Trail>>,
+    max_fix_age: Duration,
     /// The sync epoch in which it last had what the other nodes show. Only `stay_whole` sets it.
     whole_in_epoch: Mutex<Option<u64>>,
 }
 
 impl Live {
-    pub fn start(replica: Arc<Replica>, peers: Peers, stale_after: Duration) -> Self {
+    pub fn start(replica: Arc<Replica>, peers: Peers, settings: &Settings) -> Self {
         let traffic: Arc<[SharedTraffic; 2]> = Arc::default();
         let board = Arc::new(RwLock::default());
-        let trails = broadcast::Sender::new(WAITING_TRAILS);
-        let announcer = Announcer::new(replica.clone(), peers, board.clone(), traffic.clone(), trails.clone());
+        let announcer = Announcer::new(replica.clone(), peers, board.clone(), traffic.clone());
         let (address, mailbox) = channel(MAILBOX);
         Arbiter::new().spawn_fn(move || _ = Context::with_receiver(mailbox).run(announcer));
         Self {
@@ -76,8 +70,8 @@ impl Live {
             announcer: Addr::new(address),
             board,
             traffic,
-            stale_after,
-            trails,
+            stale_after: Duration::from_secs(settings.stale_seconds.into()),
+            max_fix_age: Duration::from_secs(settings.max_fix_age.into()),
             whole_in_epoch: Mutex::default(),
         }
     }
@@ -87,13 +81,27 @@ impl Live {
     }
 
     /// The time before which a vehicle that was last heard is stale.
-    pub fn stale_before(&self) -> i64 {
+    fn stale_before(&self) -> i64 {
         (now() - self.stale_after).0
+    }
+
+    pub fn staleness(&self) -> Staleness {
+        let replay_time = self.replay_clock().map_or(Time(i64::MIN), Time);
+        Staleness {
+            heard_before: self.stale_before(),
+            real_fix_before: (now() - self.max_fix_age).0,
+            replayed_fix_before: (replay_time - self.stale_after).0,
+        }
+    }
+
+    /// What time it is for the real vehicles, or for a replay. None while none of those is heard.
+    pub fn clock(&self, is_replayed: bool) -> Option<i64> {
+        self.board().clock(is_replayed, self.stale_before())
     }
 
     /// None while no replay is running.
     pub fn replay_clock(&self) -> Option<i64> {
-        self.board().clock(true, self.stale_before())
+        self.clock(true)
     }
 
     /// Whether a replay is running, and no real vehicle is reporting.
@@ -150,10 +158,6 @@ impl Live {
         BoardPage { sightings, next: versions.get(PAGE - 1).copied(), is_whole }
     }
 
-    pub fn listen(&self) -> broadcast::Receiver<Arc<Trail>> {
-        self.trails.subscribe()
-    }
-
     /// Each vehicle's fixes are in order. A `replay` may take a vehicle back in time. Ends once they are shown.
     pub async fn spot(&self, vehicles: &[(VehicleId, Vec<Fix>)], replay: bool) {
         let maps = self.replica.maps();
@@ -167,7 +171,6 @@ impl Live {
         let stopwatch = Stopwatch { model: &served.model, traffic };
         let mut visits = Vec::new();
         let mut sightings = Vec::new();
-        let mut trails = Vec::new();
         for (vehicle, fixes) in vehicles {
             let Some(last) = fixes.last() else { continue };
             let oldest = if replay { last.time } else { heard } - TRAFFIC_AGE;
@@ -187,21 +190,32 @@ impl Live {
             for leg in legs.iter().filter(|leg| can_time && leg.end() >= oldest) {
                 stopwatch.time(leg, &mut sighting.pace, &mut visits);
             }
-            if !maps.zones.is_empty() {
-                let trail =
-                    |some: &[Fix]| Trail { vehicle: sighting.vehicle.clone(), take: sighting.take, fixes: some.into() };
-                trails.extend(fixes.chunks(TRAIL_FIXES).map(trail).map(Arc::new));
-            }
             sightings.push(Arc::new(sighting));
         }
         let visits =
             numbering.filter(|_| !visits.is_empty()).map(|numbering| Visits { is_replayed: replay, numbering, visits });
-        self.ask(ToAnnouncer::Spotted { sightings, trails, visits }).await;
+        self.ask(ToAnnouncer::Spotted { sightings, visits }).await;
+    }
+
+    /// Vehicles that have sent only fixes that were left out stay where they were, and are not silent.
+    pub async fn note_heard(&self, vehicles: &[VehicleId]) {
+        let heard = now().0;
+        let mut sightings = Vec::new();
+        for vehicle in vehicles {
+            if let Some(shown) = self.board().get(vehicle) {
+                let mut sighting = Sighting::clone(shown);
+                sighting.heard = heard;
+                sightings.push(Arc::new(sighting));
+            }
+        }
+        if !sightings.is_empty() {
+            self.ask(ToAnnouncer::Spotted { sightings, visits: None }).await;
+        }
     }
 
     /// Shows where vehicles were last, by their stored fixes.
     pub async fn recall(&self, sightings: Vec<Arc<Sighting>>) {
-        self.ask(ToAnnouncer::Spotted { sightings, trails: Vec::new(), visits: None }).await;
+        self.ask(ToAnnouncer::Spotted { sightings, visits: None }).await;
     }
 
     /// From another node. What finds the mailbox full is made good by the vehicle's next fix.
@@ -211,13 +225,6 @@ impl Live {
 
     pub fn hear_visits(&self, visits: Vec<Visits>) {
         _ = self.announcer.try_send(ToAnnouncer::HeardVisits(visits));
-    }
-
-    /// To this node's listeners, if it has any.
-    pub fn pass_on(&self, trails: Vec<Arc<Trail>>) {
-        for trail in trails {
-            _ = self.trails.send(trail);
-        }
     }
 
     pub async fn drop_erased(&self) {

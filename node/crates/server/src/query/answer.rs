@@ -9,7 +9,7 @@ use zones::{Lookup, Position};
 
 use super::held::{json, model_for};
 use super::open_trip::open_trip;
-use super::{counts, destinations, fleet, predict, seconds, slow_roads, ways};
+use super::{counts, destinations, errand, fleet, predict, seconds, slow_roads, ways};
 use crate::jobs::{Demand, Work};
 use crate::node::Node;
 
@@ -18,11 +18,7 @@ const QUICK: usize = 16;
 
 fn is_quick(question: &Question) -> bool {
     match question {
-        Question::Usage
-        | Question::Board { .. }
-        | Question::Sightings(_)
-        | Question::Trails(_)
-        | Question::Visits(_) => true,
+        Question::Usage | Question::Board { .. } | Question::Sightings(_) | Question::Visits(_) => true,
         Question::Next(history) => history.to.is_none(),
         Question::NextOfEach(histories) => histories.len() <= QUICK && histories.iter().all(|each| each.to.is_none()),
         _ => false,
@@ -64,10 +60,7 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
             node.live.hear(decode(&sightings)?);
             Ok(Vec::new())
         }
-        Question::Trails(trails) => {
-            node.live.pass_on(decode(&trails)?);
-            Ok(Vec::new())
-        }
+        Question::Assignment(vehicle) => Ok(encode(&errand::assignment(node, &vehicle)?)),
         Question::Visits(visits) => {
             node.live.hear_visits(decode(&visits)?);
             Ok(Vec::new())

@@ -24,7 +24,7 @@ fn patience(question: &Question) -> Duration {
         Question::Next(_) | Question::Walk(_) | Question::Usage => 1,
         Question::NextOfEach(histories) if histories.iter().all(|history| history.to.is_none()) => 5,
         Question::Destinations { .. } | Question::Routes { .. } | Question::Endings(_) => 5,
-        Question::EdgeTimes(_) | Question::OpenTrip { .. } | Question::Board { .. } => 5,
+        Question::EdgeTimes(_) | Question::OpenTrip { .. } | Question::Assignment(_) | Question::Board { .. } => 5,
         Question::Vehicles(_) | Question::Fixes { .. } | Question::Trips { .. } => 20,
         _ => 120,
     })

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use cluster::{Fallible, Holding, NamedZones};
+use cluster::{Fallible, Holding, NamedZones, events};
 use fleet::{Horizon, Limits, Moves, Report, Reporter, Rollup};
 use protocol::{Partition, PartitionSet, Span, Time, VehicleId, key_hash, mix};
 use rayon::prelude::*;
 use serde_bytes::ByteBuf;
 
-use super::sheets::{FleetQuery, Listing, listing_part};
+use super::errand::usual_metres;
+use super::sheets::{FleetQuery, Listing, Surroundings, listing_part};
 use crate::node::Node;
 
 fn vehicles(node: &Node, query: &FleetQuery, partitions: PartitionSet) -> Fallible<Vec<Holding>> {
@@ -77,6 +78,17 @@ pub(super) fn stored_vehicles(node: &Node, partitions: PartitionSet) -> Fallible
 pub(super) fn listing(node: &Node, listing: Listing, query: &FleetQuery, vehicle: &VehicleId) -> Fallible<ByteBuf> {
     let partition = PartitionSet::from_iter([Partition::of(vehicle)]);
     node.check_covers(node.replica.synced(), partition)?;
-    let rows = listing_part(listing, query, vehicle, &node.replica.fixes(vehicle, Span::ALWAYS)?)?;
+    let mut fixes = node.replica.fixes(vehicle, Span::ALWAYS)?;
+    if listing == Listing::Visits {
+        let doubted = events::doubted(&node.replica, vehicle)?;
+        fixes.retain(|fix| !doubted.contains(&Time(fix.time)));
+    }
+    let zones = query.zones.as_ref().map(|name| node.zones(name)).transpose()?;
+    let usual = |from, to| usual_metres(node, from, to);
+    let surroundings = Surroundings {
+        zones: zones.as_ref().map(|zones| (&zones.set, &zones.index)),
+        usual_metres: if query.has_usual_distance { Some(&usual) } else { None },
+    };
+    let rows = listing_part(listing, query, surroundings, vehicle, &fixes)?;
     node.check_covers(node.replica.synced(), partition).map(|()| rows.into())
 }

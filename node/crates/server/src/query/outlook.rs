@@ -43,13 +43,20 @@ pub struct Outlook {
     best_guess: Option<Box<RawValue>>,
 }
 
+impl Outlook {
+    /// For a vehicle that has reached its stored destination, wherever it is now.
+    pub fn having_arrived(self) -> Self {
+        Self { arrived: Some(true), ..self }
+    }
+}
+
 async fn open_trip(node: &Arc<Node>, seen: &Sighting) -> Fallible<Option<History>> {
     let question = Question::OpenTrip { vehicle: seen.vehicle.to_string().into(), at: Time(seen.fix.time) };
     Ok(decode(&ask_owner(node, &seen.vehicle, question).await?)?)
 }
 
 /// Of a vehicle that is on no trip, from where it stands.
-fn standing(node: &Node, seen: &Sighting) -> Fallible<History> {
+pub(super) fn standing(node: &Node, seen: &Sighting) -> Fallible<History> {
     let roads = node.roads()?;
     let edge = match seen.edge(&roads) {
         Some(edge) => edge,
@@ -60,7 +67,7 @@ fn standing(node: &Node, seen: &Sighting) -> Fallible<History> {
 }
 
 pub async fn outlook(node: &Arc<Node>, seen: &Sighting, to: Option<Bound>, prefer: Prefer) -> Fallible<Outlook> {
-    let is_reporting = seen.heard >= node.stale_before() && node.replica.maps().roads.is_some();
+    let is_reporting = !node.live.staleness().is_stale(seen) && node.replica.maps().roads.is_some();
     let trip = if is_reporting { open_trip(node, seen).await? } else { None };
     let trip = match trip {
         Some(trip) => trip,

@@ -15,7 +15,7 @@ use crate::node::Node;
 /// A place that is further from every road is off the map.
 const FURTHEST_METRES: f32 = 1000.0;
 /// A vehicle that is no further from a place is there, whatever road it is on.
-const DOOR_METRES: f64 = 25.0;
+pub(super) const DOOR_METRES: f64 = 25.0;
 /// So is one that is as near to the kerb, of a place that lies no further from the road.
 const KERB_METRES: f64 = 300.0;
 

@@ -99,7 +99,12 @@ impl<'a> Feature<'a> {
         let coordinates = &self.geometry["coordinates"];
         let times = self.times();
         let lines: Vec<_> = match self.geometry["type"].as_str() {
-            Some("Point") => return timed(coordinates, self.fields.read_time(clock), clock, feed),
+            Some("Point") => {
+                return match feed.options.admit(self.fields.quality()) {
+                    Ok(()) => timed(coordinates, self.fields.read_time(clock), clock, feed),
+                    Err(cause) => feed.skip(number, cause),
+                };
+            }
             Some("LineString" | "MultiPoint" | "MovingPoint") => vec![(coordinates, times)],
             Some("MultiLineString") => items(coordinates).enumerate().map(|(at, line)| (line, &times[at])).collect(),
             _ => return feed.skip(number, "neither a point nor a line"),

@@ -9,7 +9,7 @@ use super::{Parsed, json_occupancy, occupancy, rows, text, vehicle_id};
 use crate::columns::{Columns, Naming};
 use crate::table::SEPARATORS;
 use crate::time::Clock;
-use crate::{Fix, ReadOptions, cell, check_vehicle};
+use crate::{Fix, Quality, ReadOptions, cell, check_vehicle};
 
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const NO_VEHICLE: &str = "no vehicle; name its field with --columns, or pass --vehicle";
@@ -28,6 +28,7 @@ pub struct MessageReader {
     clock: Clock,
     layout: Option<Layout>,
     takes_header: bool,
+    heard: Vec<String>,
 }
 
 impl MessageReader {
@@ -42,7 +43,17 @@ impl MessageReader {
             layout = Some(Layout { columns, names: names.to_vec() });
         }
         let clock = Clock::new(options.timezone.clone().unwrap_or(TimeZone::UTC), options.date_order);
-        Ok(Self { options, clock, layout, takes_header })
+        Ok(Self { options, clock, layout, takes_header, heard: Vec::new() })
+    }
+
+    /// The vehicles whose fixes it has left out as poor, since the last call.
+    pub fn take_heard(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.heard)
+    }
+
+    fn admit(&mut self, vehicle: &str, quality: Quality) -> Parsed<()> {
+        check_vehicle(vehicle)?;
+        self.options.admit(quality).inspect_err(|_| self.heard.push(vehicle.into()))
     }
 
     /// Each fix of a message, or the cause for which it is skipped. `topic` is the one that it came on.
@@ -51,13 +62,11 @@ impl MessageReader {
             return vec![Err("a message over 1 MiB")];
         }
         let message = message.strip_prefix("\u{feff}".as_bytes()).unwrap_or(message).trim_ascii();
-        let fixes = match message.first() {
+        match message.first() {
             None => vec![Err("an empty message")],
             Some(b'{' | b'[') => self.read_json(message, topic),
             Some(_) => message.split(|&byte| byte == b'\n').filter_map(|line| self.read_line(line)).collect(),
-        };
-        let checked = |(vehicle, fix): VehicleFix| check_vehicle(&vehicle).map(|()| (vehicle, fix));
-        fixes.into_iter().map(|fix| fix.and_then(checked)).collect()
+        }
     }
 
     fn read_json(&mut self, message: &[u8], topic: &str) -> Vec<Parsed<VehicleFix>> {
@@ -87,15 +96,14 @@ impl MessageReader {
 
     fn read_traccar(&mut self, forwarded: &Value) -> Parsed<VehicleFix> {
         let position = &forwarded["position"];
-        if position["valid"] == false {
-            return Err("Traccar marks the position as not valid");
-        }
+        let vehicle = id_text(&forwarded["device"]["uniqueId"]).ok_or("a Traccar device with no uniqueId")?;
+        self.admit(&vehicle, Quality::of_json(&position["valid"], &position["accuracy"]))?;
         let fix = Fix {
             time: self.clock.parse_json(&position["fixTime"])?,
             at: point(&position["latitude"], &position["longitude"])?,
             occupied: json_occupancy(&position["attributes"]["occupied"])?,
         };
-        Ok((id_text(&forwarded["device"]["uniqueId"]).ok_or("a Traccar device with no uniqueId")?, fix))
+        Ok((vehicle, fix))
     }
 
     fn read_owntracks(&mut self, message: &Value, topic: &str) -> Parsed<VehicleFix> {
@@ -113,7 +121,9 @@ impl MessageReader {
         let is_one_phones = topic.split('/').count() >= 3;
         let topic = message["topic"].as_str().or(is_one_phones.then_some(topic));
         let device = topic.map(|topic| topic.trim_start_matches("owntracks/").to_owned());
-        Ok((self.or_given(device.or(id_text(&message["tid"])))?, fix))
+        let vehicle = self.or_given(device.or(id_text(&message["tid"])))?;
+        self.admit(&vehicle, Quality::of_json(&Value::Null, &message["acc"]))?;
+        Ok((vehicle, fix))
     }
 
     fn read_fields(&mut self, object: &Map<String, Value>) -> Parsed<VehicleFix> {
@@ -124,7 +134,9 @@ impl MessageReader {
         }
         let time = fields.read_time(&mut self.clock)?;
         let vehicle = id_text(fields.get(self.vehicle_column(&fields.columns)));
-        Ok((self.or_given(vehicle)?, fields.fix(time)?))
+        let vehicle = self.or_given(vehicle)?;
+        self.admit(&vehicle, fields.quality())?;
+        Ok((vehicle, fields.fix(time)?))
     }
 
     /// A bare `id` is the vehicle, unless `--vehicle` is given.
@@ -169,13 +181,16 @@ impl MessageReader {
         let mut rows = SEPARATORS.into_iter().filter(|separator| line.contains(separator)).map(|by| cells(line, by));
         let row = rows.find(|row| row.len() == names.len()).ok_or("wrong number of cells")?;
         let time = rows::time(&row, columns, &mut self.clock)?;
-        let [lon, lat] = columns.position(&row)?;
-        let fix = Fix { time, at: Fix::position(lat, lon)?, occupied: occupancy(cell(&row, columns.occupied))? };
+        let fix = columns.position(&row).and_then(|[lon, lat]| {
+            Ok(Fix { time, at: Fix::position(lat, lon)?, occupied: occupancy(cell(&row, columns.occupied))? })
+        });
         let vehicle = match self.vehicle_column(columns) {
             Some(column) => Some(vehicle_id(text(cell(&row, Some(column)))?).into_owned()),
             None => None,
         };
-        Ok((self.or_given(vehicle)?, fix))
+        let vehicle = self.or_given(vehicle)?;
+        self.admit(&vehicle, columns.quality(&row))?;
+        Ok((vehicle, fix?))
     }
 }
 
@@ -253,7 +268,8 @@ mod tests {
             (&too_large, "over 1 MiB"),
             ("a,1,2,3", "--columns"),
             (r#"{"_type": "lwt"}"#, "no location"),
-            (r#"{"position": {"valid": false}, "device": {}}"#, "not valid"),
+            (r#"{"position": {"valid": false}, "device": {"uniqueId": "864"}}"#, "not valid"),
+            (r#"{"_type": "location", "tst": 1211036400, "lat": 1.5, "lon": 2.5, "acc": 900}"#, "accuracy"),
             (r#"{"time": 1211036400, "lat": 1.5, "lon": 2.5}"#, "no vehicle"),
         ];
         for (message, cause) in cases {

@@ -19,7 +19,7 @@ use roads::Point;
 use serde_json::Value;
 
 use crate::time::{Clock, DateOrder};
-use crate::{Account, Fix, GivenTrip, ReadOptions, Sink, TraceError, check_vehicle};
+use crate::{Account, Fix, GivenTrip, ReadOptions, Sink, TraceError, check_vehicle, is_poor_fix};
 
 /// A value, or the cause for which its row is skipped.
 pub type Parsed<T> = Result<T, &'static str>;
@@ -98,6 +98,11 @@ impl<'a> Feed<'a> {
 
     pub fn skip(&mut self, line: u64, cause: &'static str) -> Outcome {
         let place = || format!("{}:{}{line}", self.path.display(), self.unit);
+        if is_poor_fix(cause) {
+            self.account.skip(cause, place);
+            self.good += 1;
+            return Ok(());
+        }
         if self.options.strict {
             return Err(TraceError::Strict(format!("{}: {cause}", place())));
         }

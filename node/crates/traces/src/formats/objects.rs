@@ -6,7 +6,7 @@ use super::{Feed, Outcome, Parsed, json_occupancy, vehicle_id};
 use crate::columns::Columns;
 use crate::position::{Axis, LATITUDE, LONGITUDE};
 use crate::time::Clock;
-use crate::{Fix, Source};
+use crate::{Fix, Quality, Source};
 
 /// So many objects show whether a bare `id` names vehicles.
 pub const SAMPLE: usize = 5000;
@@ -45,6 +45,10 @@ impl<'a> Fields<'a> {
         };
         let at = Fix::position(degrees(self.columns.lat, LATITUDE)?, degrees(self.columns.lon, LONGITUDE)?)?;
         Ok(Fix { time, at, occupied: self.occupied()? })
+    }
+
+    pub fn quality(&self) -> Quality {
+        Quality::of_json(self.get(self.columns.valid), self.get(self.columns.accuracy))
     }
 
     pub fn occupied(&self) -> Parsed<Option<bool>> {
@@ -89,6 +93,7 @@ pub fn read_lines(source: Source, feed: &mut Feed) -> Outcome {
         let vehicle = id_text(fields.get(fields.columns.vehicle.or(fields.columns.id.filter(|_| id_is_vehicle))));
         let time = fields.read_time(&mut clock);
         let time = time.map(|time| feed.place_in_order(&mut clock, vehicle.as_deref(), time));
-        feed.fix(number, vehicle.as_deref(), time.and_then(|time| fields.fix(time)))
+        let fix = feed.options.admit(fields.quality()).and(time).and_then(|time| fields.fix(time));
+        feed.fix(number, vehicle.as_deref(), fix)
     })
 }

@@ -41,7 +41,8 @@ pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
             (Err(cause), _) | (_, Err(cause)) => feed.skip(line, cause)?,
             (Ok(vehicle), Ok(time)) if table.has_points() => {
                 let time = feed.place_in_order(&mut clock, vehicle.as_deref(), time);
-                feed.fix(line, vehicle.as_deref(), fix(&table, &row, time))?;
+                let fix = feed.options.admit(columns.quality(&row)).and_then(|()| fix(&table, &row, time));
+                feed.fix(line, vehicle.as_deref(), fix)?;
             }
             (Ok(vehicle), Ok(time)) => polyline(cell(&row, columns.polyline), line, vehicle.as_deref(), time, feed)?,
         }

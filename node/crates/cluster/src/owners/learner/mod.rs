@@ -10,9 +10,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::{
-    Done, Kind, Origin, Partition, PartitionSet, Refusal, Request, Row, RowKey, Scope, Span, Time, VehicleId,
-};
+use protocol::{Done, Kind, Origin, Partition, PartitionSet, Refusal, Request, Row, RowKey, Span, Time, VehicleId};
 use rayon::prelude::*;
 
 use self::agenda::{Agenda, Job, OpenTrip};
@@ -29,8 +27,7 @@ use crate::runtime::responder::Responder;
 use crate::store::catalog::Catalog;
 use crate::sync::attempt::Attempt;
 use crate::sync::census::reachable;
-use crate::sync::compare;
-use crate::sync::compare::Comparison;
+use crate::sync::compare::pull_vehicles;
 
 /// One round reads about so many bytes of input, which is some 400,000 fixes. Each vehicle counts as so many.
 const ROUND_BYTES: u64 = 2 << 20;
@@ -321,23 +318,6 @@ fn fill(extent: &mut Extent, job: &mut Job, catalog: &Catalog, maps: &Maps) -> u
         }
     }
     bytes
-}
-
-/// Fetches what the other working holders have of some vehicles, and says whether that was anything.
-fn pull_vehicles(replica: &Replica, vehicles: &[VehicleId]) -> Fallible<bool> {
-    let view = replica.view();
-    let presence = replica.presence();
-    let ring = view.ring.id();
-    let mut has_fetched = false;
-    for peer in view.present().filter(|id| presence.is_working(id) && *id != replica.id()) {
-        let is_held = |vehicle: &&VehicleId| view.ring.holds(peer, Partition::of(vehicle));
-        let held: Vec<VehicleId> = vehicles.iter().filter(is_held).cloned().collect();
-        let comparison = Comparison { replica, peer, ring, scope: Scope::Rows };
-        let difference = comparison.of_vehicles(&replica.catalog(), &held)?;
-        compare::copy(replica, peer, replica.id(), ring, &difference.theirs)?;
-        has_fetched |= !difference.theirs.is_empty();
-    }
-    Ok(has_fetched)
 }
 
 impl Owner for Learner {

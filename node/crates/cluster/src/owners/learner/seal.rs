@@ -20,7 +20,7 @@ pub(super) fn basis(catalog: &Catalog, batch: &RowKey, trips: Digest) -> Digest 
 pub(super) fn unsealed(catalog: &Catalog, maps: &Maps, vehicle: &VehicleId) -> BTreeSet<RowKey> {
     let map_and_rules = maps.map_and_rules();
     let mut unsealed = BTreeSet::new();
-    for (key, summary) in catalog.rows_of(vehicle) {
+    for (key, summary) in catalog.rows_of(vehicle).filter(|(key, _)| key.kind.is_of_model()) {
         let is_settled = match summary.batch {
             Some(batch) => batch.map_and_rules == map_and_rules && batch.seal == basis(catalog, key, batch.trips),
             None if key.kind == Kind::Fixes && maps.roads.is_none() => true,

@@ -1,14 +1,29 @@
-//! Moves the first day that is kept, which only ever advances.
+//! Moves the first day that is kept, of the input and of the log. Each only ever advances.
 
-use protocol::Refusal;
+use protocol::{Day, Refusal, Time};
 
 use crate::records::Fallible;
-use crate::records::view::{expire, first_kept_day};
+use crate::records::event::DAYS_KEPT;
+use crate::records::view::{expire, first_kept_day, key};
 use crate::runtime::replica::Replica;
 use crate::sync::census::Census;
 
 /// A node with no other member has no second clock. It moves the cut-off by itself by at most so many days.
 const LONGEST_LONE_STEP: i32 = 7;
+
+/// It moves only just past what is to go, so a clock that was far ahead does no lasting harm.
+pub(super) fn advance_log(replica: &Replica, today: Day) -> Fallible<()> {
+    let catalog = replica.catalog();
+    let last_to_go = catalog.logged_before(first_kept_day(today.span().first, DAYS_KEPT)).last();
+    let Some(first_kept) = last_to_go.map(|key| Day(key.bucket).plus(1)) else { return Ok(()) };
+    if first_kept <= replica.view().first_logged_day {
+        return Ok(());
+    }
+    replica.amend(Vec::new(), move |_, table| {
+        table.set_at(key::FIRST_LOGGED_DAY, &first_kept, first_kept.0.max(0) as u64, Time(0));
+        Ok(())
+    })
+}
 
 pub(super) fn advance(replica: &Replica, census: &Census) -> Fallible<()> {
     let keep_days = census.view.keep_days;

@@ -1,5 +1,5 @@
 //! The Repairer fetches the rows and files that other nodes have and this one lacks, hands off what it no longer
-//! holds, and moves the cut-off of `keep-days`. Between changes of the cluster, it only compares digests now and then.
+//! holds, and moves the cut-offs of `keep-days` and of the log. Between changes of the cluster, it only compares digests now and then.
 
 mod expiry;
 mod files;
@@ -8,7 +8,7 @@ mod hand_off;
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::{Digest, Digests, Done, MemberState, PartitionSet, Scope};
+use protocol::{Day, Digest, Digests, Done, MemberState, PartitionSet, Scope, Time};
 
 use crate::records::Fallible;
 use crate::runtime::call::GLANCE;
@@ -44,6 +44,8 @@ pub(crate) struct Repairer {
     last_digests: Digests,
     /// Whether that round passed over partitions that were being written.
     has_passed_over: bool,
+    /// By the clock of a majority.
+    today: Day,
 }
 
 impl Repairer {
@@ -58,6 +60,7 @@ impl Repairer {
             rounds: 0,
             last_digests: Digests::default(),
             has_passed_over: false,
+            today: Day::default(),
         }
     }
 
@@ -72,6 +75,7 @@ impl Repairer {
         if let Some(refusal) = replica.stepped_down() {
             return Err(refusal);
         }
+        self.today = census.clock(replica).map_or(self.today, Time::day);
         let files = files::load(replica, &self.publishers.maps);
         self.rounds += 1;
         let is_thorough = is_awaited || !census.presence.is_repaired || self.rounds.is_multiple_of(BUSY_ROUNDS);
@@ -92,12 +96,12 @@ impl Repairer {
             })?;
         }
         hand_off::advance(replica, &census)?;
-        let expired = expiry::advance(replica, &census);
+        let expired = expiry::advance_log(replica, self.today).and_then(|()| expiry::advance(replica, &census));
         if is_awaited {
             replica.ask(&replica.mail.writer, ToWriter::Erase)?;
         }
         let held = expired.err().map(|held| held.to_string());
-        self.publishers.repairing.publish(Repairing { trouble: held });
+        self.publishers.repairing.publish(Repairing { today: self.today, trouble: held });
         files.and(census.complete())
     }
 
@@ -159,7 +163,7 @@ impl Owner for Repairer {
         let outcome = self.repair(!waiting.is_empty());
         if let Err(cause) = &outcome {
             tracing::debug!("repair: {cause}");
-            self.publishers.repairing.publish(Repairing { trouble: Some(cause.to_string()) });
+            self.publishers.repairing.publish(Repairing { today: self.today, trouble: Some(cause.to_string()) });
         }
         self.pace.rest(&self.replica, outcome.is_ok() && !self.has_unfinished_work());
         answer_all(waiting, &outcome.map(|()| Done));

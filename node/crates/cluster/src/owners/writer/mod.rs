@@ -1,15 +1,19 @@
-//! The Writer owns the rows. It commits all writes that are waiting with one sync, tells the Learner what they
-//! changed, and carries out erasures a little at a time. When the disk fails it steps down, and tries again.
+//! The Writer owns the rows. It commits all writes that are waiting with one sync, tells the Learner and the Teller
+//! what they changed, and carries out erasures a little at a time. When the disk fails it steps down, and tries again.
+
+mod covering;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::{Digest, Done, Kind, Origin, Partition, Refusal, RingId, Row, RowKey, Scope, Span, Time};
+use protocol::{Day, Digest, Done, Kind, Origin, Partition, Refusal, RingId, Row, RowKey, Scope};
 
+use self::covering::Covering;
 use crate::records::Fallible;
+use crate::records::coverage::whole_minutes;
 use crate::records::rows::{Content, bytes_of};
-use crate::runtime::mail::{Changed, ToLearner, ToWriter};
+use crate::runtime::mail::{Changed, ToLearner, ToTeller, ToWriter, Touch};
 use crate::runtime::options::Safeguard;
 use crate::runtime::owner::{AT_ONCE, NEVER, Owner};
 use crate::runtime::published::Stored;
@@ -18,10 +22,12 @@ use crate::runtime::replica::Replica;
 use crate::runtime::responder::{Responder, answer_all};
 use crate::store::catalog::Catalog;
 use crate::store::disk::{Change, Space};
-use crate::store::edit::Edit;
+use crate::store::edit::{Edit, times_of};
 
 /// One commit erases from rows of about so many bytes, so that writes need not wait long.
 const ERASE_BYTES: u64 = 256 << 10;
+/// One commit deletes about so many keys of the log.
+const EXPIRED_AT_ONCE: usize = 10_000;
 /// More bytes of rows than this do not wait for a commit. They are refused as busy.
 const WAITING_BYTES: usize = 256 << 20;
 /// How often it tries a failed disk, or a Learner whose mailbox was full.
@@ -45,6 +51,37 @@ struct Drop {
 struct Arrival {
     content: Content,
     origin: Origin,
+    /// Whether it came in one piece, so that a live write has covered all times from its first to its last.
+    is_one_write: bool,
+}
+
+type Arrivals = BTreeMap<RowKey, Arrival>;
+
+fn add_arrival(arrivals: &mut Arrivals, key: RowKey, content: Content, origin: &Origin) {
+    let Some(arrival) = arrivals.get_mut(&key) else {
+        arrivals.insert(key, Arrival { content, origin: origin.clone(), is_one_write: true });
+        return;
+    };
+    arrival.content.merge(content);
+    arrival.is_one_write = false;
+    if arrival.origin != *origin && arrival.origin != Origin::File {
+        arrival.origin = if *origin == Origin::File { Origin::File } else { Origin::Copy };
+    }
+}
+
+impl Arrival {
+    /// Whether every fix from its first time to its last is covered, and none is doubted.
+    fn is_plain(&self) -> bool {
+        /// Then there is no minute between the first and the last.
+        const TWO_MINUTES: i64 = 120_000;
+        let (times, has_doubts) = match &self.content {
+            Content::Fixes(fixes) => (times_of(fixes).map(whole_minutes), false),
+            Content::Coverage(coverage) => (None, coverage.has_doubts()),
+            _ => return false,
+        };
+        let is_brief = times.is_some_and(|times| times.last.0 - times.first.0 < TWO_MINUTES);
+        self.origin == Origin::Live && !has_doubts && (self.is_one_write || is_brief)
+    }
 }
 
 pub(crate) struct Writer {
@@ -57,6 +94,9 @@ pub(crate) struct Writer {
     drops: Vec<Drop>,
     to_erase: BTreeSet<RowKey>,
     to_salvage: BTreeSet<RowKey>,
+    covering: Covering,
+    /// Rows of the log that were written before it are refused, and deleted.
+    first_logged_day: Day,
     awaiting_view: Vec<Responder<Done>>,
     awaiting_erasure: Vec<Responder<Done>>,
     retry_at: Duration,
@@ -73,6 +113,8 @@ impl Writer {
             drops: Vec::new(),
             to_erase: BTreeSet::new(),
             to_salvage: BTreeSet::new(),
+            covering: Covering::default(),
+            first_logged_day: Day::default(),
             awaiting_view: Vec::new(),
             awaiting_erasure: Vec::new(),
             retry_at: AT_ONCE,
@@ -86,6 +128,7 @@ impl Writer {
     fn load(&mut self) -> Fallible<()> {
         (self.stored.catalog, self.to_salvage) = Catalog::load(&*self.replica.disk, Space::Segments)?;
         self.stored.erasures = Arc::default();
+        self.covering.forget();
         Ok(())
     }
 
@@ -96,12 +139,15 @@ impl Writer {
 
     fn has_latest_view(&self) -> bool {
         let view = self.replica.view.load();
-        self.stored.ring == view.ring.id() && Arc::ptr_eq(&self.stored.erasures, &view.erasures)
+        self.stored.ring == view.ring.id()
+            && Arc::ptr_eq(&self.stored.erasures, &view.erasures)
+            && self.first_logged_day == view.first_logged_day
     }
 
     fn adopt_view(&mut self) {
         let view = self.replica.view();
         self.stored.ring = view.ring.id();
+        self.first_logged_day = view.first_logged_day;
         if !Arc::ptr_eq(&self.stored.erasures, &view.erasures) {
             self.to_erase.extend(self.stored.catalog.to_erase(&view.erasures, &self.stored.erasures));
             self.stored.erasures = view.erasures.clone();
@@ -124,8 +170,9 @@ impl Writer {
     }
 
     /// Takes the waiting writes of this ring, less what is erased. Those who wait for them go to `waiting`.
-    fn gather(&mut self, waiting: &mut Vec<Responder<Done>>) -> BTreeMap<RowKey, Arrival> {
-        let mut arrivals = BTreeMap::<RowKey, Arrival>::new();
+    fn gather(&mut self, waiting: &mut Vec<Responder<Done>>) -> Arrivals {
+        let mut arrivals = Arrivals::new();
+        self.covering.follow(&self.replica.view.load(), self.replica.log_time().day());
         self.waiting_bytes = 0;
         for put in std::mem::take(&mut self.puts) {
             if put.ring != self.stored.ring {
@@ -146,47 +193,86 @@ impl Writer {
                 self.stored.repaired_bytes += put.bytes as u64;
             }
             for (key, content) in put.parts {
-                let items = content.items();
-                let kept = content.without(self.stored.erasures.of(&key.vehicle));
-                self.stored.erased += (items - kept.as_ref().map_or(0, Content::items)) as u64;
-                let Some(content) = kept else { continue };
-                match arrivals.get_mut(&key) {
-                    Some(arrival) => {
-                        arrival.content.merge(content);
-                        if arrival.origin != put.origin && arrival.origin != Origin::File {
-                            arrival.origin = if put.origin == Origin::File { Origin::File } else { Origin::Copy };
-                        }
-                    }
-                    None => _ = arrivals.insert(key, Arrival { content, origin: put.origin.clone() }),
-                }
+                self.admit(key, content, &put.origin, &mut arrivals);
             }
         }
         arrivals
     }
 
-    fn store(&mut self, arrivals: BTreeMap<RowKey, Arrival>) -> Fallible<()> {
+    /// Adds what is not erased or expired to the arrivals, and with live fixes their coverage.
+    fn admit(&mut self, key: RowKey, content: Content, origin: &Origin, arrivals: &mut Arrivals) {
+        if key.kind.is_of_log() && Day(key.bucket) < self.first_logged_day {
+            return;
+        }
+        let items = content.items();
+        let kept = content.without(self.stored.erasures.of(&key.vehicle));
+        self.stored.erased += (items - kept.as_ref().map_or(0, Content::items)) as u64;
+        let Some(content) = kept else { return };
+        if let (Content::Fixes(fixes), Origin::Live) = (&content, origin)
+            && let Some((key, coverage)) = times_of(fixes).and_then(|times| self.covering.cover(&key.vehicle, times))
+        {
+            self.admit(key, Content::Coverage(coverage), origin, arrivals);
+        }
+        add_arrival(arrivals, key, content, origin);
+    }
+
+    fn store(&mut self, arrivals: Arrivals) -> Fallible<()> {
         let replica = self.replica.clone();
         let mut edit = Edit::new(&*replica.disk, self.stored.catalog.clone());
         let mut changes = Vec::new();
-        for (key, Arrival { content, origin }) in arrivals {
-            let times = match &content {
-                Content::Fixes(fixes) if origin == Origin::Live => {
-                    Some(Span { first: Time(fixes[0].time), last: Time(fixes[fixes.len() - 1].time) })
-                }
-                _ => None,
-            };
-            let is_new = edit.merge(&key, content)?;
+        let mut touches = Vec::new();
+        for (key, arrival) in arrivals {
+            let is_plain = arrival.is_plain();
+            let Arrival { content, origin, .. } = arrival;
+            let news = edit.merge(&key, content)?;
             let is_fed = key.kind == Kind::Fixes && matches!(origin, Origin::Live | Origin::File);
             if is_fed {
                 edit.catalog.set_live(&key.vehicle, origin == Origin::Live);
             }
+            let is_own_work = matches!(&origin, Origin::Learner(node) | Origin::Teller(node) if node == replica.id());
+            let news = news.filter(|_| !is_own_work);
+            if let Some(times) = news
+                && (key.kind == Kind::Fixes || key.kind.is_of_log())
+            {
+                touches.push(Touch { vehicle: key.vehicle.clone(), times, is_plain });
+            }
             // A file ends an open trip, even if it brings nothing new.
-            let is_own_work = origin == Origin::Learner(replica.id().clone());
-            if (is_new && !is_own_work) || (is_fed && origin == Origin::File) {
-                changes.push(Changed { vehicle: key.vehicle, times });
+            if (news.is_some() && key.kind.is_of_model()) || (is_fed && origin == Origin::File) {
+                let is_live = is_fed && origin == Origin::Live;
+                changes.push(Changed { vehicle: key.vehicle, times: if is_live { news } else { None } });
             }
         }
-        self.commit(edit, changes)
+        self.commit(edit, changes)?;
+        self.tell_teller(touches);
+        Ok(())
+    }
+
+    /// A Teller that is told of new zones looks at everything, so with none it needs no word.
+    fn tell_teller(&mut self, touches: Vec<Touch>) {
+        if touches.is_empty() || self.replica.view.load().zones.is_empty() {
+            return;
+        }
+        self.stored.touches_told += 1;
+        self.publish();
+        if !self.replica.mail.teller.post(ToTeller::Touched(touches)) {
+            self.stored.touches_lost += 1;
+        }
+    }
+
+    fn has_expired_rows(&self) -> bool {
+        self.stored.catalog.logged_before(self.first_logged_day).next().is_some()
+    }
+
+    fn expire_some(&mut self) -> Fallible<()> {
+        let replica = self.replica.clone();
+        let mut edit = Edit::new(&*replica.disk, self.stored.catalog.clone());
+        for key in self.stored.catalog.logged_before(self.first_logged_day) {
+            edit.drop_row(key)?;
+            if edit.changes.len() >= EXPIRED_AT_ONCE {
+                break;
+            }
+        }
+        self.commit(edit, Vec::new())
     }
 
     fn drop_partitions(&mut self, ring: RingId, partitions: &[(Partition, Digest)]) -> Fallible<()> {
@@ -199,6 +285,7 @@ impl Writer {
         for &(partition, digest) in partitions {
             if self.stored.catalog.digests(Scope::Rows).of(partition) == digest {
                 edit.drop_partition(partition)?;
+                self.covering.forget();
             }
         }
         self.commit(edit, Vec::new())
@@ -241,6 +328,7 @@ impl Writer {
             let cure = "what other replicas have of it is fetched again; with none, ingest it again";
             tracing::error!(kind = ?key.kind, bucket = key.bucket, "{damage}; {cure}");
             self.stored.last_damage = Some(format!("{damage}; {cure}"));
+            self.covering.forget();
             self.stored.damaged_rows += 1;
             self.stored.losses += 1;
             changes.push(Changed { vehicle: key.vehicle, times: None });
@@ -321,7 +409,7 @@ impl Owner for Writer {
     fn due(&self) -> Duration {
         let has_writes = !(self.puts.is_empty() && self.drops.is_empty());
         let is_awaited = !(self.awaiting_view.is_empty() && self.awaiting_erasure.is_empty());
-        let has_chores = !(self.to_erase.is_empty() && self.to_salvage.is_empty());
+        let has_chores = !(self.to_erase.is_empty() && self.to_salvage.is_empty()) || self.has_expired_rows();
         let is_down = self.stored.stepped_down.is_some();
         if has_writes || is_awaited || !self.has_latest_view() || (has_chores && !is_down) {
             AT_ONCE
@@ -352,10 +440,16 @@ impl Owner for Writer {
             let mut waiting = Vec::new();
             let arrivals = self.gather(&mut waiting);
             let outcome = self.attempt(|writer| writer.store(arrivals));
+            if outcome.is_err() {
+                self.covering.forget();
+            }
             answer_all(waiting, &outcome);
         }
         for Drop { ring, partitions, done } in std::mem::take(&mut self.drops) {
             done.answer(self.attempt(|writer| writer.drop_partitions(ring, &partitions)));
+        }
+        if self.has_expired_rows() {
+            _ = self.attempt(Self::expire_some);
         }
         let erased = if self.to_erase.is_empty() { Ok(Done) } else { self.attempt(Self::erase_some) };
         if erased.is_err() || self.to_erase.is_empty() {
