@@ -16,7 +16,7 @@ fn reports_are_the_same_from_files_and_from_a_cluster_with_a_node_down() {
         .for_each(|words| _ = lab.ask(0, words));
     let reports = ["total", "hour", "weekday", "weekday-hour", "day", "vehicle"].map(|by| format!("report --by {by}"));
     let others = [
-        "fares",
+        "fares --usual-distance false",
         "shifts --format json",
         "idle",
         "report --from 2026-01-05T09:07:00Z --to 2026-01-05 --unit miles",
@@ -50,11 +50,12 @@ fn a_replay_shows_live_and_counts_nothing_twice() {
     lab.settle(0, 3);
     lab.assert_exact(0, "traces.csv", 3);
     let vehicles = lab.get(2, "/v1/vehicles")["vehicles"].as_array().unwrap().clone();
-    assert!(
-        vehicles.len() == 30 && vehicles.iter().all(|vehicle| vehicle["stale"] == false && vehicle["edge"].is_string()),
-        "{vehicles:?}"
-    );
-    assert!(lab.get(0, "/v1/vehicles/taxi-1")["route"]["edges"].is_array());
+    assert!(vehicles.len() == 30 && vehicles.iter().all(|vehicle| vehicle["edge"].is_string()), "{vehicles:?}");
+    // By the replay's clock, those that stopped earlier are stale.
+    let time = |vehicle: &&serde_json::Value| vehicle["time"].to_string();
+    let [first, last] = [vehicles.iter().min_by_key(time).unwrap(), vehicles.iter().max_by_key(time).unwrap()];
+    assert_eq!([&first["stale"], &last["stale"]], [true, false]);
+    assert!(lab.get(0, &format!("/v1/vehicles/{}", last["vehicle"].as_str().unwrap()))["route"]["edges"].is_array());
 }
 
 #[test]
@@ -83,12 +84,13 @@ fn the_latest_fix_shows_on_every_node_until_it_is_stale() {
     write!(stream, "GET /v1/vehicles/stream?free=true HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
     let mut lines = BufReader::new(stream).lines().map(Result::unwrap).take(500);
     let fix = |vehicle: &str, time: i64, lat: f64, occupied: bool| json!({"vehicle": vehicle, "time": time, "lat": lat, "lon": lat, "occupied": occupied});
+    let now = crate::sketch::now();
     let fixes = [
-        fix("near", 2000, 1.0, false),
+        fix("near", now, 1.0, false),
         fix("near", 99_000_000_000, 5.0, false),
-        fix("near", 2001, 0.0, false),
-        fix("far", 2000, 2.0, false),
-        fix("taken", 2000, 1.1, true),
+        fix("near", now + 1, 0.0, false),
+        fix("far", now, 2.0, false),
+        fix("taken", now, 1.1, true),
     ];
     let receipt = lab.post(0, "/v1/fixes", json!({"fixes": fixes}));
     assert_eq!(
@@ -96,7 +98,7 @@ fn the_latest_fix_shows_on_every_node_until_it_is_stale() {
         (&json!(3), &json!(1), &json!("position 0,0"))
     );
     assert!(lines.any(|line| line.starts_with(r#"data: {"vehicle":"near""#)));
-    lab.post(1, "/v1/fixes", json!({"fixes": [fix("near", 1999, 9.0, false)]}));
+    lab.post(1, "/v1/fixes", json!({"fixes": [fix("near", now - 1, 9.0, false)]}));
     let names = |path: &str| {
         Vec::from_iter(
             lab.get(1, path)["vehicles"].as_array().unwrap().iter().map(|vehicle| vehicle["vehicle"].clone()),

@@ -45,6 +45,8 @@ pub struct Record {
     /// Those that came live, to a node that knew of the zones.
     pub acknowledged_live: Vec<Row>,
     pub follower: Follower,
+    /// Whether some clock was days behind.
+    pub had_slow_clock: bool,
     pub markers: Vec<Marker>,
     /// Each with the first instant that is kept.
     pub forgotten: Vec<(VehicleId, Time)>,
@@ -127,7 +129,7 @@ pub fn everything(lab: &Lab, record: &Record) -> Result<()> {
     settled_writes(lab, record)?;
     if view.zones.contains_key(events::SET) {
         let rows: Vec<Vec<Row>> = replicas.iter().map(|replica| stored_rows(replica)).collect::<Result<_>>()?;
-        events::check(&replicas[0], &rows.concat(), &record.acknowledged_live, record.follower.clone())?;
+        events::check(&replicas[0], &rows.concat(), &record.acknowledged_live, record.follower.clone(), record.had_slow_clock)?;
     }
     counts(&replicas)
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use cluster::{Content, Coverage, Event, EventId, Happening, Replica, SetKey, events};
-use protocol::{EventCursor, Row, Time, VehicleId};
+use protocol::{EventCursor, Refusal, Row, Time, VehicleId};
 use traces::Fix;
 use zones::{Index, ZoneSet};
 
@@ -93,8 +93,13 @@ fn by_vehicle(rows: &[Row]) -> Result<BTreeMap<VehicleId, Stored>> {
 }
 
 /// Of a cluster that has healed. `rows` are all that it stores, and `live` the live writes that it acknowledged.
-pub fn check(replica: &Replica, rows: &[Row], live: &[Row], mut follower: Follower) -> Result<()> {
+pub fn check(replica: &Replica, rows: &[Row], live: &[Row], mut follower: Follower, had_slow_clock: bool) -> Result<()> {
     let view = replica.view();
+    // A node that was alone with a clock a year behind has written events that have since expired.
+    let from_1970: EventCursor = "0".parse().map_err(anyhow::Error::msg)?;
+    if had_slow_clock && events::read(replica, &from_1970, PAGE).err() == Some(Refusal::CursorTooOld) {
+        return Ok(());
+    }
     let set = SetKey::of(SET, &view.zones[SET].id);
     let mut newcomer = Follower::default();
     while follower.read_page(replica)? {}

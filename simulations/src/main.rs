@@ -48,6 +48,7 @@ enum Rule {
     CatchingUp,
     MajorityClock,
     SummaryCorrection,
+    EventAudit,
     MajorityAnswer,
     StallWatch,
 }

@@ -267,6 +267,7 @@ impl Story {
         let minutes = lab.below(9) as i64 - 4;
         let skew = if machine == 1 { minutes * 100 * DAY.as_millis() as i64 } else { minutes * 60_000 };
         lab.state.lock().machines[machine].skew = skew;
+        self.record.lock().had_slow_clock |= machine == 1 && skew < 0;
     }
 
     fn change_replicas(&self, lab: &Lab, replica: &Replica) {

@@ -203,7 +203,7 @@ pub(crate) struct Fitting {
 /// The Repairer's.
 #[derive(Clone, Default)]
 pub(crate) struct Repairing {
-    /// By the clock of a majority, at its last round.
+    /// By the clocks of the nodes that are up, at its last round.
     pub today: Day,
     pub trouble: Option<String>,
 }

@@ -12,9 +12,10 @@ use crate::sync::census::Census;
 const LONGEST_LONE_STEP: i32 = 7;
 
 /// It moves only just past what is to go, so a clock that was far ahead does no lasting harm.
-pub(super) fn advance_log(replica: &Replica, today: Day) -> Fallible<()> {
+pub(super) fn advance_log(replica: &Replica, census: &Census) -> Fallible<()> {
+    let Some(now) = census.clock(replica) else { return Ok(()) };
     let catalog = replica.catalog();
-    let last_to_go = catalog.logged_before(first_kept_day(today.span().first, DAYS_KEPT)).last();
+    let last_to_go = catalog.logged_before(first_kept_day(now, DAYS_KEPT)).last();
     let Some(first_kept) = last_to_go.map(|key| Day(key.bucket).plus(1)) else { return Ok(()) };
     if first_kept <= replica.view().first_logged_day {
         return Ok(());

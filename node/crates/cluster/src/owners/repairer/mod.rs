@@ -8,7 +8,7 @@ mod hand_off;
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::{Day, Digest, Digests, Done, MemberState, PartitionSet, Scope, Time};
+use protocol::{Day, Digest, Digests, Done, MemberState, PartitionSet, Scope};
 
 use crate::records::Fallible;
 use crate::runtime::call::GLANCE;
@@ -44,7 +44,6 @@ pub(crate) struct Repairer {
     last_digests: Digests,
     /// Whether that round passed over partitions that were being written.
     has_passed_over: bool,
-    /// By the clock of a majority.
     today: Day,
 }
 
@@ -69,13 +68,22 @@ impl Repairer {
         Cue { epoch, table: self.replica.view.load().digest, ready: self.replica.ready() }
     }
 
+    /// By the middle one of the clocks, or the later of two. So one slow clock does not have new events expire.
+    fn note_day(&mut self, census: &Census) {
+        let mut days: Vec<Day> = census.surveys.values().map(|survey| survey.clock.day()).collect();
+        days.sort_unstable();
+        self.today = days.get(days.len() / 2).copied().unwrap_or(self.today);
+        let trouble = self.replica.repairing.load().trouble.clone();
+        self.publishers.repairing.publish(Repairing { today: self.today, trouble });
+    }
+
     fn repair(&mut self, is_awaited: bool) -> Fallible<()> {
-        let replica = &*self.replica;
+        let replica = &*self.replica.clone();
         let census = Census::take(replica);
         if let Some(refusal) = replica.stepped_down() {
             return Err(refusal);
         }
-        self.today = census.clock(replica).map_or(self.today, Time::day);
+        self.note_day(&census);
         let files = files::load(replica, &self.publishers.maps);
         self.rounds += 1;
         let is_thorough = is_awaited || !census.presence.is_repaired || self.rounds.is_multiple_of(BUSY_ROUNDS);
@@ -96,7 +104,7 @@ impl Repairer {
             })?;
         }
         hand_off::advance(replica, &census)?;
-        let expired = expiry::advance_log(replica, self.today).and_then(|()| expiry::advance(replica, &census));
+        let expired = expiry::advance_log(replica, &census).and_then(|()| expiry::advance(replica, &census));
         if is_awaited {
             replica.ask(&replica.mail.writer, ToWriter::Erase)?;
         }
