@@ -3,9 +3,6 @@
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
 
-use rskafka::client::ClientBuilder;
-use rskafka::client::partition::{Compression, UnknownTopicHandling};
-use rskafka::record::Record;
 use rumqttc::{Client, Event, MqttOptions, Packet, QoS};
 use serde_json::{Value, json};
 
@@ -16,15 +13,15 @@ use crate::real::with_data;
 const COLUMNS: &str = "--columns vehicle,lat,lon,occupied,time";
 const MILLION: usize = 1_000_000;
 
-fn start_feed(lab: &Lab, words: &str) -> Background {
+pub fn start_feed(lab: &Lab, words: &str) -> Background {
     Background::start(lab, &mut lab.program(BINARY, &format!("feed {words}")), "feed.log")
 }
 
-fn await_said(lab: &Lab, text: &str) {
+pub fn await_said(lab: &Lab, text: &str) {
     wait_until(&format!("the feed says {text:?}"), || lab.read("feed.log").contains(text));
 }
 
-fn stored(lab: &Lab, node: usize) -> usize {
+pub fn stored(lab: &Lab, node: usize) -> usize {
     lab.metric(node, "wayahead_fixes") as usize
 }
 
@@ -107,6 +104,63 @@ fn mqtt_takes_tls_and_a_password_and_no_bad_message_blocks_it() {
     assert!(lab.read("feed.log").contains("a message over 1 MiB"));
 }
 
+fn fix_at(second: u32) -> String {
+    json!({"time": 1_700_000_000 + second, "lat": 1.5, "lon": 2.5}).to_string()
+}
+
+#[test]
+fn a_topic_names_the_vehicle_and_a_narrowed_filter_stores_nothing_else() {
+    if !has("mosquitto", &["-h"]) {
+        return;
+    }
+    let lab = Lab::of(1, "");
+    let _broker = start_mosquitto(&lab, "");
+    let words = |filter: &str| lab.at(0, &format!("mqtt://{}/{filter} --client-id one --strict", lab.host(0)));
+    let wide = start_feed(&lab, &words("fleet/# --vehicle-level 2"));
+    await_said(&lab, "reading");
+    publish(&lab, "fleet/cab7/gps", &[r#"{"_type": "lwt"}"#.into(), fix_at(0)]);
+    wait_until("the fix is stored", || stored(&lab, 0) == 1);
+    drop(wide);
+    let _narrow = start_feed(&lab, &words("fleet/+/gps"));
+    await_said(&lab, "reading");
+    publish(&lab, "fleet/boss/private", &[fix_at(1)]);
+    publish(&lab, "fleet/cab8/gps", &[fix_at(2)]);
+    wait_until("the last is stored", || lab.call(0, "GET", "/v1/vehicles/cab8", &Value::Null).0 == 200);
+    assert_eq!(lab.get(0, "/v1/vehicles/cab7")["lat"], 1.5);
+    assert_eq!(stored(&lab, 0), 2);
+    let _rival =
+        Background::start(&lab, &mut lab.program(BINARY, &format!("feed {}", words("fleet/+/gps"))), "rival.log");
+    await_said(&lab, "give each its own --client-id");
+}
+
+#[test]
+fn a_broker_of_version_3_is_read_too() {
+    if !has("mosquitto", &["-h"]) {
+        return;
+    }
+    let lab = Lab::of(1, "");
+    let _broker = start_mosquitto(&lab, "");
+    // Such a broker closes a connection that asks for version 5.
+    let relay =
+        Relay::only_if(format!("{}:1883", lab.host(0)), |first| !first.windows(5).any(|some| some == b"MQTT\x05"));
+    let _feed = start_feed(&lab, &lab.at(0, &format!("mqtt://{}/fleet/+", relay.address)));
+    await_said(&lab, "reading");
+    publish(&lab, "fleet/cab", &[fix_at(0), fix_at(1)]);
+    wait_until("both are stored", || stored(&lab, 0) == 2);
+}
+
+#[test]
+fn a_pipe_ends_well_though_the_node_that_took_its_fixes_has_stopped() {
+    let lab = Lab::of(3, "");
+    let mut feed = start_feed(&lab, &format!("- --vehicle a --node {},{}", lab.url(1, ""), lab.url(2, "")));
+    let mut pipe = feed.0.stdin.take().unwrap();
+    writeln!(pipe, "{}", fix_at(0)).unwrap();
+    wait_until("the fix is shown", || lab.call(2, "GET", "/v1/vehicles/a", &Value::Null).0 == 200);
+    lab.kill(1);
+    drop(pipe);
+    assert!(feed.0.wait().unwrap().success(), "{}", lab.read("feed.log"));
+}
+
 /// A million fixes of the first cabs, in order of time, and what `ingest` makes of them.
 struct Cabs {
     lines: Vec<String>,
@@ -180,40 +234,20 @@ fn a_million_cab_fixes_come_exactly_through_mosquitto_and_three_kills() {
     feed_through_faults(&lab, cabs, &source, || relay.cut());
 }
 
-fn produce(address: &str, lines: &[String]) {
-    const PARTITIONS: usize = 16;
-    let record = |line: &String| Record {
-        key: None,
-        value: Some(line.clone().into()),
-        headers: BTreeMap::new(),
-        timestamp: Default::default(),
-    };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async {
-        let client = ClientBuilder::new(vec![address.into()]).build().await.unwrap();
-        for number in 0..PARTITIONS {
-            let partition = client.partition_client("fixes", number as i32, UnknownTopicHandling::Error).await.unwrap();
-            let compression = [Compression::NoCompression, Compression::Zstd, Compression::Lz4, Compression::Snappy];
-            for some in lines.chunks(500).skip(number).step_by(PARTITIONS) {
-                partition.produce(some.iter().map(record).collect(), compression[number % 4]).await.unwrap();
-            }
-        }
-    });
-}
-
 #[test]
 fn a_million_cab_fixes_come_exactly_through_kafka_and_three_kills() {
     let Some(lab) = with_data(Lab::of(3, "--order 2 --model ppm-c")) else { return };
     if !has("python3", &["--version"]) {
         return;
     }
-    let mut broker =
-        Background::start(&lab, lab.program("python3", "").arg(format!("{ROOT}/tests/mock_kafka.py")), "kafka.log");
-    let Some(Ok(address)) = BufReader::new(broker.0.stdout.take().unwrap()).lines().next() else {
-        return skip("librdkafka is not installed");
-    };
     let cabs = Cabs::for_lab(&lab);
-    produce(&address, &cabs.lines);
+    lab.write("lines", cabs.lines.join("\n"));
+    let mut command = lab.program("python3", "");
+    let mut broker =
+        Background::start(&lab, command.arg(format!("{ROOT}/tests/mock_kafka.py")).arg("lines"), "kafka.log");
+    let Some(Ok(address)) = BufReader::new(broker.0.stdout.take().unwrap()).lines().next() else {
+        return skip(&format!("librdkafka's mock cluster does not run: {}", lab.read("kafka.log")));
+    };
     let mut commands = broker.0.stdin.take().unwrap();
     feed_through_faults(&lab, cabs, &format!("kafka://{address}/fixes --offsets offsets.json"), || {
         writeln!(commands, "down").unwrap();
@@ -223,5 +257,5 @@ fn a_million_cab_fixes_come_exactly_through_kafka_and_three_kills() {
     let committed = || {
         serde_json::from_str::<BTreeMap<i32, usize>>(&lab.read("offsets.json")).unwrap().into_values().sum::<usize>()
     };
-    assert_eq!(committed(), cabs.lines.len());
+    wait_until("the offsets are kept", || committed() == cabs.lines.len());
 }

@@ -46,11 +46,20 @@ pub struct Relay {
 
 impl Relay {
     pub fn to(target: String) -> Self {
+        Self::only_if(target, |_| true)
+    }
+
+    /// It closes a connection whose first bytes it does not `accept`.
+    pub fn only_if(target: String, accept: fn(&[u8]) -> bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let relay = Self { address: listener.local_addr().unwrap().to_string(), connections: Arc::default() };
         let connections = relay.connections.clone();
         std::thread::spawn(move || {
             for near in listener.incoming().flatten() {
+                let mut first = [0; 16];
+                if !near.peek(&mut first).is_ok_and(|length| accept(&first[..length])) {
+                    continue;
+                }
                 let Ok(far) = TcpStream::connect(&target) else { continue };
                 for (from, to) in [(&near, &far), (&far, &near)] {
                     let [mut from, mut to] = [from, to].map(|stream| stream.try_clone().unwrap());

@@ -2,6 +2,7 @@
 
 mod access;
 mod accidents;
+mod backup;
 mod closures;
 mod counting;
 mod disks;
@@ -16,6 +17,7 @@ mod fleet;
 mod helpers;
 mod hierarchy;
 mod journeys;
+mod kafka;
 mod lab;
 mod layers;
 mod limits;
@@ -27,7 +29,9 @@ mod phones;
 mod readme;
 mod real;
 mod refusals;
+mod reload;
 mod routes;
+mod saved_files;
 mod sharing;
 mod sketch;
 mod slow;

@@ -129,7 +129,13 @@ pub fn everything(lab: &Lab, record: &Record) -> Result<()> {
     settled_writes(lab, record)?;
     if view.zones.contains_key(events::SET) {
         let rows: Vec<Vec<Row>> = replicas.iter().map(|replica| stored_rows(replica)).collect::<Result<_>>()?;
-        events::check(&replicas[0], &rows.concat(), &record.acknowledged_live, record.follower.clone(), record.had_slow_clock)?;
+        events::check(
+            &replicas[0],
+            &rows.concat(),
+            &record.acknowledged_live,
+            record.follower.clone(),
+            record.had_slow_clock,
+        )?;
     }
     counts(&replicas)
 }

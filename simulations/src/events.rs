@@ -93,7 +93,13 @@ fn by_vehicle(rows: &[Row]) -> Result<BTreeMap<VehicleId, Stored>> {
 }
 
 /// Of a cluster that has healed. `rows` are all that it stores, and `live` the live writes that it acknowledged.
-pub fn check(replica: &Replica, rows: &[Row], live: &[Row], mut follower: Follower, had_slow_clock: bool) -> Result<()> {
+pub fn check(
+    replica: &Replica,
+    rows: &[Row],
+    live: &[Row],
+    mut follower: Follower,
+    had_slow_clock: bool,
+) -> Result<()> {
     let view = replica.view();
     // A node that was alone with a clock a year behind has written events that have since expired.
     let from_1970: EventCursor = "0".parse().map_err(anyhow::Error::msg)?;

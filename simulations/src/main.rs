@@ -62,6 +62,7 @@ impl From<Rule> for Safeguard {
             Rule::CatchingUp => Self::CatchingUp,
             Rule::MajorityClock => Self::MajorityClock,
             Rule::SummaryCorrection => Self::SummaryCorrection,
+            Rule::EventAudit => Self::EventAudit,
             Rule::MajorityAnswer => Self::MajorityAnswer,
             Rule::StallWatch => Self::StallWatch,
         }

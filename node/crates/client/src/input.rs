@@ -1,5 +1,6 @@
 //! Trace files on the command line: reading them, and working through their vehicles.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
@@ -135,11 +136,33 @@ impl Reading {
         let mut gatherer = Gatherer(Sorter::default(), take_trip);
         let account = self.read(paths, &mut gatherer)?;
         eprintln!("{account}");
-        Ok((gatherer.0.finish(), account))
+        let mut sorted = gatherer.0.finish();
+        sorted.on_leaps = Box::new(warner_of_leaps(account.suspect_columns.first()));
+        Ok((sorted, account))
     }
 
     pub fn gather_fixes(&self, paths: &[PathBuf]) -> Result<Sorted> {
         self.gather(paths, |_| Err(anyhow!("it holds trips given as edges, and this command needs GPS fixes")))
+    }
+}
+
+/// It names the first few vehicles, each once.
+fn warner_of_leaps(column: Option<&String>) -> impl Fn(&str) + use<> {
+    const NAMED: usize = 5;
+    let cure = match column {
+        Some(name) => {
+            format!("the column {name:?} may tell them apart: pass --columns {:?}", format!("vehicle={name}"))
+        }
+        None => "two devices may share its id, or a column may name them: see --columns vehicle=NAME".into(),
+    };
+    let named = std::sync::Mutex::new(BTreeSet::new());
+    move |vehicle| {
+        let Ok(mut named) = named.lock() else { return };
+        if named.len() < NAMED && named.insert(vehicle.to_owned()) {
+            eprintln!(
+                "warning: the fixes of {vehicle:?} keep leaping between places, as those of several vehicles would; {cure}"
+            );
+        }
     }
 }
 

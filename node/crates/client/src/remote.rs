@@ -100,6 +100,9 @@ impl Client {
     }
 
     fn no_answer(&self, cause: ureq::Error) -> anyhow::Error {
+        if let Some(explained) = server::tls::explain(&cause.to_string()).filter(|text| text.contains("X.509")) {
+            return anyhow!("no answer from {}: {explained}", self.url);
+        }
         let cure = if cause.to_string().contains("certificate") {
             "--ca-cert names the authority that signed its certificate, which must be for this host"
         } else if matches!(cause, ureq::Error::Protocol(_)) {
@@ -162,10 +165,18 @@ impl Client {
         self.download(path, std::io::stdout().lock())
     }
 
-    pub fn download(&self, path: &str, mut out: impl Write) -> Result<()> {
-        let answer = self.send("GET", path, "text/plain", &[])?.into_body().into_reader();
+    pub fn download(&self, path: &str, out: impl Write) -> Result<()> {
         // A bar would be drawn among the output.
-        let is_drawn = !std::io::stdout().is_terminal();
+        self.copy(path, out, !std::io::stdout().is_terminal())
+    }
+
+    /// To anything but the terminal.
+    pub fn save(&self, path: &str, out: impl Write) -> Result<()> {
+        self.copy(path, out, true)
+    }
+
+    fn copy(&self, path: &str, mut out: impl Write, is_drawn: bool) -> Result<()> {
+        let answer = self.send("GET", path, "text/plain", &[])?.into_body().into_reader();
         let bar = if is_drawn { progress::bar("writing", Unit::Bytes, None) } else { ProgressBar::hidden() };
         let mut answer = BufReader::with_capacity(1 << 18, bar.wrap_read(answer));
         std::io::copy(&mut answer, &mut out).and_then(|_| out.flush()).context("the output is incomplete")

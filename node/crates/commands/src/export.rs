@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::Serialize;
 
+use crate::long_cells::{LongCells, Watched};
 use client::remote::{Client, Remote};
 use server::export::FileFormat;
 use server::http::{ExportParameters, SpeedParameters};
@@ -53,7 +54,7 @@ impl Command {
     pub fn run(self) -> Result<()> {
         let (kind, Args { mut parameters, transfer }) = match self {
             Self::Counts(remote) => return remote.client()?.patient().print("/v1/counts"),
-            Self::Speeds(SpeedArgs { parameters, transfer }) => return transfer.fetch("speeds", parameters),
+            Self::Speeds(SpeedArgs { parameters, transfer }) => return transfer.fetch("speeds", parameters, None),
             Self::Fixes(args) => ("fixes", args),
             Self::Trips(args) => ("trips", args),
             Self::Edges(args) => ("edges", args),
@@ -61,17 +62,21 @@ impl Command {
         if let (None, Some(extension)) = (parameters.format, transfer.output.as_deref().and_then(Path::extension)) {
             parameters.format = Some(format_of(&extension.to_string_lossy())?);
         }
-        transfer.fetch(kind, parameters)
+        let has_lists = kind != "fixes" && matches!(parameters.format, Some(FileFormat::Csv));
+        let mut cells = LongCells::default();
+        transfer.fetch(kind, parameters, has_lists.then_some(&mut cells))?;
+        cells.warn();
+        Ok(())
     }
 }
 
 impl Transfer {
-    fn fetch(self, kind: &str, parameters: impl Serialize) -> Result<()> {
+    fn fetch(self, kind: &str, parameters: impl Serialize, cells: Option<&mut LongCells>) -> Result<()> {
         let route = format!("/v1/export/{kind}?{}", serde_urlencoded::to_string(parameters)?);
         let client = self.remote.client()?.patient();
         match self.output {
-            Some(path) if path != Path::new("-") => save(&client, &route, &path),
-            _ => client.print(&route),
+            Some(path) if path != Path::new("-") => save(&client, &route, &path, cells),
+            _ => client.download(&route, Watched { out: std::io::stdout().lock(), cells }),
         }
     }
 }
@@ -79,19 +84,21 @@ impl Transfer {
 fn format_of(extension: &str) -> Result<FileFormat> {
     let format = FileFormat::from_str(extension, true).ok();
     format.with_context(|| {
-        format!("cannot tell the format from .{extension}; use .csv, .jsonl, .geojson or .parquet, or pass --format")
+        format!(
+            "cannot tell the format from .{extension}; use .csv, .jsonl, .geojson, .parquet or .gpx, or pass --format"
+        )
     })
 }
 
-fn save(client: &Client, route: &str, path: &Path) -> Result<()> {
+fn save(client: &Client, route: &str, path: &Path, cells: Option<&mut LongCells>) -> Result<()> {
     let cannot = || format!("cannot write {}", path.display());
     // A device or a pipe must not be replaced by a file.
     if path.metadata().is_ok_and(|found| !found.is_file()) {
-        return client.download(route, std::fs::File::create(path).with_context(cannot)?);
+        return client.download(route, Watched { out: std::fs::File::create(path).with_context(cannot)?, cells });
     }
     let absolute = std::path::absolute(path).with_context(cannot)?;
     let file = tempfile::NamedTempFile::new_in(absolute.parent().with_context(cannot)?).with_context(cannot)?;
-    client.download(route, file.as_file())?;
+    client.save(route, Watched { out: file.as_file(), cells })?;
     file.persist(path).with_context(cannot)?;
     Ok(())
 }

@@ -1,12 +1,14 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
 mod admin;
+mod backup;
 mod demo;
 mod export;
 mod fleet;
 mod ingest;
 mod init;
 mod join;
+mod long_cells;
 mod matching;
 mod predict;
 mod replay;
@@ -23,7 +25,7 @@ use experiments::{bench, city, evaluate};
 
 use client::output::print;
 use client::remote::Remote;
-use server::settings::{Flags, Settings};
+use server::settings::Flags;
 
 /// A peer-to-peer cluster that learns where vehicles go
 #[derive(Parser)]
@@ -57,6 +59,10 @@ pub enum Command {
     /// Write out fixes, trips, edges or counts
     #[command(subcommand)]
     Export(export::Command),
+    /// Write all that the cluster was given into one file, while it runs
+    Backup(backup::Args),
+    /// Put a backup into a running cluster of any size
+    Restore(backup::Args),
     /// Change the cluster's settings
     #[command(subcommand)]
     Cluster(admin::Cluster),
@@ -107,7 +113,7 @@ pub fn run() -> Result<()> {
             if with_parent {
                 local::stop_with_parent();
             }
-            server::run::run(Settings::load(&flags)?)
+            server::run::run(flags)
         }
         Command::Status(args) => status::run(args),
         Command::Roads(command) => command.run(),
@@ -116,6 +122,8 @@ pub fn run() -> Result<()> {
         Command::Feed(args) => feeds::run(args),
         Command::Notify(args) => feeds::notify::run(args),
         Command::Export(command) => command.run(),
+        Command::Backup(args) => backup::back_up(&args),
+        Command::Restore(args) => backup::restore(&args),
         Command::Cluster(command) => command.run(),
         Command::Leave(remote) => admin::leave(&remote.client()?),
         Command::Remove(args) => args.run(),

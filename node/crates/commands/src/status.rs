@@ -14,6 +14,9 @@ pub struct Args {
     /// Fail unless every partition is served and takes writes
     #[arg(long)]
     check: bool,
+    /// With --check, also fail while any member is down or behind
+    #[arg(long, requires = "check")]
+    all_up: bool,
     #[command(flatten)]
     remote: Remote,
 }
@@ -21,7 +24,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let status = args.remote.client()?.status()?;
     print(if args.json { serde_json::to_string_pretty(&status)? + "\n" } else { describe(&status) })?;
-    match shortfall(&status) {
+    match shortfall(&status).or_else(|| if args.all_up { stragglers(&status) } else { None }) {
         Some(shortfall) if args.check => bail!(shortfall),
         _ => Ok(()),
     }
@@ -32,6 +35,15 @@ fn shortfall(status: &Status) -> Option<String> {
     (unserved + unwritable > 0).then(|| {
         format!("of {} partitions, {unserved} are not served and {unwritable} take no writes", protocol::PARTITIONS)
     })
+}
+
+fn stragglers(status: &Status) -> Option<String> {
+    let describe = |node: &NodeStatus| match node.state.as_str() {
+        "up" => format!("{} is behind", node.name),
+        state => format!("{} is {state}", node.name),
+    };
+    let stragglers: Vec<String> = status.nodes.iter().filter(|node| !node.caught_up).map(describe).collect();
+    (!stragglers.is_empty()).then(|| stragglers.join(", "))
 }
 
 fn memory(nodes: &[NodeStatus]) -> String {

@@ -24,6 +24,16 @@ pub enum Sasl {
     ScramSha512,
 }
 
+impl Sasl {
+    pub fn mechanism(self) -> &'static str {
+        match self {
+            Self::Plain => "PLAIN",
+            Self::ScramSha256 => "SCRAM-SHA-256",
+            Self::ScramSha512 => "SCRAM-SHA-512",
+        }
+    }
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Broker")]
 pub struct Login {
@@ -47,6 +57,9 @@ pub struct Login {
     /// Names the session in which an MQTT broker keeps unread messages [default: from the topic]
     #[arg(long, value_name = "ID")]
     pub client_id: Option<String>,
+    /// The level of an MQTT topic that is the vehicle: 2 for fleet/cab7/gps [default: that of the filter's one +, where a message names none]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub vehicle_level: Option<u16>,
     /// Keeps how far a Kafka topic has been stored [default: a file in ./wayahead-offsets]
     #[arg(long, value_name = "FILE")]
     pub offsets: Option<PathBuf>,

@@ -9,7 +9,6 @@ mod kept_file;
 mod mqtt;
 mod nodes;
 pub mod notify;
-mod offsets;
 mod outage;
 mod queue;
 mod stdin;
@@ -50,7 +49,10 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let Args { source, cluster, login, reading } = args;
     let broker = if source == "-" { None } else { Some(Broker::new(&source, login)?) };
-    let reader = MessageReader::new(reading.options()?, broker.is_none()).map_err(anyhow::Error::msg)?;
+    let mut reader = MessageReader::new(reading.options()?, broker.is_none()).map_err(anyhow::Error::msg)?;
+    if let Some(broker) = &broker {
+        reader.vehicle_in_topic = mqtt::vehicle_in_topic(broker)?;
+    }
     let tally = Arc::new(Mutex::new(Tally::new(reading.strict)));
     let (intake, queue) = Intake::new(reader, tally.clone());
     let mut nodes = Nodes::new(&cluster)?;
@@ -59,10 +61,15 @@ pub fn run(args: Args) -> Result<()> {
         eprintln!("{}", at_interrupt.lock());
         std::process::exit(0);
     })?;
-    let source = std::thread::spawn(move || match broker {
-        None => stdin::read(intake),
-        Some(broker) if broker.protocol == Protocol::Kafka => kafka::read(&broker, intake),
-        Some(broker) => mqtt::read(&broker, intake),
+    let source = std::thread::spawn(move || {
+        let ending = intake.ending();
+        let outcome = match broker {
+            None => stdin::read(intake),
+            Some(broker) if broker.protocol == Protocol::Kafka => kafka::read(broker, intake),
+            Some(broker) => mqtt::read(&broker, intake),
+        };
+        drop(ending);
+        outcome
     });
     let forwarded = forward(&queue, &mut nodes, &tally);
     eprintln!("{}", tally.lock());
@@ -84,9 +91,11 @@ fn forward(queue: &Receiver<Item>, nodes: &mut Nodes, tally: &Mutex<Tally>) -> R
         let mut fixes = Vec::new();
         let mut heard = Vec::new();
         let mut acknowledgements = Vec::new();
+        let mut has_ended = false;
         for item in [first].into_iter().chain(queue.try_iter()).take(FIXES_PER_REQUEST) {
             match item {
                 Item::Fix(fix) => fixes.push(fix),
+                Item::End => has_ended = true,
                 Item::Heard(vehicle) => heard.push(vehicle),
                 Item::Acknowledge(acknowledge) => acknowledgements.push(acknowledge),
             }
@@ -97,6 +106,9 @@ fn forward(queue: &Receiver<Item>, nodes: &mut Nodes, tally: &Mutex<Tally>) -> R
         }
         for acknowledge in acknowledgements {
             acknowledge()?;
+        }
+        if has_ended {
+            return Ok(());
         }
     }
 }

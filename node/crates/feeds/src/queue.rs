@@ -17,6 +17,16 @@ pub enum Item {
     Heard(String),
     /// To be called once all that came before it is durable.
     Acknowledge(Box<dyn FnOnce() -> Result<()> + Send>),
+    End,
+}
+
+/// Ends the queue when it is dropped, even if some thread of the source still has the intake.
+pub struct Ending(SyncSender<Item>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        _ = self.0.send(Item::End);
+    }
 }
 
 /// A source's end of the queue.
@@ -41,6 +51,15 @@ impl Intake {
             }
         }
         self.reader.take_heard().into_iter().try_for_each(|vehicle| self.push(Item::Heard(vehicle)))
+    }
+
+    /// Counts a message that is not meant for this feed.
+    pub fn pass_over(&self, cause: &str, place: impl FnOnce() -> String) {
+        self.tally.lock().count(cause, place);
+    }
+
+    pub fn ending(&self) -> Ending {
+        Ending(self.queue.clone())
     }
 
     pub fn once_durable(&self, acknowledge: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {

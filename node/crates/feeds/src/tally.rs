@@ -20,6 +20,10 @@ pub struct Tally {
     reported_at: Instant,
 }
 
+fn is_no_fault(cause: &str) -> bool {
+    traces::is_poor_fix(cause) || cause == traces::NO_LOCATION
+}
+
 impl Tally {
     pub fn new(is_strict: bool) -> Self {
         let mut tally = Self {
@@ -33,16 +37,20 @@ impl Tally {
         tally
     }
 
-    /// The first of each cause is told at once, with its place.
     pub fn skip(&mut self, cause: &str, place: impl FnOnce() -> String) -> Result<()> {
-        let goes_on = !self.is_strict || traces::is_poor_fix(cause);
+        let goes_on = !self.is_strict || is_no_fault(cause);
         ensure!(goes_on, "{}: {cause} (without --strict, such messages are skipped and counted)", place());
+        self.count(cause, place);
+        Ok(())
+    }
+
+    /// The first of each cause is told at once, with its place.
+    pub fn count(&mut self, cause: &str, place: impl FnOnce() -> String) {
         let count = self.skipped.entry(cause.into()).or_default();
         *count += 1;
         if *count == 1 {
             eprintln!("{}: {cause}; any more like it are only counted", place());
         }
-        Ok(())
     }
 
     pub fn note_receipt(&mut self, receipt: Receipt, sent: &[VehicleFix]) -> Result<()> {
@@ -70,7 +78,7 @@ impl Tally {
     }
 
     pub fn check_any_stored(&self) -> Result<()> {
-        ensure!(self.stored > 0 || self.skipped.keys().all(|cause| traces::is_poor_fix(cause)), "nothing was stored");
+        ensure!(self.stored > 0 || self.skipped.keys().all(|cause| is_no_fault(cause)), "nothing was stored");
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod between;
 mod board;
 mod crossings;
+mod driven;
 mod fares;
 mod forecast;
 mod legs;

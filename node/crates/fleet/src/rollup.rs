@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use traces::Fix;
 use zones::{Index, Lookup};
 
-use crate::step::{driven_steps, steps};
+use crate::driven::driven_steps;
+use crate::step::steps;
 use crate::{Limits, Period, Unreal};
 
 pub(crate) const QUARTER: i64 = 900_000;
@@ -71,6 +72,7 @@ impl Rollup {
     pub fn new(fixes: &[Fix], period: &Period, limits: &Limits, zones: Option<&Index>) -> Self {
         let (mut cells, mut quarter_start) = (Vec::<Cell>::new(), 0);
         let mut here = Vec::new();
+        let mut was_tied = false;
         let mut pickup = None;
         let mut pickup_cells = Vec::<usize>::new();
         let mut driven = driven_steps(fixes).into_iter().peekable();
@@ -79,9 +81,17 @@ impl Rollup {
             // A drive spreads fixes that share one time, so its steps are taken up to the next fix.
             let until = steps.peek().map_or(i64::MAX, |next| next.to.time);
             let mut driven_millimetres: u32 = 0;
-            while let Some((_, millimetres)) = driven.next_if(|&(time, _)| time < until) {
+            while let Some([from, to]) = driven.next_if(|[_, to]| to.time < until) {
+                let is_this_step = from == *step.from && to == *step.to && step.millimetres > 0;
+                let millimetres =
+                    if is_this_step { step.millimetres } else { (from.at.haversine(to.at) * 1e3 + 0.5) as u32 };
                 driven_millimetres = driven_millimetres.saturating_add(millimetres);
             }
+            // Where fixes share a time, the plain steps say nothing of how far the vehicle went.
+            if step.from.time != step.to.time && !was_tied {
+                driven_millimetres = driven_millimetres.min(step.millimetres);
+            }
+            was_tied = step.from.time == step.to.time && step.from != step.to;
             if step.dropoff
                 && let Some(pickup) = pickup.take()
             {

@@ -1,7 +1,7 @@
 //! A step joins two consecutive fixes of one vehicle, and belongs to the time and place of the later.
 
 use serde::{Deserialize, Serialize};
-use traces::{Activity, Fix};
+use traces::Fix;
 
 /// Unix milliseconds.
 pub type Period = std::ops::Range<i64>;
@@ -36,6 +36,7 @@ impl Limits {
 }
 
 pub(crate) struct Step<'a> {
+    pub from: &'a Fix,
     pub to: &'a Fix,
     pub pickup: bool,
     pub dropoff: bool,
@@ -57,6 +58,7 @@ pub(crate) fn steps<'a>(fixes: &'a [Fix], limits: &'a Limits) -> impl Iterator<I
         Step {
             is_too_long: !counts,
             is_too_fast,
+            from,
             to,
             pickup: (from.occupied, to.occupied) == (Some(false), Some(true)),
             dropoff: (from.occupied, to.occupied) == (Some(true), Some(false)),
@@ -65,14 +67,4 @@ pub(crate) fn steps<'a>(fixes: &'a [Fix], limits: &'a Limits) -> impl Iterator<I
             was_occupied: from.occupied == Some(true),
         }
     })
-}
-
-/// The steps within drives, in order: each one's later time, and its millimetres.
-pub(crate) fn driven_steps(fixes: &[Fix]) -> Vec<(i64, u32)> {
-    let mut steps = Vec::new();
-    for trip in traces::split(&fixes[fixes.partition_point(|fix| !fix.is_timed())..]) {
-        let pairs = trip.fixes.array_windows().filter(|_| trip.activity == Activity::Drive);
-        steps.extend(pairs.map(|[from, to]| (to.time, (from.at.haversine(to.at) * 1e3 + 0.5) as u32)));
-    }
-    steps
 }

@@ -65,7 +65,7 @@ impl Gate {
             Err(FUTURE)
         } else if self.view.erasures.expired.erases(time) {
             Err(EXPIRED)
-        } else if self.view.erasures.of(vehicle).erases(time) {
+        } else if self.view.erasures.refuses(vehicle, time) {
             Err(FORGOTTEN)
         } else {
             Ok(())

@@ -4,6 +4,7 @@ mod actors;
 pub mod address;
 pub mod clock;
 mod closures;
+mod credentials;
 pub mod export;
 mod hierarchies;
 pub mod http;

@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use crate::clock::now;
 use crate::closures::ClosedRoads;
+use crate::credentials::Credentials;
 use crate::hierarchies::Hierarchies;
 use crate::intake::Rejections;
 use crate::jobs::{Jobs, Work};
@@ -22,7 +23,9 @@ use crate::settings::Settings;
 use crate::usage::Meter;
 
 pub struct Node {
+    /// As at the start.
     pub settings: Settings,
+    pub credentials: Credentials,
     pub replica: Arc<Replica>,
     pub peers: Peers,
     pub live: Live,
@@ -37,8 +40,9 @@ pub struct Node {
 
 impl Node {
     /// To be called within the actors' system.
-    pub fn new(settings: Settings, replica: Arc<Replica>, peers: Peers) -> Self {
+    pub fn new(settings: Settings, credentials: Credentials, replica: Arc<Replica>, peers: Peers) -> Self {
         Self {
+            credentials,
             jobs: Jobs::new(peers.runtime().clone(), settings.threads),
             hierarchies: Hierarchies::new(replica.memory_limit()),
             live: Live::start(replica.clone(), peers.clone(), &settings),

@@ -7,13 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use cluster::{Options, Stop};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::actors::{Hosts, Storekeepers, Vacancies, Wire, lookout, spotter};
 use crate::clock::uptime;
+use crate::credentials::Credentials;
 use crate::net::{Lane, Network};
 use crate::node::Node;
-use crate::settings::Settings;
+use crate::settings::{Flags, Settings};
 use crate::store::{Folder, Running};
 use crate::{http, live, query};
 
@@ -28,7 +29,12 @@ const LARGE_ROUND_BYTES: u64 = 256 << 10;
 /// Where the system sets no limit on open files.
 const MOST_OPEN_FILES: u64 = 1 << 20;
 
-pub fn run(settings: Settings) -> Result<()> {
+pub fn run(flags: Flags) -> Result<()> {
+    let settings = Settings::load(&flags)?;
+    let credentials = Credentials::new(&settings)?;
+    let system = actix::System::new();
+    // Opening a large store takes a while, and a reload meanwhile must not end the node.
+    let hangups = system.block_on(async { signal(SignalKind::hangup()) })?;
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_env_filter(&settings.log);
     if settings.log_json {
         log.json().init()
@@ -46,12 +52,13 @@ pub fn run(settings: Settings) -> Result<()> {
     let world = Arc::new(Wire { peers: network.peers.clone(), hosts });
     let opened = cluster::open(options, folder.store()?, world);
     let (replica, owners) = opened.map_err(|refusal| folder.explain(refusal))?;
-    actix::System::new().block_on(async {
-        let node = Arc::new(Node::new(settings, replica.clone(), network.peers.clone()));
+    system.block_on(async {
+        let node = Arc::new(Node::new(settings, credentials, replica.clone(), network.peers.clone()));
         vacancies.fill(owners, node.settings.threads, &node.meter)?;
         spotter::start(node.clone());
         lookout::start(node.clone());
         actix::spawn(live::stay_whole(node.clone()));
+        actix::spawn(reload_on(hangups, flags, node.clone()));
         answer_peers(&node);
         let failure = network.serve(replica);
         let server = http::serve(node.clone(), listener, open_files)?;
@@ -73,6 +80,15 @@ pub fn run(settings: Settings) -> Result<()> {
         handle.stop(true).await;
         outcome
     })
+}
+
+async fn reload_on(mut hangups: Signal, flags: Flags, node: Arc<Node>) {
+    while hangups.recv().await.is_some() {
+        match Settings::load(&flags).and_then(|settings| node.credentials.reload(&settings)) {
+            Ok(()) => tracing::info!("the tokens and any certificate are reloaded; other settings take a restart"),
+            Err(cause) => tracing::error!("nothing is reloaded: {cause:#}"),
+        }
+    }
 }
 
 /// Gives the limit that is in force afterwards.

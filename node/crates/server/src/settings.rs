@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::address::Address;
 use crate::memory;
-use crate::tls::{self, Identity};
+use crate::tls::Identity;
 
 /// These variables are the client's.
 const NOT_SETTINGS: [&str; 7] = [
@@ -240,7 +240,7 @@ impl Settings {
         );
         ensure!(self.tls_cert.is_some() == self.tls_key.is_some(), "HTTPS needs both tls_cert and tls_key");
         if let Some(identity) = self.tls_identity() {
-            tls::server(&identity)?;
+            identity.load()?;
         }
         for origin in &self.cors_origins {
             ensure!(

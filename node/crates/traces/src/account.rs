@@ -30,6 +30,8 @@ pub struct Account {
     /// The fixes that were left out for their labels, by the mode that those give.
     pub not_driven: BTreeMap<String, u64>,
     pub in_repeated_hour: u64,
+    /// The names of columns that may tell apart vehicles that were taken for one. The likeliest is first.
+    pub suspect_columns: Vec<String>,
 }
 
 impl Account {

@@ -28,6 +28,39 @@ const VEHICLE: &[&str] = &[
     "trajid",
     "tripid",
 ];
+/// These name the vehicle only in a file where they have several values.
+const LIKELY_VEHICLE: &[&str] = &[
+    "imei",
+    "deviceimei",
+    "uniqueid",
+    "vin",
+    "mmsi",
+    "icao24",
+    "vehiclename",
+    "vehiclenumber",
+    "vehicleno",
+    "vehiclelabel",
+    "vehicleref",
+    "plate",
+    "licenseplate",
+    "licenceplate",
+    "numberplate",
+    "platenumber",
+    "registration",
+    "busid",
+    "bus",
+    "truckid",
+    "truck",
+    "vanid",
+    "bikeid",
+    "assetid",
+    "asset",
+    "trackerid",
+    "tracker",
+    "devicename",
+    "unitname",
+    "callsign",
+];
 const TIME: &[&str] = &[
     "timestamp",
     "datetime",
@@ -54,6 +87,7 @@ const ACCURACY: &[&str] = &["accuracy", "horizontalaccuracy", "gpsaccuracy", "ac
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Columns {
     pub vehicle: Option<usize>,
+    pub likely_vehicle: Option<usize>,
     /// A bare `id`, which may name the vehicle or number the row.
     pub id: Option<usize>,
     pub time: Option<usize>,
@@ -84,6 +118,7 @@ impl Columns {
         };
         Self {
             vehicle: find(VEHICLE),
+            likely_vehicle: find(LIKELY_VEHICLE),
             id: find(&["id"]),
             time: find(TIME).or_else(|| ending("timestamp")).or_else(|| ending("time")),
             date: find(&["date", "day"]),

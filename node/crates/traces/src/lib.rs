@@ -8,8 +8,10 @@ mod cuts;
 mod fix;
 mod foreign;
 mod formats;
+mod freezes;
 mod gait;
 mod given;
+mod leaps;
 mod parquet;
 mod position;
 mod quality;
@@ -26,8 +28,8 @@ mod trips;
 pub use account::{Account, TraceError};
 pub use fix::{Fix, MAX_ID_BYTES, check_vehicle};
 pub use foreign::Foreign;
-pub use formats::messages::{MAX_MESSAGE_BYTES, MessageReader, VehicleFix};
-pub use formats::{json_occupancy, occupancy};
+pub use formats::messages::{MAX_MESSAGE_BYTES, MessageReader, NO_LOCATION, VehicleFix, VehicleInTopic};
+pub use formats::{json_occupancy, occupancy, vehicle_id};
 pub use given::{GivenTrip, MAX_TRIP_EDGES, check_edge};
 pub use position::is_in_degrees;
 pub use quality::{Quality, USUAL_MAX_ACCURACY, is_poor_fix};
@@ -40,4 +42,4 @@ pub use ties::untie;
 pub use trips::{Activity, Trip, split, split_around, trip_name};
 
 /// Raised whenever the same fixes could split into other drives, so that clusters learn their fixes again.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;

@@ -110,6 +110,9 @@ fn read_source(source: Source, feed: &mut Feed) -> Result<(), TraceError> {
         _ if name.ends_with(".trips") => edges::read_plain(source, feed),
         Some(b'<') if mentions(&source.head, "<gpx") => gpx::read(source, feed),
         Some(b'<') => Err(feed.not_a_trace("it is markup, but not GPX")),
+        Some(b'[') if source.head.trim_ascii_start()[1..].trim_ascii_start().starts_with(b"{") => {
+            objects::read_list(source, feed)
+        }
         Some(b'{') if !mentions(first_line, "\"edges\"") && objects::is_fix(first_line) => {
             objects::read_lines(source, feed)
         }

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 
 use foldhash::HashMap;
 
+use crate::leaps::keeps_leaping;
 use crate::{Fix, chunk};
 
 /// Fixes held in memory before a spill: 24 MB.
@@ -60,7 +61,7 @@ impl Sorter {
 
     pub fn finish(mut self) -> Sorted {
         self.vehicles.sort_by(|a, b| a.name.cmp(&b.name));
-        Sorted { vehicles: self.vehicles, spill: self.spill }
+        Sorted { vehicles: self.vehicles, spill: self.spill, on_leaps: Box::new(|_| {}) }
     }
 }
 
@@ -68,6 +69,8 @@ impl Sorter {
 pub struct Sorted {
     vehicles: Vec<Vehicle>,
     spill: Option<File>,
+    /// Is called with each loaded vehicle whose fixes keep leaping between places, as those of several would.
+    pub on_leaps: Box<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Sorted {
@@ -110,6 +113,9 @@ impl Sorted {
         runs.try_for_each(|run| run.map(|run| fixes.extend(run)))?;
         fixes.sort();
         fixes.dedup();
+        if keeps_leaping(&fixes) {
+            (self.on_leaps)(self.name(vehicle));
+        }
         Ok(fixes)
     }
 }

@@ -30,6 +30,8 @@ pub struct Table {
     pub(crate) sample: Vec<ByteRecord>,
     /// The first cells of every row, which the file's folders give.
     from_folders: Vec<String>,
+    /// The column of an address whose commas are not quoted, as in Traccar's exports.
+    loose_address: Option<usize>,
     path: String,
     rows: Rows,
     line: u64,
@@ -43,6 +45,8 @@ impl Table {
         let folders = source.path.parent().map(Path::to_owned).unwrap_or_default();
         let mut table = Self::open(source, Naming::new(names), Columns::has_positions, missing, &folders)?;
         table.find_hemispheres();
+        let column = |name: &str| table.header.iter().position(|column| column == name);
+        table.loose_address = column("address").filter(|_| column("deviceId").and(column("fixTime")).is_some());
         Ok(table)
     }
 
@@ -126,7 +130,16 @@ impl Table {
     }
 
     fn new(path: String, header: Vec<String>, sample: Vec<ByteRecord>, rows: Rows) -> Self {
-        Self { header, columns: Columns::default(), sample, from_folders: Vec::new(), path, rows, line: 0 }
+        Self {
+            header,
+            columns: Columns::default(),
+            sample,
+            from_folders: Vec::new(),
+            loose_address: None,
+            path,
+            rows,
+            line: 0,
+        }
     }
 
     fn of_parquet(source: &Source) -> Result<Self, TraceError> {
@@ -170,6 +183,9 @@ impl Table {
             }
             if !row.as_slice().trim_ascii().is_empty() {
                 prepend(&self.from_folders, row);
+                if let Some(address) = self.loose_address.filter(|_| row.len() > self.header.len()) {
+                    join_cells(row, address, 1 + row.len() - self.header.len());
+                }
                 return Ok(Some(self.line));
             }
         }
@@ -222,6 +238,13 @@ fn prepend(cells: &[String], row: &mut ByteRecord) {
     if !cells.is_empty() {
         *row = cells.iter().map(String::as_bytes).chain(row.iter()).collect();
     }
+}
+
+/// Makes one cell of so many, with commas between them.
+fn join_cells(row: &mut ByteRecord, first: usize, count: usize) {
+    let cells: Vec<&[u8]> = row.iter().collect();
+    let joined = cells[first..first + count].join(&b',');
+    *row = [&cells[..first], &[&joined[..]], &cells[first + count..]].concat().into_iter().collect();
 }
 
 fn reader<R: std::io::Read>(text: R, separator: u8) -> csv::Reader<R> {

@@ -10,7 +10,7 @@ use crate::cuts::{Cut, cuts};
 use crate::gait::{Gait, gait};
 use crate::rules::{JUMP_SLACK, STAY, STAY_RADIUS, TOP_SPEED, is_gap, metres, reachable};
 use crate::ties::{LONGEST_MOVE, untie};
-use crate::{Fix, bounces, silences};
+use crate::{Fix, bounces, freezes, silences};
 
 /// A jump is real, and begins a new trip, once this many fixes in a row agree with it.
 const WITNESSES: usize = 4;
@@ -23,7 +23,7 @@ pub enum Activity {
     Walk,
     Cycle,
     Flight,
-    /// One fix on its own, an impossible jump, or a bounce to a cell tower.
+    /// One fix on its own, an impossible jump, a bounce to a cell tower, or a position that a receiver only repeats.
     Stray,
 }
 
@@ -114,9 +114,10 @@ fn split_at_cuts(fixes: &[Fix], part: Range<usize>, cuts: &[Cut]) -> Vec<Trip> {
 
 /// No fix is moved to `until` or beyond.
 fn split_uncut(fixes: &[Fix], until: i64, ends_parked: bool) -> Vec<Trip> {
-    let (fixes, bounced) = bounces::take_out(&untie(fixes, until));
+    let mut frozen = Vec::new();
+    let (fixes, bounced) = bounces::take_out(&freezes::take_out(&untie(fixes, until), &mut frozen));
     let mut trips: Vec<Trip> =
-        bounced.into_iter().map(|fix| Trip { activity: Activity::Stray, fixes: vec![fix] }).collect();
+        bounced.into_iter().chain(frozen).map(|fix| Trip { activity: Activity::Stray, fixes: vec![fix] }).collect();
     for run in possible_runs(&fixes, &mut trips) {
         for unbroken in silences::unbroken(&run) {
             let mut occupied = None;

@@ -14,6 +14,9 @@ use crate::zone::{Polygon, Zone, add_hole, projected};
 type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
 const MAX_MEMBER_BYTES: u64 = 1 << 30;
+/// The byte of a .dbf that names its code page. GDAL writes this mark by default, and means Latin-1 by it.
+const LANGUAGE_AT: usize = 29;
+const ANSI: u8 = 0x57;
 
 pub fn read_loose(path: &Path) -> Fallible<Vec<Zone>> {
     let shp = std::fs::read(path)?;
@@ -51,8 +54,10 @@ fn read(shp: &[u8], mut beside: impl FnMut(&str) -> Fallible<Option<Vec<u8>>>) -
         return Err(projected(system.split('"').nth(1).unwrap_or("unnamed")).into());
     }
     let dbf = Cursor::new(beside("dbf")?.ok_or("the shapefile's .dbf is missing")?);
+    let is_ansi = dbf.get_ref().get(LANGUAGE_AT) == Some(&ANSI);
     let mut table = match beside("cpg")?.filter(|name| !name.trim_ascii().is_empty()) {
         Some(name) => dbase::File::open_with_encoding(dbf, encoding(&String::from_utf8_lossy(&name))?)?,
+        None if is_ansi => dbase::File::open_with_encoding(dbf, encoding("latin1")?)?,
         None => dbase::File::open(dbf)
             .map_err(|cause| format!("{cause}; name the .dbf's encoding in a .cpg file beside it"))?,
     };

@@ -40,7 +40,9 @@ fn read(folder: &Path, language: u8, records: &[(u8, &[u8])]) -> Vec<(String, f6
 #[test]
 fn the_code_page_is_that_of_the_cpg_file_or_else_of_the_table() {
     let folder = tempfile::tempdir().unwrap();
-    assert_eq!(read(folder.path(), 0x03, &[(b' ', b"K\xf6ln")]), [("Köln".into(), 0.0)]);
+    for language in [0x03, 0x57] {
+        assert_eq!(read(folder.path(), language, &[(b' ', b"K\xf6ln")]), [("Köln".into(), 0.0)]);
+    }
     std::fs::write(folder.path().join("x.cpg"), "1253").unwrap();
     assert_eq!(read(folder.path(), 0, &[(b' ', b"\xc1\xe8\xde\xed\xe1")]), [("Αθήνα".into(), 0.0)]);
 }

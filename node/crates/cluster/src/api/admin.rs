@@ -5,6 +5,7 @@ use protocol::{Account, MemberState, NodeId, Refusal, Request, VehicleId, Wanted
 use roads::Extract;
 use zones::ZoneSet;
 
+use super::backup::stored_file;
 use super::leave;
 use super::measure::by_leader;
 use crate::records::packing::pack;
@@ -12,8 +13,7 @@ use crate::records::view::key;
 use crate::records::{Fallible, settings};
 use crate::runtime::call::call_all;
 use crate::runtime::replica::Replica;
-use crate::store::disk::Space;
-use crate::store::files::{in_pieces, piece_key};
+use crate::store::files::in_pieces;
 use crate::sync::barrier;
 use crate::sync::barrier::Step;
 use crate::sync::census::Census;
@@ -105,19 +105,17 @@ pub fn load_roads(replica: &Replica, extract: &Extract, replace: bool) -> Fallib
 
 /// The map as it was loaded.
 pub fn packed_roads(replica: &Replica) -> Fallible<Vec<u8>> {
-    let file = replica.view().roads.clone().ok_or(Refusal::NoRoads)?;
-    let mut bytes = Vec::new();
-    for piece in 0..file.pieces {
-        let stored = replica.disk.get(Space::Files, &piece_key(&file.id, piece))?;
-        bytes.extend_from_slice(&stored.ok_or(Refusal::RoadsNotFetched)?);
-    }
-    Ok(bytes)
+    stored_file(replica, replica.view().roads.as_ref().ok_or(Refusal::NoRoads)?)
 }
 
 /// With no set, deletes the name.
 pub fn load_zones(replica: &Replica, name: &str, set: Option<&ZoneSet>) -> Fallible<()> {
+    load_packed_zones(replica, name, set.map(pack).as_deref())
+}
+
+pub(super) fn load_packed_zones(replica: &Replica, name: &str, packed: Option<&[u8]>) -> Fallible<()> {
     Census::of_majority(replica)?;
-    let (file, pieces) = set.map(|set| in_pieces(&pack(set))).unzip();
+    let (file, pieces) = packed.map(in_pieces).unzip();
     let key = format!("{}{name}", key::ZONES);
     let now = replica.world.now();
     replica.amend(pieces.unwrap_or_default(), move |_, table| {

@@ -30,7 +30,7 @@ pub struct Erased {
 /// Erases vehicles' data on every node, and refuses from then on whatever is as old.
 pub fn forget(replica: &Replica, request: &Forget) -> Fallible<Erased> {
     let now = clock(replica)?;
-    let vehicles = &request.vehicles;
+    let vehicles = &with_trimmed(replica, &request.vehicles)?;
     if request.before.is_some_and(|before| before > now + FURTHEST_AHEAD) {
         return Err(Refusal::Invalid("the cut-off lies in the future; leave it out to erase everything".into()));
     }
@@ -84,6 +84,23 @@ pub fn forget(replica: &Replica, request: &Forget) -> Fallible<Erased> {
     Ok(Erased { before, amount, warning: carry_out(replica)? })
 }
 
+/// Files give ids without the spaces around them. So a padded id of which nothing is stored also stands for the trimmed one.
+fn with_trimmed(replica: &Replica, named: &[VehicleId]) -> Fallible<Vec<VehicleId>> {
+    let everything = Erasure { before: Time::NEVER, untimed: true, ..Erasure::default() };
+    let mut vehicles = named.to_vec();
+    for padded in named {
+        let trimmed = VehicleId::from(&*traces::vehicle_id(padded));
+        let is_other = trimmed != *padded && !trimmed.is_empty() && !vehicles.contains(&trimmed);
+        if is_other
+            && !replica.view().erasures.forgotten.contains_key(padded)
+            && measure_patiently(replica, &everything, Some(std::slice::from_ref(padded)))?.vehicles == 0
+        {
+            vehicles.push(trimmed);
+        }
+    }
+    Ok(vehicles)
+}
+
 fn measure_each(replica: &Replica, erasure: &Erasure, vehicles: &[VehicleId]) -> Fallible<BTreeMap<VehicleId, Amount>> {
     let mut amounts = BTreeMap::new();
     for vehicle in vehicles {
@@ -117,13 +134,17 @@ pub fn keep_days(replica: &Replica, days: u32) -> Fallible<Erased> {
     Ok(erased)
 }
 
-fn clock(replica: &Replica) -> Fallible<Time> {
+pub(super) fn clock(replica: &Replica) -> Fallible<Time> {
     let census = Census::of_majority(replica)?;
     census.clock(replica).ok_or(Refusal::NotFormed)
 }
 
 /// If the first try fails, it waits for the leaders to catch up.
-fn measure_patiently(replica: &Replica, erasure: &Erasure, vehicles: Option<&[VehicleId]>) -> Fallible<Amount> {
+pub(super) fn measure_patiently(
+    replica: &Replica,
+    erasure: &Erasure,
+    vehicles: Option<&[VehicleId]>,
+) -> Fallible<Amount> {
     measure::of_cluster(replica, erasure, vehicles).or_else(|_| {
         barrier::run(replica, &[Step::Repair])?;
         measure::of_cluster(replica, erasure, vehicles)

@@ -1,6 +1,7 @@
 //! What nodes store and send, and the laws by which two copies merge. Nothing here does I/O.
 
 pub(crate) mod assignment;
+pub(crate) mod backup_file;
 pub(crate) mod batch;
 pub(crate) mod closure;
 pub(crate) mod coverage;

@@ -96,6 +96,8 @@ pub struct Erasures {
     pub expired: Erasure,
     /// These include `expired`.
     pub forgotten: BTreeMap<VehicleId, Erasure>,
+    /// Those of ids with spaces around them, under the id as files now give it.
+    of_padded: BTreeMap<VehicleId, Erasure>,
 }
 
 impl Erasures {
@@ -117,7 +119,19 @@ impl Erasures {
                 add(vehicle, Erasure { days_ahead: [day].into(), ..Erasure::default() });
             }
         }
-        Self { expired, forgotten }
+        let mut of_padded = BTreeMap::<VehicleId, Erasure>::new();
+        for (vehicle, erasure) in &forgotten {
+            let trimmed = traces::vehicle_id(vehicle);
+            if *trimmed != **vehicle {
+                of_padded.entry((*trimmed).into()).or_default().extend(erasure);
+            }
+        }
+        Self { expired, forgotten, of_padded }
+    }
+
+    /// Whether new input of a time is refused, since the vehicle was forgotten under this id or a padded one.
+    pub fn refuses(&self, vehicle: &str, time: Time) -> bool {
+        self.of(vehicle).erases(time) || self.of_padded.get(vehicle).is_some_and(|erasure| erasure.erases(time))
     }
 
     pub fn of(&self, vehicle: &str) -> &Erasure {

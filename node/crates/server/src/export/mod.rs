@@ -1,6 +1,7 @@
 //! The cluster's fixes, trips and edges as files. Each is written a page at a time, so memory does not follow its size.
 
 mod edges;
+mod gpx;
 mod pages;
 mod parquet;
 mod records;
@@ -23,6 +24,7 @@ use self::table::{Column, TableWriter};
 use self::text::{CsvWriter, JsonLayout, JsonWriter};
 pub use self::track::write_track;
 use crate::node::Node;
+use crate::problem::Problem;
 
 #[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +42,8 @@ pub enum FileFormat {
     Geojson,
     /// GeoParquet
     Parquet,
+    /// Only of fixes
+    Gpx,
 }
 
 impl Subject {
@@ -67,6 +71,7 @@ impl FileFormat {
             Self::Jsonl => "application/jsonl",
             Self::Geojson => "application/geo+json",
             Self::Parquet => "application/vnd.apache.parquet",
+            Self::Gpx => "application/gpx+xml",
         }
     }
 }
@@ -85,6 +90,8 @@ pub fn write(
         FileFormat::Jsonl => Box::new(JsonWriter::new(columns, JsonLayout::Lines, out)?),
         FileFormat::Geojson => Box::new(JsonWriter::new(columns, JsonLayout::Features, out)?),
         FileFormat::Parquet => Box::new(ParquetWriter::new(columns, out)?),
+        FileFormat::Gpx if matches!(subject, Subject::Fixes) => return gpx::write(node, selection, out),
+        FileFormat::Gpx => return Err(Problem::invalid("only fixes can be written as GPX").into()),
     };
     match subject {
         Subject::Fixes => records::write_fixes(node, selection, &mut *table)?,

@@ -14,7 +14,7 @@ use subtle::ConstantTimeEq;
 use super::reply::Shared;
 use super::unknown::Ignored;
 use crate::problem::{Outcome, Problem};
-use crate::settings::Settings;
+use crate::settings::{Settings, Tokens};
 
 pub const PREDICT: usize = 0;
 pub const READ: usize = 1;
@@ -41,12 +41,13 @@ impl<const ROLE: usize> Can<ROLE> {
     }
 
     fn check(request: &HttpRequest) -> Outcome<Self> {
-        let settings = &request.app_data::<Shared>().expect("the server is given its node").settings;
-        let caller = if settings.tokens.is_empty() {
-            check_local(request, settings)?;
+        let node = request.app_data::<Shared>().expect("the server is given its node");
+        let tokens = node.credentials.tokens();
+        let caller = if tokens.is_empty() {
+            check_local(request, &node.settings)?;
             Self([true; ROLES.len()])
         } else {
-            Self(roles_of_token(request, settings)?)
+            Self(roles_of_token(request, &tokens)?)
         };
         caller.need(ROLE)?;
         if ROLE == ADMIN {
@@ -117,7 +118,7 @@ fn credentials<'a>(request: &'a HttpRequest, scheme: &str) -> Option<&'a str> {
     given.eq_ignore_ascii_case(scheme).then_some(credentials.trim())
 }
 
-fn roles_of_token(request: &HttpRequest, settings: &Settings) -> Outcome<Roles> {
+fn roles_of_token(request: &HttpRequest, tokens: &Tokens) -> Outcome<Roles> {
     #[derive(Deserialize)]
     struct InQuery {
         token: String,
@@ -139,7 +140,7 @@ fn roles_of_token(request: &HttpRequest, settings: &Settings) -> Outcome<Roles> 
     let known = |tokens: &[String]| {
         tokens.iter().fold(false, |found, known| found | bool::from(known.as_bytes().ct_eq(token.as_bytes())))
     };
-    let roles = settings.tokens.by_role().map(known);
+    let roles = tokens.by_role().map(known);
     if roles.contains(&true) {
         Ok(roles)
     } else {

@@ -6,7 +6,7 @@ use actix_web::get;
 use actix_web::web::{Path, Query};
 use protocol::{Span, Time};
 use serde::{Deserialize, Serialize};
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
 use super::access::{Can, READ};
 use super::download::download;
@@ -74,7 +74,7 @@ impl When {
     params(("subject" = Subject, Path), ExportParameters),
     responses((status = 200, content(
         (String = "text/csv"), (String = "application/jsonl"), (Object = "application/geo+json"),
-        (String = "application/vnd.apache.parquet")
+        (String = "application/vnd.apache.parquet"), (String = "application/gpx+xml")
     )))
 )]
 #[get("/v1/export/{subject}")]
@@ -100,21 +100,48 @@ pub async fn speeds(_: Can<READ>, node: Shared, parameters: Query<SpeedParameter
     download(&node, FileFormat::Csv.content_type(), move |node, out| export::write_speeds(node, at, out)).await
 }
 
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum TrackFormat {
+    #[default]
+    Json,
+    Gpx,
+}
+
+#[derive(Deserialize, IntoParams)]
+struct As {
+    /// With gpx, its fixes alone.
+    #[param(inline)]
+    format: Option<TrackFormat>,
+}
+
 /// A vehicle's fixes, and its learned trips with their geometry
-#[utoipa::path(params(When), responses((status = 200, body = Object)))]
+#[utoipa::path(params(When, As), responses((status = 200, content((Object = "application/json"), (String = "application/gpx+xml")))))]
 #[get("/v1/vehicles/{id}/track")]
-pub async fn track(_: Can<READ>, node: Shared, id: Path<String>, when: Query<When>) -> Response {
-    track_of(&node, id.into_inner(), &when).await
+pub async fn track(_: Can<READ>, node: Shared, id: Path<String>, when: Query<When>, shape: Query<As>) -> Response {
+    track_of(&node, id.into_inner(), &when, &shape).await
 }
 
 /// The track of a vehicle of any id
-#[utoipa::path(params(Which, When), responses((status = 200, body = Object)))]
+#[utoipa::path(params(Which, When, As), responses((status = 200, content((Object = "application/json"), (String = "application/gpx+xml")))))]
 #[get("/v1/vehicle/track")]
-pub async fn any_track(_: Can<READ>, node: Shared, which: Query<Which>, when: Query<When>) -> Response {
-    track_of(&node, which.0.id, &when).await
+pub async fn any_track(
+    _: Can<READ>,
+    node: Shared,
+    which: Query<Which>,
+    when: Query<When>,
+    shape: Query<As>,
+) -> Response {
+    track_of(&node, which.0.id, &when, &shape).await
 }
 
-async fn track_of(node: &Arc<Node>, vehicle: String, when: &When) -> Response {
+async fn track_of(node: &Arc<Node>, vehicle: String, when: &When, shape: &As) -> Response {
     let selection = Selection { vehicle: Some(vehicle), times: when.span(node)? };
+    if let TrackFormat::Gpx = shape.format.unwrap_or_default() {
+        let write = move |node: &_, out: &mut (dyn std::io::Write + Send)| {
+            export::write(node, Subject::Fixes, &selection, FileFormat::Gpx, out)
+        };
+        return download(node, FileFormat::Gpx.content_type(), write).await;
+    }
     download(node, "application/json", move |node, out| export::write_track(node, &selection, out)).await
 }

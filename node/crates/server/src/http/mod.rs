@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod backup;
 mod body;
 mod caller;
 mod destination;
@@ -75,7 +76,7 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener> {
 /// `open_files` is the process's limit.
 pub fn serve(node: Arc<Node>, listener: TcpListener, open_files: usize) -> Result<Server> {
     let threads = node.settings.threads;
-    let tls = node.settings.tls_identity().map(|identity| crate::tls::server(&identity)).transpose()?;
+    let tls = node.credentials.tls()?;
     // Each thread has a few files of its own.
     let connections = open_files.saturating_sub(RESERVED_FILES + 8 * threads).min(MOST_CONNECTIONS);
     let budget = Data::new(body::Budget::default());

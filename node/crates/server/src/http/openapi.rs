@@ -9,8 +9,8 @@ use utoipa::OpenApi;
 
 use super::reply::json_bytes;
 use super::{
-    admin, destination, erase, events, export, fleet, health, matches, osrm, page, phones, predict, roads, status,
-    stream, streets, today, upload, vehicles, write, zones,
+    admin, backup, destination, erase, events, export, fleet, health, matches, osrm, page, phones, predict, roads,
+    status, stream, streets, today, upload, vehicles, write, zones,
 };
 use crate::problem::Problem;
 
@@ -94,6 +94,8 @@ routes![
     admin::change_settings,
     admin::remove,
     erase::forget,
+    backup::save,
+    backup::put_back,
     health::readyz,
     health::metrics,
     page::settings,

@@ -63,6 +63,9 @@ pub struct NodeStatus {
     pub partitions: usize,
     /// What it has still to do, in words.
     pub pending: Vec<String>,
+    /// Whether it is up, has all rows and maps of its share, and answers for it.
+    #[serde(default)]
+    pub caught_up: bool,
     /// Whether its disk takes no writes, so that it holds and answers nothing meanwhile.
     #[serde(default)]
     pub stepped_down: bool,
@@ -83,6 +86,10 @@ pub struct NodeStatus {
     pub memory: MemoryParts,
     #[serde(flatten)]
     pub usage: Usage,
+}
+
+fn is_caught_up(Report { survey, backlog, .. }: &Report) -> bool {
+    survey.caught_up && survey.stepped_down.is_none() && backlog.partitions_to_fetch + backlog.files_to_fetch == 0
 }
 
 fn pending(report: &Report, counted_all: bool) -> Vec<String> {
@@ -145,6 +152,7 @@ pub async fn status(_: Can<READ>, node: Shared) -> Response {
             pending: report
                 .map(|report| pending(report, counted.is_none_or(|all| all == report.survey.counted)))
                 .unwrap_or_default(),
+            caught_up: member.state == MemberState::Active && report.is_some_and(is_caught_up),
             stepped_down: report.is_some_and(|report| report.survey.stepped_down.is_some()),
             trouble: node.peers.mismatch(id).or_else(|| report?.trouble.clone()),
             vehicles: figure(|report| report.vehicles),

@@ -123,7 +123,8 @@ fn trip(line: Line, number: u64, clock: &mut Clock, feed: &Feed) -> Parsed<Given
     let mut time = |value: &Value| (!value.is_null()).then(|| clock.parse_json(value)).transpose();
     let (start, end) = (time(&line.start)?, time(&line.end)?);
     let edges: Vec<_> = line.edges.into_iter().map(name).collect::<Option<_>>().ok_or("an edge id that is not text")?;
-    let vehicle = name(line.vehicle).or_else(|| feed.options.vehicle.clone());
+    let vehicle =
+        name(line.vehicle).map(|id| super::vehicle_id(&id).into_owned()).or_else(|| feed.options.vehicle.clone());
     let by_start = start.filter(|_| vehicle.is_some()).map(GivenTrip::id_by_start);
     let id = name(line.id).or(by_start).unwrap_or_else(|| id_by_place(feed, number, &edges));
     let mut trip = GivenTrip { id, vehicle, start, edges, tenths: Vec::new(), occupied: line.occupied };

@@ -91,10 +91,14 @@ impl<'a> Feature<'a> {
         let vehicle =
             id_text(self.fields.get(self.fields.columns.vehicle)).or_else(|| self.id().filter(|_| id_is_vehicle));
         let vehicle = vehicle.as_deref();
+        let likely = self.fields.likely_vehicle(feed).filter(|_| vehicle.is_none());
         let timed = |at: &Value, time: Parsed<i64>, clock: &mut Clock, feed: &mut Feed| {
             let time = time.map(|time| feed.place_in_order(clock, vehicle, time));
             let fix = position(at).and_then(|at| Ok(Fix { at, time: time?, occupied: self.fields.occupied()? }));
-            feed.fix(number, vehicle, fix)
+            match &likely {
+                Some(value) => feed.fix_of_likely(number, value, fix),
+                None => feed.fix(number, vehicle, fix),
+            }
         };
         let coordinates = &self.geometry["coordinates"];
         let times = self.times();

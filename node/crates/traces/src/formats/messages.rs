@@ -14,6 +14,18 @@ use crate::{Fix, Quality, ReadOptions, cell, check_vehicle};
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const NO_VEHICLE: &str = "no vehicle; name its field with --columns, or pass --vehicle";
 
+/// An app's word that it has gone offline, say. That is no fault.
+pub const NO_LOCATION: &str = "an OwnTracks message that is no location";
+
+/// Which level of a message's topic names its vehicle.
+#[derive(Clone, Copy)]
+pub struct VehicleInTopic {
+    /// From zero.
+    pub level: usize,
+    /// Otherwise it serves only a message that names none.
+    pub outranks_message: bool,
+}
+
 /// A vehicle, and where it was.
 pub type VehicleFix = (String, Fix);
 
@@ -29,6 +41,9 @@ pub struct MessageReader {
     layout: Option<Layout>,
     takes_header: bool,
     heard: Vec<String>,
+    pub vehicle_in_topic: Option<VehicleInTopic>,
+    /// That level, of the message in hand.
+    topic_level: Option<String>,
 }
 
 impl MessageReader {
@@ -43,7 +58,7 @@ impl MessageReader {
             layout = Some(Layout { columns, names: names.to_vec() });
         }
         let clock = Clock::new(options.timezone.clone().unwrap_or(TimeZone::UTC), options.date_order);
-        Ok(Self { options, clock, layout, takes_header, heard: Vec::new() })
+        Ok(Self { options, clock, layout, takes_header, heard: Vec::new(), vehicle_in_topic: None, topic_level: None })
     }
 
     /// The vehicles whose fixes it has left out as poor, since the last call.
@@ -61,6 +76,7 @@ impl MessageReader {
         if message.len() > MAX_MESSAGE_BYTES {
             return vec![Err("a message over 1 MiB")];
         }
+        self.topic_level = self.vehicle_in_topic.and_then(|place| topic.split('/').nth(place.level)).map(Into::into);
         let message = message.strip_prefix("\u{feff}".as_bytes()).unwrap_or(message).trim_ascii();
         match message.first() {
             None => vec![Err("an empty message")],
@@ -110,7 +126,7 @@ impl MessageReader {
         match message["_type"].as_str() {
             Some("location") => {}
             Some("encrypted") => return Err("encrypted; clear the encryption key in OwnTracks"),
-            _ => return Err("an OwnTracks message that is no location"),
+            _ => return Err(NO_LOCATION),
         }
         let fix = Fix {
             time: self.clock.parse_json(&message["tst"])?,
@@ -127,11 +143,7 @@ impl MessageReader {
     }
 
     fn read_fields(&mut self, object: &Map<String, Value>) -> Parsed<VehicleFix> {
-        let mut fields = Fields::of(Some(object));
-        if let naming @ Naming::ByRole(_) = Naming::new(self.options.columns.as_deref()) {
-            let names: Vec<String> = object.keys().cloned().collect();
-            fields.columns = naming.columns(&names).map_err(|_| "a field that --columns names is missing")?;
-        }
+        let fields = Fields::named(object, self.options.columns.as_deref())?;
         let time = fields.read_time(&mut self.clock)?;
         let vehicle = id_text(fields.get(self.vehicle_column(&fields.columns)));
         let vehicle = self.or_given(vehicle)?;
@@ -139,13 +151,16 @@ impl MessageReader {
         Ok((vehicle, fields.fix(time)?))
     }
 
-    /// A bare `id` is the vehicle, unless `--vehicle` is given.
+    /// A bare `id`, or a name such as `imei`, is the vehicle unless `--vehicle` is given.
     fn vehicle_column(&self, columns: &Columns) -> Option<usize> {
-        columns.vehicle.or(if self.options.vehicle.is_none() { columns.id } else { None })
+        columns.vehicle.or(if self.options.vehicle.is_none() { columns.id.or(columns.likely_vehicle) } else { None })
     }
 
     fn or_given(&self, vehicle: Option<String>) -> Parsed<String> {
-        vehicle.or_else(|| self.options.vehicle.clone()).ok_or(NO_VEHICLE)
+        if self.vehicle_in_topic.is_some_and(|place| place.outranks_message) {
+            return self.topic_level.clone().ok_or("its topic has fewer levels than --vehicle-level");
+        }
+        vehicle.or_else(|| self.options.vehicle.clone()).or_else(|| self.topic_level.clone()).ok_or(NO_VEHICLE)
     }
 
     /// None for a header, or an empty line.

@@ -11,6 +11,7 @@ pub mod rows;
 
 use std::borrow::Cow;
 use std::io::{self, BufRead};
+use std::mem::replace;
 use std::path::Path;
 
 use bstr::io::BufReadExt;
@@ -37,6 +38,17 @@ pub struct Feed<'a> {
     account: &'a mut Account,
     good: u64,
     first_fault: Option<String>,
+    naming: LikelyNaming,
+}
+
+/// What a column such as `IMEI` has shown so far.
+#[derive(Default)]
+enum LikelyNaming {
+    #[default]
+    Nothing,
+    /// The fixes wait, since they are the file's own vehicle's unless another value comes.
+    OneValue(String, Vec<Fix>),
+    SeveralValues,
 }
 
 impl<'a> Feed<'a> {
@@ -44,7 +56,17 @@ impl<'a> Feed<'a> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let stem = Path::new(name.trim_end_matches(".gz")).file_stem().unwrap_or_default().to_string_lossy();
         let vehicle = options.vehicle.clone().unwrap_or_else(|| if path == "-" { "stdin".into() } else { stem.into() });
-        Self { options, path, vehicle, unit: "", sink, account, good: 0, first_fault: None }
+        Self {
+            options,
+            path,
+            vehicle,
+            unit: "",
+            sink,
+            account,
+            good: 0,
+            first_fault: None,
+            naming: LikelyNaming::Nothing,
+        }
     }
 
     pub fn clock(&self, shown: Option<DateOrder>) -> Clock {
@@ -74,6 +96,22 @@ impl<'a> Feed<'a> {
             }
             Err(cause) => self.skip(line, cause),
         }
+    }
+
+    /// For a row whose column is likely, but not sure, to name its vehicle.
+    pub fn fix_of_likely(&mut self, line: u64, value: &str, fix: Parsed<Fix>) -> Outcome {
+        let Some(sound) = fix.ok().filter(|_| check_vehicle(value).is_ok()) else { return self.fix(line, None, fix) };
+        match &mut self.naming {
+            LikelyNaming::Nothing => self.naming = LikelyNaming::OneValue(value.into(), vec![sound]),
+            LikelyNaming::OneValue(first, waiting) if first == value => waiting.push(sound),
+            _ => {
+                if let LikelyNaming::OneValue(first, waiting) = replace(&mut self.naming, LikelyNaming::SeveralValues) {
+                    waiting.into_iter().try_for_each(|fix| self.fix(line, Some(&first), Ok(fix)))?;
+                }
+                return self.fix(line, Some(value), fix);
+            }
+        }
+        Ok(())
     }
 
     /// Takes a track's points that have no time. They are a drive if no point of the track had one.
@@ -112,6 +150,9 @@ impl<'a> Feed<'a> {
     }
 
     pub fn finish(&mut self) -> Outcome {
+        if let LikelyNaming::OneValue(_, waiting) = std::mem::take(&mut self.naming) {
+            waiting.into_iter().try_for_each(|fix| self.fix(0, None, Ok(fix)))?;
+        }
         match &self.first_fault {
             _ if self.good > 0 => self.account.files += 1,
             Some(fault) => return Err(self.not_a_trace(&format!("no row is usable, beginning with {fault}"))),
@@ -154,10 +195,14 @@ pub fn text(bytes: &[u8]) -> Parsed<&str> {
     std::str::from_utf8(bytes).map_err(|_| "text that is not UTF-8 (save the file as UTF-8)")
 }
 
-/// A no-break space, which spreadsheets and web pages leave in cells, is a space like any other.
+/// Without the spaces around it. A no-break space, which spreadsheets and web pages leave in cells, is a space like any other.
 pub fn vehicle_id(cell: &str) -> Cow<'_, str> {
     const NO_BREAK: [char; 2] = ['\u{a0}', '\u{202f}'];
-    if cell.is_ascii() || !cell.contains(NO_BREAK) { cell.into() } else { cell.trim().replace(NO_BREAK, " ").into() }
+    if cell.is_ascii() || !cell.contains(NO_BREAK) {
+        cell.trim_ascii().into()
+    } else {
+        cell.trim().replace(NO_BREAK, " ").into()
+    }
 }
 
 /// Without the apostrophe that keeps a spreadsheet from running a cell as a formula.

@@ -1,9 +1,10 @@
-//! JSON objects whose fields have the usual names of columns: GeoJSON's properties, and JSON Lines of fixes.
+//! JSON objects whose fields have the usual names of columns: GeoJSON's properties, and fixes as JSON Lines or in a list.
 
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::{Feed, Outcome, Parsed, json_occupancy, vehicle_id};
-use crate::columns::Columns;
+use crate::columns::{Columns, Naming};
 use crate::position::{Axis, LATITUDE, LONGITUDE};
 use crate::time::Clock;
 use crate::{Fix, Quality, Source};
@@ -20,6 +21,16 @@ impl<'a> Fields<'a> {
     pub fn of(object: Option<&'a Map<String, Value>>) -> Self {
         let (names, values): (Vec<_>, Vec<_>) = object.into_iter().flatten().unzip();
         Self { columns: Columns::find(&names), values }
+    }
+
+    /// With the roles that `--columns` gives.
+    pub fn named(object: &'a Map<String, Value>, names: Option<&[String]>) -> Parsed<Self> {
+        let mut fields = Self::of(Some(object));
+        if let naming @ Naming::ByRole(_) = Naming::new(names) {
+            let keys: Vec<String> = object.keys().cloned().collect();
+            fields.columns = naming.columns(&keys).map_err(|_| "a field that --columns names is missing")?;
+        }
+        Ok(fields)
     }
 
     pub fn get(&self, column: Option<usize>) -> &'a Value {
@@ -45,6 +56,11 @@ impl<'a> Fields<'a> {
         };
         let at = Fix::position(degrees(self.columns.lat, LATITUDE)?, degrees(self.columns.lon, LONGITUDE)?)?;
         Ok(Fix { time, at, occupied: self.occupied()? })
+    }
+
+    /// The value of a field such as `imei`, unless `--vehicle` is given.
+    pub fn likely_vehicle(&self, feed: &Feed) -> Option<String> {
+        id_text(self.get(self.columns.likely_vehicle)).filter(|_| feed.options.vehicle.is_none())
     }
 
     pub fn quality(&self) -> Quality {
@@ -78,22 +94,52 @@ pub fn is_fix(first_line: &[u8]) -> bool {
     })
 }
 
-pub fn read_lines(source: Source, feed: &mut Feed) -> Outcome {
-    let sample =
-        source.head.split(|&byte| byte == b'\n').take(SAMPLE).filter_map(|line| serde_json::from_slice(line).ok());
-    let id_of = |object: Map<String, Value>| {
-        let fields = Fields::of(Some(&object));
-        id_text(fields.get(fields.columns.id))
-    };
-    let id_is_vehicle = repeats(sample.filter_map(id_of));
-    let mut clock = feed.clock(None);
-    feed.each_line(source.lines(), |feed, number, line| {
-        let Ok(object) = serde_json::from_slice(line) else { return feed.skip(number, "not a JSON object") };
-        let fields = Fields::of(Some(&object));
-        let vehicle = id_text(fields.get(fields.columns.vehicle.or(fields.columns.id.filter(|_| id_is_vehicle))));
-        let time = fields.read_time(&mut clock);
-        let time = time.map(|time| feed.place_in_order(&mut clock, vehicle.as_deref(), time));
+/// Reads objects that are each one fix.
+struct FixReader {
+    clock: Clock,
+    id_is_vehicle: bool,
+}
+
+impl FixReader {
+    fn new<'a>(sample: impl Iterator<Item = &'a [u8]>, feed: &Feed) -> Self {
+        let id_of = |text| {
+            let object = serde_json::from_slice(text).ok()?;
+            let fields = Fields::of(Some(&object));
+            id_text(fields.get(fields.columns.id))
+        };
+        Self { clock: feed.clock(None), id_is_vehicle: repeats(sample.take(SAMPLE).filter_map(id_of)) }
+    }
+
+    fn read(&mut self, number: u64, text: &[u8], feed: &mut Feed) -> Outcome {
+        let Ok(object) = serde_json::from_slice(text) else { return feed.skip(number, "not a JSON object") };
+        let fields = match Fields::named(&object, feed.options.columns.as_deref()) {
+            Ok(fields) => fields,
+            Err(cause) => return feed.skip(number, cause),
+        };
+        let Columns { vehicle, id, .. } = fields.columns;
+        let vehicle = id_text(fields.get(vehicle.or(id.filter(|_| self.id_is_vehicle))));
+        let likely = fields.likely_vehicle(feed).filter(|_| vehicle.is_none());
+        let time = fields.read_time(&mut self.clock);
+        let time =
+            time.map(|time| feed.place_in_order(&mut self.clock, vehicle.as_deref().or(likely.as_deref()), time));
         let fix = feed.options.admit(fields.quality()).and(time).and_then(|time| fields.fix(time));
-        feed.fix(number, vehicle.as_deref(), fix)
-    })
+        match likely {
+            Some(value) => feed.fix_of_likely(number, &value, fix),
+            None => feed.fix(number, vehicle.as_deref(), fix),
+        }
+    }
+}
+
+pub fn read_lines(source: Source, feed: &mut Feed) -> Outcome {
+    let mut reader = FixReader::new(source.head.split(|&byte| byte == b'\n'), feed);
+    feed.each_line(source.lines(), |feed, number, line| reader.read(number, line, feed))
+}
+
+pub fn read_list(source: Source, feed: &mut Feed) -> Outcome {
+    let bytes = source.whole_json().map_err(|cause| feed.io(cause))?;
+    let items: Vec<&RawValue> = serde_json::from_slice(&bytes).map_err(|cause| feed.broken(cause))?;
+    let texts = || items.iter().map(|item| item.get().as_bytes());
+    let mut reader = FixReader::new(texts(), feed);
+    feed.unit = "item ";
+    (1..).zip(texts()).try_for_each(|(number, text)| reader.read(number, text, feed))
 }

@@ -6,6 +6,7 @@ use csv::ByteRecord;
 
 use super::{Feed, Outcome, Parsed, edges, occupancy, text, unguarded, vehicle_id};
 use crate::columns::Columns;
+use crate::leaps::Suspects;
 use crate::time::{Clock, DateOrder};
 use crate::{Fix, Table, TraceError, cell};
 
@@ -32,9 +33,13 @@ pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
     };
     let mut clock = feed.clock(table.sample.iter().find_map(shown));
     let vehicle_column = vehicle_column(&table, feed)?;
+    let likely_column = columns.likely_vehicle.filter(|_| vehicle_column.is_none() && feed.options.vehicle.is_none());
+    let named_by = vehicle_column.or(likely_column.filter(|_| table.has_points()));
+    let mut suspects = Suspects::default();
     let mut row = ByteRecord::new();
+    let mut last_row = ByteRecord::new();
     while let Some(line) = table.next_row(&mut row)? {
-        let vehicle = text(cell(&row, vehicle_column)).map(|name| vehicle_column.map(|_| vehicle_id(unguarded(name))));
+        let vehicle = text(cell(&row, named_by)).map(|name| named_by.map(|_| vehicle_id(unguarded(name))));
         let time = time(&row, &columns, &mut clock);
         match (vehicle, time) {
             (_, Err(cause)) if cause.contains("ambiguous") => return Err(feed.broken(format!("line {line}: {cause}"))),
@@ -42,10 +47,22 @@ pub fn read(mut table: Table, feed: &mut Feed) -> Outcome {
             (Ok(vehicle), Ok(time)) if table.has_points() => {
                 let time = feed.place_in_order(&mut clock, vehicle.as_deref(), time);
                 let fix = feed.options.admit(columns.quality(&row)).and_then(|()| fix(&table, &row, time));
-                feed.fix(line, vehicle.as_deref(), fix)?;
+                fix.iter().for_each(|&fix| suspects.note(vehicle.as_deref(), fix, &row));
+                match vehicle.as_deref() {
+                    Some(value) if likely_column.is_some() => feed.fix_of_likely(line, value, fix)?,
+                    vehicle => feed.fix(line, vehicle, fix)?,
+                }
             }
             (Ok(vehicle), Ok(time)) => polyline(cell(&row, columns.polyline), line, vehicle.as_deref(), time, feed)?,
         }
+        std::mem::swap(&mut row, &mut last_row);
+    }
+    let has_role = |column: usize| {
+        [named_by, columns.time, columns.date, columns.lat, columns.lon, columns.occupied].contains(&Some(column))
+    };
+    if feed.account.suspect_columns.is_empty() {
+        let found = suspects.columns(table.header.len(), &last_row).into_iter().filter(|&column| !has_role(column));
+        feed.account.suspect_columns = found.map(|column| table.header[column].clone()).collect();
     }
     Ok(())
 }
@@ -79,7 +96,7 @@ fn vehicle_column(table: &Table, feed: &Feed) -> Result<Option<usize>, TraceErro
     }
     let times: HashSet<_> = rows.iter().map(|row| [columns.date, columns.time].map(|at| cell(row, at))).collect();
     let numbers_rows = ids().all(|id| id.iter().all(u8::is_ascii_digit)) && 2 * times.len() > rows.len();
-    if numbers_rows || rows.len() < FEW_ROWS || feed.options.vehicle.is_some() {
+    if numbers_rows || rows.len() < FEW_ROWS || feed.options.vehicle.is_some() || columns.likely_vehicle.is_some() {
         return Ok(None);
     }
     let cure = "pass --columns vehicle=id, or pass --vehicle";
