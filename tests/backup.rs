@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, ROOT};
+use crate::lab::{Lab, ROOT, wait_until};
 
 /// All that a restore must bring back, as text.
 fn state(lab: &Lab) -> Vec<String> {
@@ -20,13 +20,11 @@ fn restore(lab: &Lab, file: &std::path::Path, succeeds: bool) -> String {
 #[test]
 fn a_backup_with_a_node_down_comes_back_whole_in_a_cluster_of_another_size() {
     let source = Lab::in_city(3, "--order 3");
-    for words in ["ingest traces.csv", "zones load districts zones.geojson", "cluster set timezone Asia/Kolkata"] {
+    for words in ["ingest traces.csv", "zones load districts districts.geojson", "cluster set timezone Asia/Kolkata"] {
         source.ask(0, words);
     }
     source.post(0, "/v1/forget", json!({"vehicles": ["taxi-2"]}));
-    let edge = source.get(0, "/v1/roads/nearest?lat=40.005&lon=-29.995").to_string();
-    let edge =
-        edge.split('"').find(|word| word.contains('_') && word.starts_with(|c: char| c.is_ascii_digit())).unwrap();
+    let edge = &source.get(0, "/v1/edges?lat=40.005&lon=-29.995")["id"];
     assert_eq!(source.call(0, "PUT", "/v1/closures/works", &json!({"edges": [edge]})).0, 200);
     source.kill(2);
     source.post(1, "/v1/trips", json!({"trips": [{"id": "last", "edges": ["a", "b"]}]}));
@@ -63,7 +61,7 @@ fn a_damaged_file_another_map_and_a_loss_of_fixes_are_refused() {
     }
     target.post(0, "/v1/fixes", json!({"fixes": [{"vehicle": "taxi-2", "time": 1000, "lat": 1, "lon": 1}]}));
     assert!(restore(&target, &source.path("all.backup"), false).contains("would erase"));
-    target.run("city . --side 5 --taxis 1 --commuters 0 --drives 1");
+    target.run("city . --side 8 --taxis 1 --commuters 0 --drives 1");
     target.ask(0, "roads load roads.osm");
     assert!(restore(&target, &source.path("all.backup"), false).contains("another map"));
     let status = target.get(0, "/v1/status");
@@ -75,12 +73,14 @@ fn a_damaged_file_another_map_and_a_loss_of_fixes_are_refused() {
 fn a_backup_of_version_1_is_restored() {
     let lab = Lab::of(1, "");
     let said = restore(&lab, format!("{ROOT}/tests/fixtures/version-1.backup").as_ref(), true);
-    assert!(said.contains("restored FIXTURE_COUNT fixes and given trips"), "{said}");
+    assert!(said.contains("restored 101 fixes and given trips"), "{said}");
     let status = lab.get(0, "/v1/status");
     assert_eq!(json!([status["order"], status["timezone"]]), json!([3, "Asia/Kolkata"]));
     assert_eq!(lab.get(0, "/v1/closures")["closures"][0]["id"], "works");
     assert!(lab.get(0, "/v1/fleet/report?by=zone&zones=districts").as_array().unwrap().len() > 1);
     assert_eq!(lab.get(0, "/v1/predict/next?edges=a")["next"][0]["edge"], "b");
+    wait_until("the vehicle is shown", || lab.call(0, "GET", "/v1/vehicles/taxi-1", &Value::Null).0 == 200);
+    assert_eq!(lab.get(0, "/v1/vehicles/taxi-1")["destination"]["lat"], 40.003);
     let refused = lab.post(0, "/v1/fixes", json!({"fixes": [{"vehicle": "gone", "time": 1000, "lat": 1, "lon": 1}]}));
     assert_ne!(refused["rejected"][0], Value::Null);
 }

@@ -52,9 +52,11 @@ fn three_nodes_open_whole(fixture: &str) -> Lab {
     let report = lab.ask(2, "fleet report --by vehicle");
     let stored_report = lab.read("report.csv");
     assert_eq!(report.lines().count(), stored_report.lines().count());
+    // Later releases add columns at the end, and have corrected one.
+    let columns = stored_report.lines().next().unwrap().split(',');
     for (row, stored_row) in report.lines().zip(stored_report.lines()) {
-        // Later releases add columns at the end.
-        assert!(format!("{row},").starts_with(&format!("{stored_row},")), "{row} and not {stored_row}");
+        let mut cells = columns.clone().zip(row.split(',').zip(stored_row.split(',')));
+        assert!(cells.all(|(column, (now, then))| now == then || column == "driven_km"), "{row} and not {stored_row}");
     }
     assert!(
         lab.said(&lab.at(0, "ingest traces.csv given.trips timed.jsonl"), true).contains("\"taxi-2\" was forgotten")
