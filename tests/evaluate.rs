@@ -46,7 +46,7 @@ fn the_vehicle_gains_on_commuters_with_or_without_roads() {
         let loss = |method| figure(&evaluation, method, "log_loss", "value");
         assert!(anonymous[1] > ppm_c[0] && loss("blend-without-vehicle") < loss("ppm-c"), "{words}: {anonymous:?}");
     }
-    assert_eq!(lab.read("report/index.html").matches("<svg").count(), 3);
+    assert_eq!(lab.read("report/index.html").matches("<svg").count(), 2);
 }
 
 #[test]

@@ -122,6 +122,7 @@ fn a_stream_resumes_on_another_node_after_the_last_event_that_it_gave() {
     post(&lab, 0, [fix("a", 2, -200.0)]);
     let rest = Vec::from_iter(resume(&lab, 1, "", Some(&id)).take(3).map(|(_, data, _)| data));
     assert_eq!(words(&rest), ["entered east", "left east", "entered west"]);
+    assert_eq!(lab.get(0, "/v1/events?last=2")["events"], json!(rest[1..]));
     assert_eq!(lab.call(0, "GET", "/v1/events?after=yesterday", &Value::Null).0, 422);
 }
 

@@ -3,6 +3,7 @@
 mod access;
 mod accidents;
 mod backup;
+mod clicks;
 mod closures;
 mod counting;
 mod disks;

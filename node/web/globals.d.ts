@@ -16,9 +16,14 @@ type Route = Timed & { edges: string[]; names: string[]; probability: number; co
 type Place = Spot & Timed & { radius: number; probability: number; name: string | null; zone?: string };
 
 type Vehicle = Spot & { vehicle: string; time: string | null; occupied: boolean | null; stale: boolean; name: string | null };
-type NearVehicle = Vehicle & { distance: number };
-type Outlook = Vehicle & { route?: Route; destinations: Place[]; best_guess?: Place };
-type Track = { fixes: Spot[]; trips: { start: string; end: string | null; length: number | null; geometry: Line | null }[] };
+type NearVehicle = Vehicle & { distance: number; seconds?: number };
+type Destination = Spot & { due: string | null; late: boolean; detour: boolean; arrived: boolean };
+type Outlook = Vehicle & { route?: Route & { arrives_at?: string }; destinations: Place[]; best_guess?: Place; destination?: Destination };
+type PastTrip = { start: string; end: string | null; occupied: boolean | null; length: number | null; geometry: Line | null };
+type Track = { fixes: Spot[]; trips: PastTrip[] };
+type FleetEvent = { id: string; kind: string; vehicle: string; time: string; zones?: string; zone?: string };
+type Visit = { vehicle: string; entered: string | null; left: string | null; seconds: number };
+type Closure = { id: string; edges: string[]; geometry?: GeoJSON.Polygon; from: string | null; until: string | null };
 type Forecast = { zone: string; free_now: number; free_then: number };
 type ReportRow = Record<string, any>;
 

@@ -94,6 +94,8 @@ pub enum Question {
     Endings(History),
     /// Answered with the seconds from each of some places to one.
     Approaches(ByteBuf),
+    /// Answered with the edges of the likeliest trip through some points.
+    Through(ByteBuf),
     /// Answered with an edge's learned times.
     EdgeTimes(String),
     /// Answered with GeoJSON of the edges in a box that are slower or faster than usual at a time.

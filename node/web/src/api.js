@@ -5,6 +5,14 @@ const USUAL_SECONDS = 6;
 /** @type {Record<number, string>} */
 const TROUBLES = { 429: "The node is busy", 502: "The node cannot be reached", 504: "The node does not answer" };
 
+/** By code. The node's own words for these are meant for a command line. @type {Record<string, string>} */
+const PLAIN_WORDS = {
+  no_roads: "This cluster has no road map yet",
+  no_route: "No legal route leads there",
+  off_map: "That place is too far from any road",
+  forbidden: "This token may not do that",
+};
+
 export class Problem extends Error {
   /**
    * @param {number} status Zero where no answer came.
@@ -31,6 +39,7 @@ export const token = {
  * @property {AbortSignal} signal
  * @property {Record<string, string | number | boolean | undefined>} [query]
  * @property {object} [body] Makes it a POST.
+ * @property {string} [method] In place of GET or POST.
  * @property {number} [seconds] How long the node may be silent.
  */
 
@@ -38,7 +47,8 @@ export const token = {
 async function problemOf(response) {
   // A proxy's error is no problem document.
   const { code = "", detail = `The node answered ${response.status}` } = await response.json().catch(() => ({}));
-  return new Problem(response.status, code, TROUBLES[response.status] ?? detail);
+  const [cause] = detail.split(/;[^;]*(?:`|--)/);
+  return new Problem(response.status, code, TROUBLES[response.status] ?? PLAIN_WORDS[code] ?? cause[0].toUpperCase() + cause.slice(1));
 }
 
 /**
@@ -47,7 +57,7 @@ async function problemOf(response) {
  * @param {Asked} asked
  * @param {(response: Response, onProgress: () => void) => Promise<T>} read
  */
-async function request(path, { signal, query = {}, body, seconds = USUAL_SECONDS }, read) {
+async function request(path, { signal, query = {}, body, method = body ? "POST" : "GET", seconds = USUAL_SECONDS }, read) {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
   const headers = new Headers(token.get() ? { Authorization: `Bearer ${token.get()}` } : {});
@@ -59,7 +69,7 @@ async function request(path, { signal, query = {}, body, seconds = USUAL_SECONDS
   };
   onProgress();
   try {
-    const how = { headers, method: body ? "POST" : "GET", body: JSON.stringify(body), signal: AbortSignal.any([signal, silence.signal]) };
+    const how = { headers, method, body: JSON.stringify(body), signal: AbortSignal.any([signal, silence.signal]) };
     const response = await fetch(`v1/${path}?${search}`, how);
     if (!response.ok) throw await problemOf(response);
     return await read(response, onProgress);
@@ -72,7 +82,7 @@ async function request(path, { signal, query = {}, body, seconds = USUAL_SECONDS
 }
 
 /** @type {(path: string, asked: Asked) => Promise<any>} */
-export const ask = (path, asked) => request(path, asked, (response) => response.json());
+export const ask = (path, asked) => request(path, asked, async (response) => (response.status === 204 ? null : response.json()));
 
 /**
  * Gives null where the node has no answer to this, as for a place that no road leads to.

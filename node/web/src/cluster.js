@@ -3,7 +3,7 @@
 import { isOld, need } from "./answers.js";
 import { ask } from "./api.js";
 import { html, nothing } from "./lit-html.js";
-import { COLOURS, bar, hint, key, shown, table } from "./parts.js";
+import { COLOURS, bar, hint, key, named, shown, table } from "./parts.js";
 import { whole } from "./words.js";
 
 const PARTITIONS = 1024;
@@ -17,7 +17,7 @@ function row(node) {
   const state = node.stepped_down ? key(COLOURS.orange, "stepped down") : key(STATES[node.state], node.state);
   const pending = [...node.pending, node.trouble].filter(Boolean).join("; ");
   const sizes = [whole(node.fixes), whole(node.entries), `${(node.stored_bytes / 1e6).toFixed(1)}\u00a0MB`];
-  return [node.name, state, bar(node.partitions / PARTITIONS), pending || "–", ...sizes.map((size) => (node.state === "down" ? "–" : size)), node.address];
+  return [named(node.name), state, bar(node.partitions / PARTITIONS), pending || "–", ...sizes.map((size) => (node.state === "down" ? "–" : size)), node.address];
 }
 
 /** @param {Status} status */
@@ -37,7 +37,7 @@ function warnings({ formed, unserved_partitions, unwritable_partitions, warning 
   return [
     formed && unserved_partitions > 0 && `${of(unserved_partitions)} are not served: questions about their vehicles and roads are refused.`,
     formed && unwritable_partitions > 0 && `${of(unwritable_partitions)} take no writes until more of their nodes are up.`,
-    warning,
+    warning?.split(";")[0],
   ].map((text) => (text ? html`<p class="warning">${text}</p>` : nothing));
 }
 

@@ -4,6 +4,7 @@ import { dropUnneeded, need, problems } from "./answers.js";
 import { ask, askIfPossible } from "./api.js";
 import { cluster } from "./cluster.js";
 import { fleet } from "./fleet.js";
+import { keepingFocus } from "./focus.js";
 import { html, nothing, render } from "./lit-html.js";
 import { Atlas } from "./map.js";
 import { predict } from "./predict.js";
@@ -31,7 +32,7 @@ const atlas = new Atlas();
 function header(view, trouble) {
   const tab = (/** @type {string} */ name) =>
     html`<a href=${addressOf(name)} aria-current=${name === view ? "page" : nothing}>${name[0].toUpperCase() + name.slice(1)}</a>`;
-  const notice = trouble && `${trouble.message[0].toUpperCase()}${trouble.message.slice(1)}. Trying again…`;
+  const notice = trouble && `${trouble.message}. Trying again…`;
   return html`
     <header><h1>wayahead</h1><nav>${VIEWS.map(tab)}</nav>${signInButton()}</header>
     <p id="notice" role="alert" ?hidden=${!notice}>${notice}</p>
@@ -41,7 +42,7 @@ function header(view, trouble) {
 function draw() {
   const { view, choices } = current();
   const settings = need("settings", null, PULSE_SECONDS, (signal) => ask("page", { signal }));
-  followCluster(settings.value?.timezone);
+  followCluster(settings.value);
   const main = element("main");
   main.dataset.view = view;
   const hasMap = view !== "cluster";
@@ -52,8 +53,10 @@ function draw() {
   rememberView();
   const trouble = problems().find((problem) => problem.isTrouble);
   main.classList.toggle("in-trouble", Boolean(trouble));
-  render(header(view, trouble), element("#top"));
-  render(scene.panel, element("#panel"));
+  keepingFocus(() => {
+    render(header(view, trouble), element("#top"));
+    render(scene.panel, element("#panel"));
+  });
   askIfRefused();
 }
 

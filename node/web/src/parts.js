@@ -17,7 +17,13 @@ export const key = (colour, text) => html`<span class="key" style="--colour: ${c
 /** @type {(colour: string, label: string) => unknown} */
 export const badge = (colour, label) => html`<span class="badge" style="--colour: ${colour}">${label}</span>`;
 
-/** @type {(text: string, onClick: () => void) => unknown} */
+/** A name from the data. It keeps its own direction of writing, and a word that is too long is cut short. @type {(name: string | null | undefined) => unknown} */
+export const named = (name) => (name ? html`<bdi title=${name}>${name}</bdi>` : "");
+
+/** @type {(names: string[]) => unknown} */
+export const streetsInOrder = (names) => names.map((name, at) => html`${at ? " → " : ""}${named(name)}`);
+
+/** @type {(text: unknown, onClick: () => void) => unknown} */
 export const link = (text, onClick) => html`<button class="link" @click=${onClick}>${text}</button>`;
 
 /** @type {(share: number) => unknown} */
@@ -32,17 +38,21 @@ export const table = (header, rows) => html`
     </table>
   </div>`;
 
-/** @type {(places: Place[]) => unknown} */
-export const placeTable = (places) =>
-  table(
-    ["", "Near", "In", "Chance"],
-    places.map((place, at) => [
-      badge(COLOURS.pink, String(at + 1)),
-      [place.name, place.zone].filter(Boolean).join(", ") || "an unnamed road",
-      duration(place.seconds),
-      bar(place.probability),
-    ]),
-  );
+/**
+ * The chances add up to one.
+ * @param {Place[]} places
+ * @param {(place: Place) => void} show
+ */
+export function placeTable(places, show) {
+  const row = (/** @type {Place} */ place, /** @type {number} */ at) => [
+    badge(COLOURS.pink, String(at + 1)),
+    link(named([place.name, place.zone].filter(Boolean).join(", ") || "an unnamed road"), () => show(place)),
+    duration(place.seconds),
+    bar(place.probability),
+  ];
+  const elsewhere = places.reduce((rest, place) => rest - place.probability, 1);
+  return table(["", "Near", "In", "Chance"], [...places.map(row), ...(elsewhere > 0.005 ? [["", "Anywhere else", "", bar(elsewhere)]] : [])]);
+}
 
 /**
  * An answer's value, marked where it is old; or why there is none.
@@ -52,21 +62,29 @@ export const placeTable = (places) =>
  */
 export function shown(answer, draw) {
   const { value, problem, time } = answer;
-  if (value === undefined) return hint(problem && !problem.isTrouble ? problem.message : "Waiting for the node…");
+  if (value === undefined) return hint(problem && !problem.isTrouble ? `${problem.message}.` : "Waiting for the node…");
   const mark = isOld(answer) ? html`<p class="as-of">Old: as of ${clock(time, { second: "2-digit" })}</p>` : nothing;
   return html`${mark}<div class=${isOld(answer) ? "old" : nothing}>${draw(value)}</div>`;
 }
 
-/** @type {(name: string) => (event: Event) => void} */
-const choosing = (name) => (event) => choose({ [name]: /** @type {HTMLInputElement} */ (event.target).value });
+/**
+ * A date or a time means nothing without its zone, so that goes into the address with it.
+ * @param {string} name
+ */
+const choosing = (name) => (/** @type {Event} */ event) => {
+  const { value, type, validity } = /** @type {HTMLInputElement} */ (event.target);
+  // One that is half typed has no value yet.
+  if (validity.badInput) return;
+  choose(type.startsWith("date") && value ? { [name]: value, tz: timeZone() } : { [name]: value });
+};
 
 /**
  * A box for one choice. A search is taken as it is typed, and anything else once it is entered.
  * @param {string} label
  * @param {string} name
- * @param {{type?: string, placeholder?: string, suggestions?: string[]}} how
+ * @param {{type?: string, placeholder?: string, suggestions?: string[], onEnter?: () => void}} how
  */
-export function field(label, name, { type = "text", placeholder = "", suggestions } = {}) {
+export function field(label, name, { type = "text", placeholder = "", suggestions, onEnter } = {}) {
   const list = suggestions && html`<datalist id="${name}-list">${suggestions.map((text) => html`<option value=${text}></option>`)}</datalist>`;
   return html`
     <label class=${type}>
@@ -79,6 +97,7 @@ export function field(label, name, { type = "text", placeholder = "", suggestion
         .value=${current().choices[name] ?? ""}
         @input=${type === "search" ? choosing(name) : nothing}
         @change=${choosing(name)}
+        @keydown=${(/** @type {KeyboardEvent} */ { key }) => key === "Enter" && onEnter?.()}
       />
     </label>
     ${list}`;

@@ -19,18 +19,12 @@ export const ring = ({ lat, lon }, color, radius, more = {}) => L.circleMarker([
 /** @type {(text: string) => HTMLElement} */
 const span = (text) => Object.assign(document.createElement("span"), { textContent: text });
 
-/** @type {(spot: Spot, colour: string, label: string) => L.Layer} */
-export function pin({ lat, lon }, colour, label) {
-  const badge = Object.assign(span(label), { className: "badge", style: `--colour: ${colour}` });
-  return L.marker([lat, lon], { icon: L.divIcon({ html: badge, className: "", iconSize: [20, 20] }), interactive: false, keyboard: false });
-}
-
 /** @type {(places: Place[]) => L.Layer[]} */
-export const numberedPlaces = (places) =>
-  places.flatMap((place, at) => [
-    L.circle([place.lat, place.lon], { radius: place.radius, color: COLOURS.pink, weight: 1.5, fillOpacity: 0.06 + 0.3 * place.probability, interactive: false }),
-    pin(place, COLOURS.pink, String(at + 1)),
-  ]);
+export const placeCircles = (places) =>
+  places.map(({ lat, lon, radius, probability }) => L.circle([lat, lon], { radius, color: COLOURS.pink, weight: 1.5, fillOpacity: 0.06 + 0.3 * probability, interactive: false }));
+
+/** @type {(places: Place[]) => import("./pins.js").Pin[]} */
+export const placePins = (places) => places.map(({ lat, lon }, at) => ({ spot: { lat, lon }, colour: COLOURS.pink, label: String(at + 1) }));
 
 /**
  * Zones, the darker the higher their figure.

@@ -7,6 +7,8 @@ import { current, redraw } from "./state.js";
 
 /** The view in which the user left the dialog. It does not open there again by itself. */
 let declinedIn = "";
+/** The view in which it was last opened. */
+let offeredIn = "";
 
 const dialog = () => /** @type {HTMLDialogElement} */ (document.getElementById("token"));
 const refusal = () => problems().find((problem) => problem.needsToken);
@@ -32,13 +34,20 @@ function decline() {
   redraw();
 }
 
+/** Opens the dialog, which then stays until the user leaves it or the view. */
+export function offerSignIn() {
+  offeredIn = current().view;
+  dialog().showModal();
+}
+
 export function signInButton() {
-  if (refusal()) return html`<button @click=${() => dialog().showModal()}>Sign in</button>`;
+  if (refusal()) return html`<button @click=${offerSignIn}>Sign in</button>`;
   return token.get() ? html`<button @click=${() => useToken("")}>Sign out</button>` : nothing;
 }
 
 export function signInDialog() {
-  const reason = token.get() ? `The last one was refused: ${refusal()?.message ?? ""}.` : "Use the read token from its config.";
+  const refused = token.get() && refusal();
+  const reason = refused ? `The last one was refused. ${refused.message}.` : "Ask whoever runs the cluster for a token.";
   return html`
     <dialog id="token" aria-labelledby="token-title" @cancel=${decline}>
       <form method="dialog" @submit=${submit}>
@@ -55,5 +64,6 @@ export function signInDialog() {
 
 /** To be called after each drawing. */
 export function askIfRefused() {
-  if (refusal() && declinedIn !== current().view && !dialog().open) dialog().showModal();
+  if (dialog().open && offeredIn !== current().view) dialog().close();
+  if (refusal() && declinedIn !== current().view && !dialog().open) offerSignIn();
 }

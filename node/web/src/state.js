@@ -30,7 +30,7 @@ export function current() {
 }
 
 /** @type {(view: string, choices: Record<string, string | undefined>) => string} */
-function address(view, choices) {
+export function addressIn(view, choices) {
   const query = new URLSearchParams();
   for (const [name, value] of Object.entries(choices)) {
     if (value) query.set(name, value);
@@ -45,7 +45,7 @@ function address(view, choices) {
  */
 export function choose(changes) {
   const { view, choices } = current();
-  history.replaceState(null, "", address(view, { ...choices, ...changes }));
+  history.replaceState(null, "", addressIn(view, { ...choices, ...changes }));
   redraw();
 }
 
@@ -60,7 +60,7 @@ export function rememberView() {
  */
 export function addressOf(view) {
   const left = JSON.parse(sessionStorage.getItem(`view ${view}`) ?? "{}");
-  return address(view, { ...left, tz: current().choices.tz ?? left.tz });
+  return addressIn(view, { ...left, tz: current().choices.tz ?? left.tz });
 }
 
 /** @type {(spot: Spot) => string} */

@@ -1,4 +1,4 @@
-// A trip from clicks, each joined to the one before by the likeliest legal route.
+// The likeliest legal trip through some clicks. Each stands for any road near it, in either direction.
 //
 // The address lists the clicks. One is a place, `LAT,LON`; a chosen turn, `edge:ID`; or the destination, `to:LAT,LON`.
 
@@ -8,6 +8,10 @@ import { spotFromText } from "./state.js";
 /** The node takes no longer history. */
 const MOST_EDGES = 4096;
 const MOST_REMEMBERED = 500;
+/** After so many clicks, the trip so far stays as it is. */
+const MOST_OPEN_CLICKS = 12;
+/** A second click within so many metres of the first turns the trip round. */
+const SAME_METRES = 15;
 
 /**
  * @typedef {object} Trip
@@ -15,11 +19,13 @@ const MOST_REMEMBERED = 500;
  * @property {string[]} names The streets, in order.
  * @property {Position[]} line
  * @property {Edge | null} turnable The only edge, while no second click has shown which way it is driven.
+ * @property {Spot[]} open The last clicks, whose roads a further click may still change.
+ * @property {Trip | null} settled The trip before those.
  * @property {string} remark Why the last click added nothing.
  */
 
 /** @type {Trip} */
-const NO_TRIP = { edges: [], names: [], line: [], turnable: null, remark: "" };
+const NO_TRIP = { edges: [], names: [], line: [], turnable: null, open: [], settled: null, remark: "" };
 
 /** So that one more click asks for one more leg. @type {Map<string, Trip>} */
 const remembered = new Map();
@@ -40,8 +46,8 @@ function extended(trip, edges, names, line) {
 /** @type {(trip: Trip, edge: Edge) => Trip} */
 const along = (trip, edge) => extended(trip, [edge.id], [edge.name], edge.geometry.coordinates);
 
-/** @type {(edge: Edge) => Trip} */
-const startingOn = (edge) => ({ ...along(NO_TRIP, edge), turnable: edge.reverse ? edge : null });
+/** @type {(edge: Edge, spot: Spot) => Trip} */
+const startingOn = (edge, spot) => ({ ...along(NO_TRIP, edge), turnable: edge.reverse ? edge : null, open: [spot], settled: NO_TRIP });
 
 /** @type {(edge: Edge) => Edge} */
 const reversed = (edge) => ({ ...edge, id: edge.reverse ?? edge.id, reverse: edge.id, geometry: { coordinates: edge.geometry.coordinates.toReversed() } });
@@ -52,17 +58,17 @@ const reversed = (edge) => ({ ...edge, id: edge.reverse ?? edge.id, reverse: edg
  * @param {AbortSignal} signal
  */
 async function joined(trip, spot, signal) {
-  const starts = trip.turnable ? [trip, startingOn(reversed(trip.turnable))] : [trip];
-  const ways = [];
-  for (const start of starts) {
-    const body = { edges: start.edges, to_lat: spot.lat, to_lon: spot.lon };
-    /** @type {Route | undefined} */
-    const route = (await askIfPossible("predict/route", { signal, body }))?.routes[0];
-    if (route && start.edges.length + route.edges.length < MOST_EDGES) ways.push({ start, route });
+  const isOpen = trip.settled !== null && trip.open.length < MOST_OPEN_CLICKS;
+  const settled = (isOpen && trip.settled) || trip;
+  const open = isOpen ? [...trip.open, spot] : [spot];
+  /** @type {Route | null} */
+  const rest = await askIfPossible("predict/through", { signal, body: { after: settled.edges.at(-1), points: open } });
+  if (!rest || settled.edges.length + rest.edges.length >= MOST_EDGES) {
+    return { ...trip, remark: "No legal route leads to the last click, so the trip is as it was." };
   }
-  const [best] = ways.toSorted((a, b) => (a.route.seconds ?? 0) - (b.route.seconds ?? 0));
-  if (!best) return { ...trip, remark: "No legal route leads to the last click, so the trip is as it was." };
-  return extended(best.start, best.route.edges, best.route.names, best.route.geometry?.coordinates ?? []);
+  const longer = extended(settled, rest.edges, rest.names, rest.geometry?.coordinates ?? []);
+  const isSame = longer.edges.join() === trip.edges.join();
+  return { ...longer, open, settled, remark: isSame && !trip.turnable ? "The trip is on that stretch already." : "" };
 }
 
 /**
@@ -77,12 +83,10 @@ async function withStop(trip, stop, signal) {
     const edge = await askIfPossible(`edges/${encodeURIComponent(stop.slice("edge:".length))}`, { signal });
     return edge ? along(trip, edge) : { ...trip, remark: "A turn of this trip is not on the loaded roads." };
   }
-  /** @type {Edge} */
-  const clicked = await ask("edges", { signal, query: spot });
-  const last = trip.edges.at(-1);
-  if (!last) return startingOn(clicked);
-  if (last !== clicked.id && last !== clicked.reverse) return joined(trip, spot, signal);
-  return trip.turnable ? startingOn(reversed(trip.turnable)) : { ...trip, remark: "The trip is on that stretch already." };
+  if (trip.edges.length === 0) return startingOn(await ask("edges", { signal, query: spot }), spot);
+  const [first] = trip.open;
+  if (trip.turnable && L.latLng(first.lat, first.lon).distanceTo([spot.lat, spot.lon]) < SAME_METRES) return startingOn(reversed(trip.turnable), first);
+  return joined(trip, spot, signal);
 }
 
 /**

@@ -6,8 +6,9 @@ import { latLngs } from "./shapes.js";
 const STEPS_AHEAD = 12;
 /** A turn is judged from so many metres before and after the junction. */
 const TURN_METRES = 25;
+const CORNER_DEGREES = 35;
 
-/** @typedef {NextEdge & {words: string, line: Position[]}} Way */
+/** @typedef {NextEdge & {turn: string, street: string, line: Position[]}} Way */
 
 /**
  * The beginning of a line.
@@ -35,6 +36,21 @@ function bearing(line) {
   return (Math.atan2((toLon - fromLon) * Math.cos((fromLat * Math.PI) / 180), toLat - fromLat) * 180) / Math.PI;
 }
 
+/**
+ * The beginning of a line, as far as it keeps to its first street. That is taken to end where it bends sharply.
+ * @param {Position[]} line
+ */
+function untilCorner(line) {
+  const start = cut(line, TURN_METRES);
+  const heading = bearing(start);
+  const bendsAt = (/** @type {number} */ at) => {
+    const step = [line[at - 1], line[at]];
+    return String(step[0]) !== String(step[1]) && Math.abs(((bearing(step) - heading + 540) % 360) - 180) > CORNER_DEGREES;
+  };
+  const corner = line.findIndex((_, at) => at >= start.length && bendsAt(at));
+  return corner < 0 ? line : line.slice(0, corner);
+}
+
 /** @type {(before: Position[], after: Position[]) => string} */
 function turn(before, after) {
   const arriving = bearing(cut(before.toReversed(), TURN_METRES)) + 180;
@@ -58,5 +74,5 @@ export async function followed(next, trip, body, signal) {
   const route = (await askIfPossible("predict/route", { signal, body: onward }))?.routes[0];
   const line = [...(next.geometry?.coordinates ?? trip.line.slice(-1)), ...(route?.geometry?.coordinates ?? [])];
   const street = next.name ?? (route?.names[0] ? `toward ${route.names[0]}` : "an unnamed road");
-  return { ...next, line, words: `${turn(trip.line, line)}: ${street}` };
+  return { ...next, line: untilCorner(line), turn: turn(trip.line, line), street };
 }

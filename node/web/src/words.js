@@ -5,8 +5,8 @@ import { current } from "./state.js";
 /** @type {(number: number) => string} */
 export const whole = (number) => Math.round(number).toLocaleString();
 
-/** @type {(number: number, one: string) => string} */
-export const counted = (number, one) => `${whole(number)} ${one}${Math.round(number) === 1 ? "" : "s"}`;
+/** @type {(number: number, one: string, several?: string) => string} */
+export const counted = (number, one, several = `${one}s`) => `${whole(number)} ${Math.round(number) === 1 ? one : several}`;
 
 /** @param {number} share */
 export function percent(share) {
@@ -21,6 +21,7 @@ export const distance = (metres) => (metres < 950 ? `${whole(metres)}\u00a0m` : 
 /** @param {number | null} seconds */
 export function duration(seconds) {
   if (seconds === null) return "";
+  if (seconds >= 3 * 3600) return `${whole(seconds / 3600)}\u00a0h`;
   return seconds < 90 ? `${whole(seconds)}\u00a0s` : `${whole(seconds / 60)}\u00a0min`;
 }
 
@@ -35,14 +36,23 @@ export function isTimeZone(name) {
 
 /** @type {string | undefined} */
 let zoneOfCluster;
+/** @type {number | undefined} */
+let timeOfCluster;
 
 /**
  * UTC is what a cluster has until it is given a zone.
- * @param {string | undefined} name
+ * @param {{timezone?: string, now?: string} | undefined} settings
  */
-export function followCluster(name) {
-  zoneOfCluster = name && name !== "UTC" && isTimeZone(name) ? name : undefined;
+export function followCluster({ timezone, now } = {}) {
+  zoneOfCluster = timezone && timezone !== "UTC" && isTimeZone(timezone) ? timezone : undefined;
+  timeOfCluster = now ? Date.parse(now) : undefined;
 }
+
+/** In Unix milliseconds. While only a replay runs, it is the replay's time. */
+export const present = () => timeOfCluster ?? Date.now();
+
+/** @type {(time: string | null) => string} */
+export const age = (time) => (time ? duration(Math.max(0, present() - Date.parse(time)) / 1000) : "");
 
 /** The one that is chosen, or else the cluster's, or else the browser's. */
 export function timeZone() {
@@ -87,3 +97,6 @@ export function arrival({ seconds, seconds_low, seconds_high }, start) {
   const at = start === undefined ? "" : `, at ${clock(start + 1000 * seconds)}`;
   return `in about ${duration(seconds)}${at} (${duration(seconds_low)} to ${duration(seconds_high)}, four times in five)`;
 }
+
+/** As 2008-05-17. @type {(time: number | string) => string} */
+export const dayOf = (time) => wallTime(time).slice(0, 10);

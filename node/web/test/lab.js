@@ -45,8 +45,8 @@ export class Nodes {
     return stdout;
   }
 
-  async post(route, body) {
-    const response = await fetch(`http://${this.addresses[0].http}${route}?token=${TOKEN}`, { method: "POST", body: JSON.stringify(body) });
+  async post(route, body, method = "POST") {
+    const response = await fetch(`http://${this.addresses[0].http}${route}?token=${TOKEN}`, { method, body: JSON.stringify(body) });
     if (!response.ok) throw new Error(await response.text());
   }
 

@@ -9,6 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { DATA, Nodes, Proxy, TOKEN, openBrowser, runProgram } from "./lab.js";
 
 const MARKUP = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1>";
+const HEBREW = "מונית 7";
 const CABS = ["abboip", "abcoij", "abdremlu", "abgibo", "abjoolaw", "abmuyawm"];
 /** Up Market Street from 8th Street, and then round the corner into 5th. */
 const CLICKS = [[37.77925, -122.41405], [37.7812, -122.41155], [37.7832, -122.40905], [37.78213, -122.40578]];
@@ -79,6 +80,10 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
     await press("Sign out");
     await seeNo("n0", "#panel");
     await press("Sign in");
+    await go("fleet");
+    await page.goBack();
+    await page.getByLabel("Token").waitFor({ state: "hidden" });
+    await press("Sign in");
     await signIn(TOKEN);
     await see("n0", "#panel");
   });
@@ -117,6 +122,10 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
     await picture("predict");
     await press("Back");
     await see(/^Market Street$/, "#trip");
+    await press("Clear");
+    await seeNo("Market Street", "#panel");
+    await press("Back");
+    await see(/^Market Street$/, "#trip");
   });
 
   test("a destination and an hour give an arrival, which a reload and another view keep", async () => {
@@ -124,6 +133,12 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
     await clickMap([37.7785, -122.4056]);
     await page.getByLabel("Time (any").fill("2008-06-02T08:00");
     await see(/It arrives in about .* at 08:\d\d PDT/, "#arrival");
+    assert.match(page.url(), /tz=America\/Los_Angeles/);
+    await page.getByLabel("Time (any").focus();
+    for (const key of ["ArrowRight", "ArrowRight", "ArrowRight", "0"]) await page.keyboard.press(key);
+    await sleep(300);
+    await page.keyboard.press("3");
+    await see(/at 03:\d\d PDT/, "#arrival");
     const before = [page.url(), await page.locator("#route").innerText()];
     await picture("destination");
     await open("Cluster");
@@ -138,13 +153,31 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
   test("a trip can be made by keyboard alone, and no chance is claimed where nothing was learned", async () => {
     await press("Clear");
     await page.getByLabel("Find a street").fill("la grande");
-    await page.getByRole("button", { name: /^Drive here: La Grande/ }).press("Enter");
+    await page.keyboard.press("Enter");
     await see("No learned trip has driven");
     assert.doesNotMatch(await page.locator("#panel table").innerText(), /%/);
     await page.locator("#panel table button").first().press("Enter");
     await page.locator("#map").press("ArrowLeft");
     await page.locator("#map").press("Enter");
     assert.equal(clicks().length, 3);
+  });
+
+  test("two clicks along a divided street keep to it, and no pin is covered or off the map", async () => {
+    const VAN_NESS = [[37.78305, -122.42085], [37.79045, -122.42235]];
+    for (const east of [[0, 0], [0, 0.00025], [0.00025, 0], [-0.0002, 0.0002]]) {
+      const ends = VAN_NESS.map(([lat, lon], at) => [lat, lon + east[at]]);
+      for (const trip of [ends, ends.toReversed()]) {
+        await go("predict");
+        await seeNo("The trip so far");
+        await go(`predict?map=37.787,-122.4216,15&trip=${trip.join(";")}`);
+        await see(/^Van Ness Avenue$/, "#trip");
+      }
+    }
+    await see("Likely destinations");
+    const frame = await page.locator("#map").boundingBox();
+    const pins = await Promise.all((await page.locator("#map .badge").all()).map((pin) => pin.boundingBox()));
+    assert(pins.length >= 4 && pins.every(({ x, y }) => x >= frame.x && y >= frame.y && x < frame.x + frame.width && y < frame.y + frame.height));
+    assert(pins.every((one, at) => pins.slice(0, at).every((other) => Math.hypot(one.x - other.x, one.y - other.y) >= 18)));
   });
 
   test("a vehicle is found by name, with its trip and its track, and its name stays text", async () => {
@@ -155,7 +188,8 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
     await seeNo(CABS[0], "#vehicles");
     await press(MARKUP);
     await see("The trip should end in about");
-    await see("The chance that it keeps to exactly this way");
+    await see("the chance that it takes just these turns");
+    await see("Anywhere else");
     assert.equal(await page.locator("#selected").innerText(), MARKUP);
     await picture("vehicle");
     await page.getByLabel("Find a vehicle").fill("BBOI");
@@ -163,8 +197,44 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
     await page.getByLabel("Its track on").fill("2008-05-20");
     await see(/\d+ trips, from [\d,]+ fixes/);
     await see("PDT", ".card table");
+    await see(/km with a fare/);
+    await page.locator("#track table button").nth(2).click();
+    await page.locator("#track table b").waitFor();
     await picture("track");
     await page.getByLabel("Find a vehicle").fill("");
+    await press(MARKUP);
+    await seeNo("with a fare");
+    assert.equal(await page.evaluate(() => document.activeElement.id), "selected");
+  });
+
+  test("a vehicle that is late says so on its card and among the events, which lead to a zone's visits", async () => {
+    await drive(HEBREW, true);
+    await nodes.post(`/v1/vehicles/${encodeURIComponent(HEBREW)}/destination`, { lat: 37.7648, lon: -122.4631, due: Date.now() + 60_000 }, "PUT");
+    await see("is late", "#events");
+    await page.locator("#events").getByRole("button", { name: HEBREW }).first().click();
+    await see(/Late by \d+/);
+    await see("It should arrive in about");
+    await picture("late");
+    await nodes.post("/v1/fixes", { fixes: [{ vehicle: HEBREW, time: Date.now() + 60_000, lat: 37.7925, lon: -122.4015, occupied: true }] });
+    await page.locator("#events").getByRole("link", { name: "Financial District" }).first().click();
+    await see("1 visit by 1 vehicle", "#visits");
+    await picture("visits");
+    await press("Close");
+    await page.getByLabel("From").fill("");
+    await page.getByLabel("To", { exact: true }).fill("");
+  });
+
+  test("a closure is drawn on the map, and opened again", async () => {
+    await go(`fleet?${MAP}&traffic=yes`);
+    await press("Draw a closure");
+    for (const corner of [[37.7805, -122.4115], [37.7815, -122.4115], [37.781, -122.4095]]) await clickMap(corner);
+    await page.getByLabel("Name").fill("parade");
+    await press("Close these roads");
+    await see("parade", "#closures");
+    await picture("closure");
+    await press("Open parade");
+    await seeNo("parade", "#closures");
+    assert.equal(await page.evaluate(() => document.activeElement.id), "panel");
   });
 
   test("a place gives the nearest free vehicles, and zones their forecast", async () => {
@@ -172,8 +242,10 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
     await drive("free-cab", false);
     await clickMap(CLICKS[3]);
     await see("free-cab", "#nearest");
+    await see(/^\d+\s(s|min)$/, "#nearest");
+    await nodes.post("/v1/fixes", { fixes: [{ vehicle: "at-sea", time: Date.now(), lat: 37.75, lon: -122.6, occupied: false }] });
     await page.getByLabel("Forecast by zone").check();
-    await see("Expected then");
+    await see("In no zone", "#forecast");
     await picture("forecast");
   });
 
@@ -183,7 +255,7 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
     await picture("trends");
     proxy.slow = "vehicle=abboip";
     for (const cab of CABS.slice(0, 2)) {
-      await page.getByLabel("Vehicle").fill(cab);
+      await page.getByLabel("Vehicle").fill(cab === CABS[0] ? cab : `${cab.toUpperCase()} `);
       await page.keyboard.press("Enter");
     }
     await see(CABS[1], "#summary");
@@ -195,6 +267,7 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
     await page.getByLabel("To", { exact: true }).fill("2008-05-21");
     await page.getByLabel("Unit").selectOption("miles");
     await see("miles in 2 days");
+    await see(/Busiest: \d+:00 to \d+:00/);
     await page.getByLabel("Time zone").fill("Asia/Tokyo");
     await page.keyboard.press("Enter");
     await page.getByRole("img", { name: "hour in Asia/Tokyo" }).waitFor();

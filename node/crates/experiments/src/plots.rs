@@ -196,7 +196,8 @@ impl Plot {
             .bold_line_style(BLACK.mix(0.08))
             .label_style(FONT)
             .draw()?;
-        for line in self.drawn_lines() {
+        // The first is the one that matters most, so it lies on top.
+        for line in Vec::from_iter(self.drawn_lines()).into_iter().rev() {
             let colour = line.colour();
             let points = line.dots.iter().map(|dot| (dot.x, dot.y));
             let (dash, gap) = line.dashes();

@@ -69,7 +69,21 @@ pub fn read(replica: &Replica, after: &EventCursor, most: usize) -> Fallible<Eve
 
 /// The cursor of a reader that wants only what is written from now on.
 pub fn present_cursor(replica: &Replica) -> Fallible<EventCursor> {
-    Ok(gather(replica, &EventCursor::default(), 0)?.end(replica.log_time().day()))
+    cursor_before_last(replica, 0)
+}
+
+/// It has read all but the last so many numbers of each run.
+fn cursor_before_last(replica: &Replica, count: usize) -> Fallible<EventCursor> {
+    Ok(gather(replica, &EventCursor::default(), 0)?.before_last(count as u64, replica.log_time().day()))
+}
+
+/// The last so many events; fewer where some of those were erased.
+pub fn last(replica: &Replica, count: usize) -> Fallible<EventPage> {
+    /// More than all runs have of their last events, and of those that come meanwhile.
+    const MOST: usize = 10_000;
+    let mut page = read(replica, &cursor_before_last(replica, count)?, MOST)?;
+    page.keep_last(count);
+    Ok(page)
 }
 
 /// Of vehicles that this node leads. Returns once a majority have them; none is written twice.

@@ -41,8 +41,15 @@ impl EventPage {
         cursor
     }
 
+    /// The others count as read.
+    pub(super) fn keep_last(&mut self, count: usize) {
+        for listed in self.events.drain(..self.events.len().saturating_sub(count)) {
+            listed.note_read(&mut self.start);
+        }
+    }
+
     /// Those events count as read.
-    pub fn hide(&mut self, is_hidden: impl Fn(&Listed) -> bool) {
+    pub(super) fn hide(&mut self, is_hidden: impl Fn(&Listed) -> bool) {
         for listed in self.events.extract_if(.., |listed| is_hidden(listed)) {
             listed.note_read(&mut self.start);
         }
@@ -127,10 +134,12 @@ impl Gathered {
         }
     }
 
-    pub fn end(&self, today: Day) -> EventCursor {
+    pub fn before_last(&self, count: u64, today: Day) -> EventCursor {
         let mut cursor = EventCursor::default();
         cursor.day = Some(today);
-        self.runs.iter().for_each(|(&run, of_run)| cursor.note_read(run, 1, of_run.highest));
+        for (&run, of_run) in self.runs.iter().filter(|(_, of_run)| of_run.highest > count) {
+            cursor.note_read(run, 1, of_run.highest - count);
+        }
         cursor
     }
 

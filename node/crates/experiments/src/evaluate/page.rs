@@ -63,7 +63,7 @@ fn orders(Evaluation { methods, by_order, .. }: &Evaluation) -> Plot {
     Plot {
         file: "order".into(),
         title: "Accuracy by order".into(),
-        caption: "Whether looking at more of the last edges helps. With --all-orders, every order is scored.".into(),
+        caption: "Whether looking at more of the last edges helps.".into(),
         x: Axis { name: "order", scale: Scale::Count },
         y: TOP_1,
         lines: by_order.chunk_by(|a, b| a.method == b.method).chain(blend).map(of_method).collect(),
@@ -109,7 +109,9 @@ fn finding(methods: &[Scores]) -> String {
 }
 
 pub fn page(evaluation: &Evaluation, inputs: &str, tables: &str) -> ReportPage {
-    let Evaluation { methods, training_trips, test_trips, .. } = evaluation;
+    let Evaluation { methods, by_order, training_trips, test_trips, .. } = evaluation;
+    let has_several_orders = by_order.iter().any(|scores| scores.order != by_order[0].order);
+    let plots = [Some(progress(methods)), has_several_orders.then(|| orders(evaluation)), Some(calibration(methods))];
     ReportPage {
         title: "wayahead evaluate",
         finding: finding(methods),
@@ -117,7 +119,7 @@ pub fn page(evaluation: &Evaluation, inputs: &str, tables: &str) -> ReportPage {
             "Measured on {inputs}. It learned each vehicle's earlier trips, {training_trips} in all, and was tested on \
              {test_trips} later ones."
         ),
-        plots: vec![progress(methods), orders(evaluation), calibration(methods)],
+        plots: plots.into_iter().flatten().collect(),
         tables: tables.into(),
         terms: &TERMS,
     }

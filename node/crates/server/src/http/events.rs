@@ -13,6 +13,7 @@ use super::reply::{Response, Shared};
 use crate::problem::{Outcome, Problem};
 
 pub(super) const MOST_EVENTS: usize = 1000;
+const MOST_LAST: usize = 100;
 
 #[derive(Default, Serialize, ToSchema)]
 pub(super) struct Event<'a> {
@@ -95,6 +96,8 @@ struct Reading {
     after: Option<String>,
     /// At most so many events; 1,000 by default and at most.
     limit: Option<usize>,
+    /// In place of those two: the last so many events, at most 100.
+    last: Option<usize>,
 }
 
 /// It blocks.
@@ -114,8 +117,12 @@ pub(super) fn parse_cursor(replica: &Replica, text: &str) -> Outcome<EventCursor
 pub async fn list(_: Can<READ>, node: Shared, reading: Query<Reading>) -> Response {
     let limit = reading.limit.unwrap_or(MOST_EVENTS).max(1);
     Problem::check_limit("limit", limit, MOST_EVENTS)?;
+    Problem::check_limit("last", reading.last.unwrap_or(0), MOST_LAST)?;
     node.live.await_whole().await?;
     let page = node.blocking(move |node| {
+        if let Some(count) = reading.last {
+            return Ok(events::last(&node.replica, count)?);
+        }
         let after = parse_cursor(&node.replica, reading.after.as_deref().unwrap_or_default())?;
         Ok(events::read(&node.replica, &after, limit)?)
     });

@@ -10,7 +10,7 @@ use utoipa::OpenApi;
 use super::reply::json_bytes;
 use super::{
     admin, backup, destination, erase, events, export, fleet, health, matches, osrm, page, phones, predict, roads,
-    status, stream, streets, today, upload, vehicles, write, zones,
+    status, stream, streets, through, today, upload, vehicles, write, zones,
 };
 use crate::problem::Problem;
 
@@ -45,6 +45,7 @@ routes![
     predict::route_posted,
     predict::destination,
     predict::destination_posted,
+    through::through,
     write::store_trips,
     upload::store_rows,
     write::settle,

@@ -40,5 +40,7 @@ pub async fn asset(name: Path<String>) -> Response {
 #[utoipa::path(responses((status = 200, body = Object)))]
 #[get("/v1/page")]
 pub async fn settings(_: Can<PREDICT>, node: Shared) -> HttpResponse {
-    HttpResponse::Ok().json(json!({"tile_url": node.settings.tile_url, "timezone": node.replica.view().clocks.name()}))
+    let timezone = node.replica.view().clocks.name();
+    let now = traces::time::format(node.present());
+    HttpResponse::Ok().json(json!({"tile_url": node.settings.tile_url, "timezone": timezone, "now": now}))
 }

@@ -102,14 +102,14 @@ fn pending(report: &Report, counted_all: bool) -> Vec<String> {
         is_scrubbing,
     } = report.backlog;
     let amounts = [
-        (vehicles_to_learn, "vehicles to learn"),
-        (partitions_to_fetch, "partitions to catch up on"),
-        (partitions_to_hand_off, "partitions to hand off"),
-        (files_to_fetch, "maps to fetch"),
-        (rows_to_erase, "rows to erase"),
+        (vehicles_to_learn, "vehicle", "learn"),
+        (partitions_to_fetch, "partition", "catch up on"),
+        (partitions_to_hand_off, "partition", "hand off"),
+        (files_to_fetch, "map", "fetch"),
+        (rows_to_erase, "row", "erase"),
     ];
-    let amounts =
-        amounts.into_iter().filter(|(amount, _)| *amount > 0).map(|(amount, what)| format!("{amount} {what}"));
+    let words = |(amount, thing, job)| format!("{amount} {thing}{} to {job}", if amount == 1 { "" } else { "s" });
+    let amounts = amounts.into_iter().filter(|(amount, ..)| *amount > 0).map(words);
     amounts
         .chain((!counted_all).then(|| "counting".into()))
         .chain((counted_all && !report.fitted).then(|| "fitting".into()))

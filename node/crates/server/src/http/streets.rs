@@ -10,6 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::access::{Can, PREDICT};
 use super::reply::{Response, Shared};
 use super::roads::parse_box;
+use super::street_names::Typed;
 use crate::problem::Problem;
 
 const MOST_FOUND: usize = 10;
@@ -19,7 +20,7 @@ const PARTS: f64 = 3.0;
 
 #[derive(Deserialize, IntoParams)]
 struct Wanted {
-    /// Part of a name, in any letter case.
+    /// Part of a name, in any letter case, and with or without punctuation and abbreviations.
     name: Option<String>,
     /// In place of that: west,south,east,north.
     bbox: Option<String>,
@@ -49,18 +50,17 @@ fn at_middle(roads: &Roads, edge: EdgeIndex) -> Street {
 
 /// Those that begin with the text come first, and then the longer streets.
 fn search(roads: &Roads, text: &str) -> Vec<EdgeIndex> {
-    let text = text.trim().to_lowercase();
+    let typed = Typed::new(text);
     let mut by_name = HashMap::<&str, Option<Vec<EdgeIndex>>>::default();
     for edge in 0..roads.edges().len() as EdgeIndex {
         let Some(name) = roads.name(edge) else { continue };
-        let found = by_name.entry(name).or_insert_with(|| name.to_lowercase().contains(&text).then(Vec::new));
+        let found = by_name.entry(name).or_insert_with(|| typed.fit(name).map(|_| Vec::new()));
         if let Some(edges) = found {
             edges.push(edge);
         }
     }
     let mut found: Vec<_> = by_name.into_iter().filter_map(|(name, edges)| Some((name, edges?))).collect();
-    found
-        .sort_by_cached_key(|(name, edges)| (!name.to_lowercase().starts_with(&text), usize::MAX - edges.len(), *name));
+    found.sort_by_cached_key(|(name, edges)| (typed.fit(name), usize::MAX - edges.len(), *name));
     found.into_iter().take(MOST_FOUND).map(|(_, edges)| halfway(roads, edges)).collect()
 }
 

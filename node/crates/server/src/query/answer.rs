@@ -9,7 +9,7 @@ use zones::{Lookup, Position};
 
 use super::held::{json, model_for};
 use super::open_trip::open_trip;
-use super::{counts, destinations, errand, fleet, predict, seconds, slow_roads, ways};
+use super::{counts, destinations, errand, fleet, predict, seconds, slow_roads, through, ways};
 use crate::jobs::{Demand, Work};
 use crate::node::Node;
 
@@ -34,6 +34,7 @@ fn answer(node: &Node, question: Question) -> Fallible<Vec<u8>> {
         Question::Routes { history, steps } => Ok(encode(&predict::routes(node, &history, steps)?)),
         Question::Endings(history) => Ok(encode(&destinations::endings(node, &history)?)),
         Question::Approaches(approaches) => Ok(encode(&ways::approaches(node, decode(&approaches)?)?)),
+        Question::Through(points) => Ok(encode(&through::edges(node, decode(&points)?)?)),
         Question::EdgeTimes(edge) => Ok(encode(&seconds::edge_times(node, &edge)?)),
         Question::SlowRoads { bbox, at } => slow_roads::slow_roads(node, bbox, at.0),
         Question::Osrm(request) => osrm(node, &decode(&request)?, &Demand::default()),

@@ -18,6 +18,7 @@ mod routes;
 mod seconds;
 mod sheets;
 mod slow_roads;
+mod through;
 mod ways;
 
 pub use self::answer::answer_peer;
@@ -36,4 +37,5 @@ pub use self::sheets::{
     FleetQuery, Listing, Surroundings, Unit, listing_part, listing_sheet, parse_bound, parse_period, report_sheet,
     time_zone, zone_name,
 };
+pub use self::through::Through;
 pub use self::ways::Ways;

@@ -72,7 +72,7 @@ pub async fn outlook(node: &Arc<Node>, seen: &Sighting, to: Option<Bound>, prefe
     let trip = match trip {
         Some(trip) => trip,
         None if to.is_some() => standing(node, seen)?,
-        None => return Ok(Outlook::default()),
+        None => return of_lost_fare(node, seen, is_reporting).await,
     };
     let position = Some(seen.fix.at.lon_lat());
     let history =
@@ -80,6 +80,9 @@ pub async fn outlook(node: &Arc<Node>, seen: &Sighting, to: Option<Bound>, prefe
     let question = Question::Destinations { history: History { top: PLACES, ..history.clone() }, zones: None };
     let places = ask_owner(node, key_of_rest(&history), question).await?;
     let mut outlook: Outlook = serde_json::from_slice(&places).map_err(|_| protocol::Refusal::Internal)?;
+    if outlook.best_guess.is_none() && history.to.is_none() {
+        outlook = of_lost_fare(node, seen, is_reporting).await?;
+    }
     outlook.arrived = history.to.is_some().then(|| has_arrived(node.replica.maps().roads.as_deref(), &history));
     let at = history.at;
     outlook.route = routes(node, History { top: 1, ..history }, None).await?.routes.pop();
@@ -89,6 +92,26 @@ pub async fn outlook(node: &Arc<Node>, seen: &Sighting, to: Option<Bound>, prefe
         route.timing.arrives_at = arrival.and_then(|(at, seconds)| arrives_at(node, seen, at, seconds, is_there));
     }
     Ok(outlook)
+}
+
+/// A fare that is waiting, or on roads where no trip is known, is taken to end as those that begin there do.
+async fn of_lost_fare(node: &Arc<Node>, seen: &Sighting, is_reporting: bool) -> Fallible<Outlook> {
+    if !is_reporting || seen.fix.occupied != Some(true) {
+        return Ok(Outlook::default());
+    }
+    let history = History {
+        outset: Some(seen.fix.at.lon_lat()),
+        vehicle: Some(seen.vehicle.to_string()),
+        at: Some(seen.fix.time),
+        occupied: Some(true),
+        top: PLACES,
+        ..History::default()
+    };
+    match ask_owner(node, "", Question::Destinations { history, zones: None }).await {
+        Ok(places) => serde_json::from_slice(&places).map_err(|_| protocol::Refusal::Internal),
+        Err(refusal) if refusal.is_passing() => Err(refusal),
+        Err(_) => Ok(Outlook::default()),
+    }
 }
 
 /// A vehicle that is still on its way does not arrive in the past.
