@@ -72,7 +72,9 @@ fn a_jam_counts_now_on_every_node_and_not_next_week_nor_across_town() {
     assert!(1.0 < in_an_hour && in_an_hour < 1.4, "{in_an_hour}");
     let route = along(&lab, 2, SOUTH, &format!("at={now}"));
     assert!(usual.contains(&(route["usual_seconds"].as_f64().unwrap() / 112.0)) && route["timed_from"] == "trips");
-    assert_eq!(unix(&route["arrives_at"]), now + route["duration"].as_f64().unwrap().round() as i64);
+    // The arrival is rounded to a second, and the duration to a tenth.
+    let until_arrival = (unix(&route["arrives_at"]) - now) as f64;
+    assert!((until_arrival - route["duration"].as_f64().unwrap()).abs() <= 0.55, "{route}");
 
     let metres = |service: &str, at: &str| {
         let answer =
