@@ -144,6 +144,8 @@ pub(crate) struct Touch {
     pub times: Span,
     /// Whether all fixes of those times are covered for every zone set, as after an ordinary live write.
     pub is_plain: bool,
+    /// All that is stored of those times, where that is a few fixes. The Teller then need not read them.
+    pub fixes: Option<Vec<traces::Fix>>,
 }
 
 pub(crate) enum ToTeller {

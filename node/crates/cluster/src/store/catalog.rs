@@ -154,6 +154,12 @@ impl Catalog {
         }
     }
 
+    /// Whether an event's number is higher than any of its run that has been stored.
+    pub(super) fn is_beyond_run(&self, place: &[u8]) -> bool {
+        let is_beyond = |(run, number)| self.runs.get(&run).is_none_or(|&(highest, _)| number > highest);
+        log::run_and_number(place).is_some_and(is_beyond)
+    }
+
     /// Those that have written events from a day on, each with its highest number.
     pub(crate) fn runs(&self, from: Day) -> impl Iterator<Item = (Run, u64)> {
         let kept = self.runs.iter().filter(move |(_, (_, last_day))| *last_day >= from);

@@ -19,6 +19,8 @@ const LOOSE_SEGMENTS: u64 = 24;
 
 pub(crate) struct Edit<'a> {
     disk: &'a dyn Disk,
+    /// What the disk has.
+    committed: Catalog,
     /// As it will be after the commit.
     pub catalog: Catalog,
     pub changes: Vec<Change>,
@@ -28,7 +30,7 @@ pub(crate) struct Edit<'a> {
 
 impl<'a> Edit<'a> {
     pub fn new(disk: &'a dyn Disk, catalog: Catalog) -> Self {
-        Self { disk, catalog, changes: Vec::new(), damaged: Vec::new() }
+        Self { disk, committed: catalog.clone(), catalog, changes: Vec::new(), damaged: Vec::new() }
     }
 
     /// Adds what is new. Gives the times of that, or none if nothing was.
@@ -41,7 +43,8 @@ impl<'a> Edit<'a> {
             (content @ (Content::Trips(_) | Content::Events(_)), Some(before)) => {
                 let mut fresh = Vec::new();
                 for segment in Segment::of_content(key, &content) {
-                    if self.disk.get(Space::Segments, &segment.place)?.is_none() {
+                    let is_surely_new = key.kind == Kind::Events && self.committed.is_beyond_run(&segment.place);
+                    if is_surely_new || self.disk.get(Space::Segments, &segment.place)?.is_none() {
                         fresh.push(segment);
                     }
                 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fleet::Whereabouts;
 use protocol::{Day, Span, Time};
+use traces::Fix;
 
 use super::recheck::recheck;
 use super::reconcile::{Ledger, Sources};
@@ -27,6 +28,9 @@ pub(super) struct Tracker {
 pub(super) struct Job {
     /// Of ordinary live writes.
     plain: Vec<Span>,
+    /// The fixes of those, in order, unless one of the writes did not bring its own.
+    brought: Vec<Fix>,
+    must_read: bool,
     /// Of all else, by the day on which each begins.
     doubtful: BTreeMap<Day, Span>,
 }
@@ -34,29 +38,38 @@ pub(super) struct Job {
 impl Job {
     pub fn of_doubt(times: Span) -> Self {
         let mut job = Self::default();
-        job.add(times, false);
+        job.add_doubtful(times);
         job
     }
 
-    pub fn add(&mut self, times: Span, is_plain: bool) {
+    /// `fixes` are later than any that were stored before them.
+    pub fn add_plain(&mut self, times: Span, fixes: Option<Vec<Fix>>) {
         /// A vehicle that has waited for so many is rechecked.
         const MOST_PLAIN: usize = 64;
-        if is_plain && self.plain.len() < MOST_PLAIN {
-            self.plain.push(times);
-        } else {
-            let of_day = self.doubtful.entry(times.first.day()).or_insert(times);
-            *of_day = of_day.joined(times);
+        if self.plain.len() >= MOST_PLAIN {
+            return self.add_doubtful(times);
         }
+        let is_in_order = self.plain.last().is_none_or(|before| before.last < times.first);
+        self.plain.push(times);
+        match fixes {
+            Some(fixes) if is_in_order => self.brought.extend(fixes),
+            _ => self.must_read = true,
+        }
+    }
+
+    pub fn add_doubtful(&mut self, times: Span) {
+        let of_day = self.doubtful.entry(times.first.day()).or_insert(times);
+        *of_day = of_day.joined(times);
     }
 
     /// Of a job that has failed.
     pub fn take_over(&mut self, other: Self) {
-        other.all_as_doubtful().into_values().for_each(|times| self.add(times, false));
+        other.all_as_doubtful().into_values().for_each(|times| self.add_doubtful(times));
     }
 
     fn all_as_doubtful(&self) -> BTreeMap<Day, Span> {
-        let mut all = Self { plain: Vec::new(), doubtful: self.doubtful.clone() };
-        self.plain.iter().for_each(|&times| all.add(times, false));
+        let mut all = Self { doubtful: self.doubtful.clone(), ..Self::default() };
+        self.plain.iter().for_each(|&times| all.add_doubtful(times));
         all.doubtful
     }
 
@@ -72,7 +85,7 @@ impl Job {
 
     fn move_on(&self, sources: &Sources, tracker: &mut Tracker) -> Fallible<(Vec<Event>, usize)> {
         let Some(times) = self.plain.iter().copied().reduce(Span::joined) else { return Ok((Vec::new(), 0)) };
-        let mut fixes = sources.fixes(times)?;
+        let mut fixes = if self.must_read { sources.fixes(times)? } else { sources.unerased(self.brought.clone()) };
         let counts =
             |time: Time| self.plain.iter().any(|times| times.contains(time)) && !tracker.doubted.contains(&time);
         fixes.retain(|fix| counts(Time(fix.time)));

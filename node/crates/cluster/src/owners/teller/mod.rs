@@ -92,9 +92,15 @@ impl Teller {
     }
 
     fn note_touches(&mut self, touches: Vec<Touch>) {
-        for Touch { vehicle, times, is_plain } in touches {
-            if self.telling.partitions.owns(&vehicle) {
-                self.jobs.entry(vehicle).or_default().add(times, is_plain);
+        for Touch { vehicle, times, is_plain, fixes } in touches {
+            if !self.telling.partitions.owns(&vehicle) {
+                continue;
+            }
+            let job = self.jobs.entry(vehicle).or_default();
+            if is_plain {
+                job.add_plain(times, fixes);
+            } else {
+                job.add_doubtful(times);
             }
         }
         self.telling.touches_taken += 1;

@@ -58,10 +58,13 @@ impl<'a> Sources<'a> {
     }
 
     pub fn fixes(&self, times: Span) -> Fallible<Vec<Fix>> {
-        let mut fixes = self.replica.reader().fixes(&self.stored.catalog, self.vehicle, times)?;
+        Ok(self.unerased(self.replica.reader().fixes(&self.stored.catalog, self.vehicle, times)?))
+    }
+
+    pub fn unerased(&self, mut fixes: Vec<Fix>) -> Vec<Fix> {
         let erasure = self.stored.erasures.of(self.vehicle);
         fixes.retain(|fix| !erasure.erases(Time(fix.time)));
-        Ok(fixes)
+        fixes
     }
 
     pub fn coverage(&self) -> Fallible<Coverage> {

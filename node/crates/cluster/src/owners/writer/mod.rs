@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use protocol::{Day, Digest, Done, Kind, Origin, Partition, Refusal, RingId, Row, RowKey, Scope};
+use protocol::{Day, Digest, Done, Kind, Origin, Partition, PartitionSet, Refusal, RingId, Row, RowKey, Scope};
+use traces::Fix;
 
 use self::covering::Covering;
 use crate::records::Fallible;
@@ -81,6 +82,14 @@ impl Arrival {
         };
         let is_brief = times.is_some_and(|times| times.last.0 - times.first.0 < TWO_MINUTES);
         self.origin == Origin::Live && !has_doubts && (self.is_one_write || is_brief)
+    }
+
+    /// Its fixes, if they are few and come after all that the row has.
+    fn appended(&self, key: &RowKey, catalog: &Catalog) -> Option<Vec<Fix>> {
+        const FEW: usize = 64;
+        let Content::Fixes(fixes) = &self.content else { return None };
+        let times = times_of(fixes).filter(|_| fixes.len() <= FEW)?;
+        catalog.get(key).is_none_or(|row| row.times.last < times.first).then(|| fixes.clone())
     }
 }
 
@@ -221,8 +230,11 @@ impl Writer {
         let mut edit = Edit::new(&*replica.disk, self.stored.catalog.clone());
         let mut changes = Vec::new();
         let mut touches = Vec::new();
+        let tellable = if self.covering.has_zones() { replica.tellable() } else { PartitionSet::NONE };
         for (key, arrival) in arrivals {
             let is_plain = arrival.is_plain();
+            let is_awaited = is_plain && self.covering.has_zones() && tellable.owns(&key.vehicle);
+            let fixes = is_awaited.then(|| arrival.appended(&key, &edit.catalog)).flatten();
             let Arrival { content, origin, .. } = arrival;
             let news = edit.merge(&key, content)?;
             let is_fed = key.kind == Kind::Fixes && matches!(origin, Origin::Live | Origin::File);
@@ -234,7 +246,7 @@ impl Writer {
             if let Some(times) = news
                 && (key.kind == Kind::Fixes || key.kind.is_of_log())
             {
-                touches.push(Touch { vehicle: key.vehicle.clone(), times, is_plain });
+                touches.push(Touch { vehicle: key.vehicle.clone(), times, is_plain, fixes });
             }
             // A file ends an open trip, even if it brings nothing new.
             if (news.is_some() && key.kind.is_of_model()) || (is_fed && origin == Origin::File) {
