@@ -57,6 +57,12 @@ impl Plane {
         Self { origin, east: UNIT * (origin.lat as f32 * 1e-7).to_radians().cos().max(0.01) }
     }
 
+    /// No distance on it is shorter than on the true one, and it takes no cosine.
+    #[inline]
+    pub fn stretched_at(origin: Point) -> Self {
+        Self { origin, east: UNIT }
+    }
+
     #[inline]
     pub fn place(&self, point: Point) -> [f32; 2] {
         let east = (i64::from(point.lon) - i64::from(self.origin.lon)) as f32;

@@ -1,5 +1,9 @@
 //! A parked phone that now and then reports the place of a cell tower.
 
+use std::borrow::Cow;
+
+use roads::Plane;
+
 use crate::Fix;
 use crate::rules::{STAY_RADIUS, metres};
 
@@ -12,10 +16,13 @@ fn is_at(a: &Fix, b: &Fix) -> bool {
 }
 
 /// Gives the fixes that are left, and the bounces.
-pub(crate) fn take_out(fixes: &[Fix]) -> (Vec<Fix>, Vec<Fix>) {
-    let mut kept: Vec<Fix> = Vec::with_capacity(fixes.len());
+pub(crate) fn take_out(fixes: &[Fix]) -> (Cow<'_, [Fix]>, Vec<Fix>) {
     let mut bounces = Vec::new();
-    let mut rest = fixes;
+    let mut places = (0..fixes.len()).map(|place| fixes.split_at(place));
+    let Some((sound, mut rest)) = places.find(|(before, next)| length_of_bounce(before, next).is_some()) else {
+        return (fixes.into(), bounces);
+    };
+    let mut kept = sound.to_vec();
     while !rest.is_empty() {
         match length_of_bounce(&kept, rest) {
             Some(length) => bounces.extend(rest.split_off(..length).unwrap_or_default()),
@@ -32,16 +39,17 @@ pub(crate) fn take_out(fixes: &[Fix]) -> (Vec<Fix>, Vec<Fix>) {
     if first {
         bounces.push(kept.remove(0));
     }
-    (kept, bounces)
+    (kept.into(), bounces)
 }
 
 /// Where the `next` fixes leave the place of the last one `before` and come straight back, and the phone shows no other
 /// sign of travel.
 fn length_of_bounce(before: &[Fix], next: &[Fix]) -> Option<usize> {
     let (home, earlier) = before.split_last()?;
-    let is_away = |fix: &&Fix| fix.occupied == home.occupied && metres(home, fix) > LEAST_METRES;
+    let from_home = Plane::at(home.at);
+    let is_away = |fix: &&Fix| fix.occupied == home.occupied && from_home.distance(fix.at) > LEAST_METRES;
     let length = next.iter().take(MOST_FIXES).take_while(is_away).count();
-    next.get(length).filter(|back| length > 0 && is_at(home, back))?;
+    next.get(length).filter(|back| length > 0 && from_home.distance(back.at) <= STAY_RADIUS)?;
     let rested = earlier.last().is_none_or(|earlier| is_at(home, earlier));
     let then = next.get(length + 1);
     let rests = then.is_none_or(|then| is_at(home, then) || is_at(&next[0], then));

@@ -33,6 +33,9 @@ pub(crate) fn metres(a: &Fix, b: &Fix) -> f32 {
 }
 
 /// Whether a road vehicle can have gone from one fix to a later one.
+#[inline]
 pub fn reachable(earlier: &Fix, later: &Fix) -> bool {
-    metres(earlier, later) <= TOP_SPEED * later.seconds_since(earlier) + JUMP_SLACK
+    let most_metres = TOP_SPEED * later.seconds_since(earlier) + JUMP_SLACK;
+    let is_surely = Plane::stretched_at(earlier.at).distance(later.at) <= most_metres;
+    is_surely || metres(earlier, later) <= most_metres
 }

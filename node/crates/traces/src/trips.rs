@@ -1,5 +1,6 @@
 //! Splits one vehicle's fixes into drives, stays, walks, bicycle rides and flights.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use protocol::{Span, Time};
@@ -115,7 +116,9 @@ fn split_at_cuts(fixes: &[Fix], part: Range<usize>, cuts: &[Cut]) -> Vec<Trip> {
 /// No fix is moved to `until` or beyond.
 fn split_uncut(fixes: &[Fix], until: i64, ends_parked: bool) -> Vec<Trip> {
     let mut frozen = Vec::new();
-    let (fixes, bounced) = bounces::take_out(&freezes::take_out(&untie(fixes, until), &mut frozen));
+    let untied = untie(fixes, until);
+    let thawed = freezes::take_out(&untied, &mut frozen);
+    let (fixes, bounced) = bounces::take_out(&thawed);
     let mut trips: Vec<Trip> =
         bounced.into_iter().chain(frozen).map(|fix| Trip { activity: Activity::Stray, fixes: vec![fix] }).collect();
     for run in possible_runs(&fixes, &mut trips) {
@@ -135,7 +138,10 @@ fn split_uncut(fixes: &[Fix], until: i64, ends_parked: bool) -> Vec<Trip> {
 }
 
 /// Runs in which a vehicle could have driven each step. What is left out goes to `trips`.
-fn possible_runs(fixes: &[Fix], trips: &mut Vec<Trip>) -> Vec<Vec<Fix>> {
+fn possible_runs<'a>(fixes: &'a [Fix], trips: &mut Vec<Trip>) -> Vec<Cow<'a, [Fix]>> {
+    if !fixes.is_empty() && fixes.array_windows().all(|[earlier, later]| reachable(earlier, later)) {
+        return vec![fixes.into()];
+    }
     let (mut runs, mut run, mut left_out) = (Vec::new(), Vec::<Fix>::new(), Vec::new());
     let mut set_aside = |fixes: &mut Vec<Fix>| {
         let activity = if fixes.len() >= WITNESSES { Activity::Flight } else { Activity::Stray };
@@ -161,14 +167,15 @@ fn possible_runs(fixes: &[Fix], trips: &mut Vec<Trip>) -> Vec<Vec<Fix>> {
     }
     set_aside(&mut left_out);
     runs.extend((!run.is_empty()).then_some(run));
-    runs
+    runs.into_iter().map(Cow::Owned).collect()
 }
 
 /// The fixes of arriving and of leaving go to the drives on either side, where there are any.
 fn split_at_stays(fixes: &[Fix], ends_parked: bool, trips: &mut Vec<Trip>) {
     let mut stays = Vec::new();
     let mut anchor = 0;
-    while anchor < fixes.len() {
+    let has_time_to_stay = |from: &Fix| fixes[fixes.len() - 1].seconds_since(from) >= STAY;
+    while fixes.get(anchor).is_some_and(has_time_to_stay) {
         let plane = Plane::at(fixes[anchor].at);
         let near = fixes[anchor..].iter().take_while(|fix| plane.distance(fix.at) <= STAY_RADIUS).count().max(1);
         let lasts = fixes[anchor + near - 1].seconds_since(&fixes[anchor]) >= STAY;
