@@ -120,7 +120,7 @@ def route(url: str, places: list[Fix]) -> Any:
 def doubled(url: str, fare: list[Fix], rng: random.Random) -> list[Fix] | None:
     """A synthetic drive between a fare's ends by some third place, about twice as long as usual, with a fix a minute."""
     usual = route(url, [fare[0], fare[-1]])
-    for _ in range(40 if usual else 0):
+    for _ in range(40 if usual and usual["distance"] > 0 else 0):
         reach = usual["distance"] / 111_000
         by = {axis: (fare[0][axis] + fare[-1][axis]) / 2 + rng.uniform(-reach, reach) for axis in ("lat", "lon")}
         way = route(url, [fare[0], by, fare[-1]])

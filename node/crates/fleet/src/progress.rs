@@ -6,8 +6,8 @@ use traces::{Fix, reachable};
 /// A smaller move, in metres, may be a standing receiver's drift.
 const LEAST_MOVE: f32 = 35.0;
 /// A detour makes the way longer than so many times the usual one, plus so many metres.
-const DETOUR_FACTOR: f64 = 1.5;
-const DETOUR_SLACK: f64 = 500.0;
+const DETOUR_FACTOR: f64 = 1.6;
+const DETOUR_SLACK: f64 = 100.0;
 /// A fare that ends within so many metres of its destination has arrived.
 const DROPOFF_METRES: f64 = 100.0;
 
