@@ -12,7 +12,7 @@ const PULL_DRIVES: f64 = 8.0;
 /// An interval is wider by so much where no trip has timed any of the roads.
 const DOUBT_WIDENING: f64 = 1.0;
 /// What today's traffic adds to a time may be off by this share, four times in five.
-const TRAFFIC_ERROR: f64 = 0.6;
+const TRAFFIC_ERROR: f64 = 0.85;
 /// With no trips at all, a drive takes from so many times its time at the speed limits, to so many.
 const AT_LIMITS: [f64; 2] = [0.8, 2.8];
 
