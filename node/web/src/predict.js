@@ -169,7 +169,7 @@ export function predict(stage) {
   const { choices, atlas, roads } = stage;
   const version = roads.value?.version;
   if (!version) return { panel: shown(roads, () => hint("No roads are loaded. Whoever runs the cluster can load a map.")) };
-  const { stops, destination } = readClicks(choices.trip);
+  const { all, stops, destination } = readClicks(choices.trip);
   const isBound = destination !== null;
   const start = instant(choices.at);
   const zones = zoneSet();
@@ -198,8 +198,9 @@ export function predict(stage) {
   const height = isWaiting ? (document.getElementById("answers")?.offsetHeight ?? 0) : 0;
   const invitation = stops.length ? "" : "Click a street to start a trip, then further along it or anywhere else.";
   const advice = choices.placing ? "Click where the trip is going." : trip?.turnable ? "Click further along, or the same place to turn round." : invitation;
+  const remarkOnLastClick = all.at(-1) === stops.at(-1) && trip?.remark;
   const panel = html`
-    ${buttons(stage)} ${advice ? hint(advice) : nothing} ${trip?.remark ? html`<p class="warning">${trip.remark}</p>` : nothing}
+    ${buttons(stage)} ${advice ? hint(advice) : nothing} ${remarkOnLastClick ? html`<p class="warning">${remarkOnLastClick}</p>` : nothing}
     <div id="answers" style="min-height: ${height}px">${answers ?? nothing} ${stops.length ? shown(joined, streets) : nothing}</div>
     ${streetSearch(stage, { "Drive here": driveTo, "Go there": aimAt })}
     <div class="controls">${field("Time (any hour, if empty)", "at", { type: "datetime-local" })}${timeZoneField()}${zones.chooser}</div>`;

@@ -21,8 +21,9 @@ function listing(visits, days) {
   const begins = (/** @type {Visit} */ { entered, left }) => Date.parse(entered ?? left ?? "") || 0;
   const latest = visits.toSorted((a, b) => begins(b) - begins(a)).slice(0, LISTED);
   const rows = latest.map(({ vehicle, entered, left, seconds }) => [named(vehicle), when(entered), when(left), duration(seconds)]);
+  const usualStay = visits.length > 1 ? `Half lasted ${duration(median)} or less.` : "";
   return html`
-    <p>${counted(visits.length, "visit")} by ${counted(vehicles, "vehicle")} ${days}. Half lasted ${duration(median)} or less.</p>
+    <p>${counted(visits.length, "visit")} by ${counted(vehicles, "vehicle")} ${days}. ${usualStay}</p>
     ${table(["Vehicle", "Entered", "Left", "Stayed"], rows)} ${visits.length > LISTED ? hint(`And ${whole(visits.length - LISTED)} earlier.`) : nothing}`;
 }
 

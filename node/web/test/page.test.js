@@ -133,6 +133,7 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
     await clickMap([37.7785, -122.4056]);
     await page.getByLabel("Time (any").fill("2008-06-02T08:00");
     await see(/It arrives in about .* at 08:\d\d PDT/, "#arrival");
+    await seeNo("on that stretch already");
     assert.match(page.url(), /tz=America\/Los_Angeles/);
     await page.getByLabel("Time (any").focus();
     for (const key of ["ArrowRight", "ArrowRight", "ArrowRight", "0"]) await page.keyboard.press(key);
@@ -267,7 +268,9 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
     await page.getByLabel("To", { exact: true }).fill("2008-05-21");
     await page.getByLabel("Unit").selectOption("miles");
     await see("miles in 2 days");
+    await page.getByLabel("Measure").selectOption("distance");
     await see(/Busiest: \d+:00 to \d+:00/);
+    await page.getByLabel("Measure").selectOption("pickups");
     await page.getByLabel("Time zone").fill("Asia/Tokyo");
     await page.keyboard.press("Enter");
     await page.getByRole("img", { name: "hour in Asia/Tokyo" }).waitFor();
