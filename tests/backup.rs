@@ -78,7 +78,8 @@ fn a_backup_of_version_1_is_restored() {
     assert_eq!(json!([status["order"], status["timezone"]]), json!([3, "Asia/Kolkata"]));
     assert_eq!(lab.get(0, "/v1/closures")["closures"][0]["id"], "works");
     assert!(lab.get(0, "/v1/fleet/report?by=zone&zones=districts").as_array().unwrap().len() > 1);
-    assert_eq!(lab.get(0, "/v1/predict?edges=a")["next"][0]["edge"], "b");
+    let trips = lab.ask(0, "export trips");
+    assert!(trips.contains(r#""edges":["a","b"]"#), "{trips}");
     wait_until("the vehicle is shown", || lab.call(0, "GET", "/v1/vehicles/taxi-1", &Value::Null).0 == 200);
     assert_eq!(lab.get(0, "/v1/vehicles/taxi-1")["destination"]["lat"], 40.003);
     let refused = lab.post(0, "/v1/fixes", json!({"fixes": [{"vehicle": "gone", "time": 1000, "lat": 1, "lon": 1}]}));
