@@ -46,6 +46,9 @@ export class Atlas {
     this.map.on("click", ({ latlng, originalEvent }) => originalEvent.detail < 2 && this.#click(latlng));
     const container = this.map.getContainer();
     container.addEventListener("keydown", ({ key, target }) => key === "Enter" && target === container && this.#click(this.map.getCenter()));
+    // Leaflet focuses the map at a click, and the browser then marks it as if a key had.
+    container.addEventListener("pointerdown", () => container.classList.add("pointed"));
+    addEventListener("keydown", () => container.classList.remove("pointed"), { capture: true });
     new ResizeObserver(() => this.#quietly(() => this.map.invalidateSize({ animate: false }))).observe(container);
   }
 
