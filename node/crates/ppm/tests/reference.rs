@@ -133,6 +133,29 @@ fn counts_equal_brute_force_through_taking_back_a_snapshot_and_a_change_of_share
 }
 
 #[test]
+fn the_size_is_that_of_the_kept_trips_after_taking_back_and_after_a_snapshot() {
+    for seed in 0..50 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let shape = Shape::of_order(4);
+        let [kept, withdrawn] = [12, 20].map(|edges| random_trips(&mut rng, edges));
+        let mut builder = ModelBuilder::new(shape, Symbols::default(), PartitionSet::ALL);
+        feed(&mut builder, "driver", &kept, ModelBuilder::add);
+        feed(&mut builder, "leaver", &withdrawn, ModelBuilder::add);
+        builder.flush();
+        feed(&mut builder, "leaver", &withdrawn, ModelBuilder::take_back);
+        builder.flush();
+        let size = builder.model().size();
+        assert_eq!(size.entries, model(&kept, shape.order).size().entries, "seed {seed}");
+
+        let mut saved = Vec::new();
+        builder.save(&mut saved).unwrap();
+        let loaded = ModelBuilder::load(shape, Symbols::default(), &saved[..]).unwrap().model().size();
+        assert_eq!((loaded.entries, loaded.trie_bytes), (size.entries, size.trie_bytes), "seed {seed}");
+        assert_eq!(loaded.summary_bytes, size.summary_bytes, "seed {seed}");
+    }
+}
+
+#[test]
 fn the_sample_depends_on_the_counted_trips_alone() {
     let trips: Vec<Trip> = (0..6000).map(|number| words(&format!("a{} b{}", number % 70, number % 13))).collect();
     let (kept, withdrawn) = trips.split_at(1000);

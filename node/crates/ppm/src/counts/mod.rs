@@ -12,11 +12,31 @@ use self::subtree::Subtree;
 use crate::base::pages::Pages;
 use crate::base::symbols::Symbol;
 
+type Subtrees = Pages<Option<Arc<Subtree>>>;
+
 /// A subtree for each edge of this node's partitions. The boundary's, of how trips start, is on every node.
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(transparent)]
+#[serde(from = "Subtrees", into = "Subtrees")]
 pub(crate) struct Owned {
-    subtrees: Pages<Option<Arc<Subtree>>>,
+    subtrees: Subtrees,
+    /// The sums over the subtrees, so that a node's status need not walk them.
+    entries: usize,
+    subtree_bytes: usize,
+}
+
+impl From<Subtrees> for Owned {
+    fn from(subtrees: Subtrees) -> Self {
+        let all = || subtrees.iter().filter_map(|(_, subtree)| subtree.as_deref());
+        let entries = all().map(Subtree::entries).sum();
+        let subtree_bytes = all().map(Subtree::bytes).sum();
+        Self { subtrees, entries, subtree_bytes }
+    }
+}
+
+impl From<Owned> for Subtrees {
+    fn from(owned: Owned) -> Self {
+        owned.subtrees
+    }
 }
 
 impl Owned {
@@ -25,7 +45,16 @@ impl Owned {
     }
 
     pub fn set(&mut self, edge: Symbol, subtree: Subtree) {
-        *self.subtrees.get_mut(edge) = (!subtree.is_empty()).then(|| Arc::new(subtree));
+        let slot = self.subtrees.get_mut(edge);
+        if let Some(old) = slot.take() {
+            self.entries -= old.entries();
+            self.subtree_bytes -= old.bytes();
+        }
+        if !subtree.is_empty() {
+            self.entries += subtree.entries();
+            self.subtree_bytes += subtree.bytes();
+            *slot = Some(Arc::new(subtree));
+        }
     }
 
     /// Those that have counts.
@@ -35,15 +64,6 @@ impl Owned {
 
     /// The number of counts (the few very large ones count twice), and their bytes.
     pub fn size(&self) -> (usize, usize) {
-        let mut entries = 0;
-        let mut bytes = self.subtrees.bytes();
-        for subtree in self.subtrees.iter().filter_map(|(_, subtree)| subtree.as_ref()) {
-            let (own_words, own_tags) = subtree.by_vehicle.words();
-            let (origin_words, origin_tags) = subtree.by_origin.words();
-            let words = subtree.everyone.len() + own_words + origin_words;
-            entries += words / 2;
-            bytes += size_of::<Subtree>() + 4 * (words + own_tags + origin_tags) + subtree.passages.bytes();
-        }
-        (entries, bytes)
+        (self.entries, self.subtrees.bytes() + self.subtree_bytes)
     }
 }

@@ -27,6 +27,20 @@ impl Subtree {
     pub fn is_empty(&self) -> bool {
         self.passages.count() == 0
     }
+
+    /// The number of counts. The few very large ones count twice.
+    pub fn entries(&self) -> usize {
+        let (own_words, _) = self.by_vehicle.words();
+        let (origin_words, _) = self.by_origin.words();
+        (self.everyone.len() + own_words + origin_words) / 2
+    }
+
+    pub fn bytes(&self) -> usize {
+        let (own_words, own_tags) = self.by_vehicle.words();
+        let (origin_words, origin_tags) = self.by_origin.words();
+        let words = self.everyone.len() + own_words + own_tags + origin_words + origin_tags;
+        size_of::<Self>() + size_of::<u32>() * words + self.passages.bytes()
+    }
 }
 
 /// For a trip that is now at `here`. On roads, one of twelve directions at one of three distances; otherwise the origin itself.

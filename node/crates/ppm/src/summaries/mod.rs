@@ -25,6 +25,8 @@ pub(crate) struct Summaries {
     pub classes: Classes,
     pub totals: Totals,
     pub week: Arc<Week>,
+    /// The sum over the edges' summaries.
+    summary_bytes: usize,
 }
 
 impl Summaries {
@@ -46,6 +48,7 @@ impl Summaries {
         let week = Arc::make_mut(&mut self.week);
         if let Some(old) = slot {
             week.add_edge(old, -1);
+            self.summary_bytes -= old.bytes();
         }
         week.add_edge(&summary, 1);
         if let Some(road) = road {
@@ -55,10 +58,10 @@ impl Summaries {
         self.totals.add(edge, summary.total - self.totals.of(edge));
         *self.mean_times.get_mut(edge) = MeanTime::new(summary.usual_time(), road);
         *slot = (!summary.is_empty()).then_some(summary);
+        self.summary_bytes += slot.as_ref().map_or(0, |summary| summary.bytes());
     }
 
     pub fn bytes(&self) -> usize {
-        let summaries: usize = self.iter().map(|(_, summary)| summary.bytes()).sum();
-        self.edges.bytes() + self.mean_times.bytes() + self.totals.bytes() + summaries
+        self.edges.bytes() + self.mean_times.bytes() + self.totals.bytes() + self.summary_bytes
     }
 }
