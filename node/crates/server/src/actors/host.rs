@@ -18,7 +18,8 @@ use crate::vital::Vital;
 /// An owner with nothing to do is asked again after so long.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// Once an owner has done no work of so many CPU seconds for so long, the memory that it has freed is given back.
-const REAL_WORK: f64 = 0.05;
+/// The rounds of a live feed stay below that: each would have its pages zeroed again.
+const REAL_WORK: f64 = 0.25;
 const REST: Duration = Duration::from_secs(2);
 const WAITING_WAKES: usize = 4;
 
