@@ -159,7 +159,7 @@ def detours() -> None:
 def write_grid(points: Any) -> None:
     """1,000 zones that tile the synthetic city."""
     lats, lons = (np.linspace(points[:, axis].min(), points[:, axis].max(), n) for axis, n in ((0, 26), (1, 41)))
-    features = []
+    features: list[dict[str, Any]] = []
     for south, north in zip(lats, lats[1:], strict=False):
         for west, east in zip(lons, lons[1:], strict=False):
             ring = [[west, south], [east, south], [east, north], [west, north], [west, south]]
