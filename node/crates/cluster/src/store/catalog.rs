@@ -10,6 +10,7 @@ use protocol::{
 };
 
 use super::disk::{Disk, Space};
+use super::row_index::RowIndex;
 use super::summary::RowSummary;
 use super::{log, segment};
 use crate::records::Fallible;
@@ -43,7 +44,7 @@ impl Holding {
 
 #[derive(Clone, Default)]
 pub struct Catalog {
-    rows: OrdMap<RowKey, RowSummary>,
+    rows: RowIndex,
     vehicles: OrdMap<(Partition, VehicleId), Holding>,
     rows_digests: Digests,
     trips_digests: Digests,
@@ -113,11 +114,11 @@ impl Catalog {
         }
         // All keys of a vehicle share one copy of its name.
         let shared_key = RowKey { vehicle: holding.vehicle.clone(), ..key.clone() };
-        self.list(&shared_key, summary.is_some());
-        let before = match summary {
-            Some(summary) => self.rows.insert(shared_key, summary),
-            None => self.rows.remove(key),
-        };
+        let is_stored = summary.is_some();
+        let before = self.rows.set(shared_key.clone(), summary);
+        if before.is_some() != is_stored {
+            self.list(&shared_key, is_stored);
+        }
         if let Some(before) = &before {
             self.count_out(&mut holding, key, before);
         }
@@ -219,7 +220,7 @@ impl Catalog {
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &RowKey> {
-        self.rows.keys()
+        self.rows.iter().map(|(key, _)| key)
     }
 
     pub(crate) fn get(&self, key: &RowKey) -> Option<&RowSummary> {
@@ -274,9 +275,7 @@ impl Catalog {
     }
 
     pub(crate) fn rows_of(&self, vehicle: &VehicleId) -> impl Iterator<Item = (&RowKey, &RowSummary)> + use<'_> {
-        let first = RowKey { vehicle: vehicle.clone(), kind: Kind::Fixes, bucket: i32::MIN };
-        let last = RowKey { vehicle: vehicle.clone(), kind: Kind::Destination, bucket: i32::MAX };
-        self.rows.range(first..=last)
+        self.rows.of_vehicle(vehicle)
     }
 
     /// A vehicle's rows of one kind, for the days of `times`.
@@ -288,7 +287,7 @@ impl Catalog {
     ) -> impl DoubleEndedIterator<Item = (&RowKey, &RowSummary)> + use<'_> {
         let first = RowKey::of_day(vehicle, kind, times.first.day());
         let last = RowKey::of_day(vehicle, kind, times.last.day().max(times.first.day()));
-        self.rows.range(first..=last)
+        self.rows.between(first, last)
     }
 
     /// The time of a vehicle's last fix, on the days up to that of `until`.

@@ -7,5 +7,6 @@ pub(crate) mod files;
 pub(crate) mod log;
 pub(crate) mod migrate;
 pub(crate) mod reader;
+mod row_index;
 pub(crate) mod segment;
 pub(crate) mod summary;

@@ -29,7 +29,7 @@ use crate::runtime::responder::Responder;
 use crate::sync::compare::pull_vehicles;
 
 /// Rounds are at least so far apart, so that many vehicles share one write.
-const REST: Duration = Duration::from_millis(250);
+const REST: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(1);
 /// A round takes no more vehicles once it has so many events. It audits until it has read so many fixes.
 const ROUND_EVENTS: usize = 2000;
