@@ -29,7 +29,11 @@ use crate::runtime::responder::Responder;
 use crate::sync::compare::pull_vehicles;
 
 /// Rounds are at least so far apart, so that many vehicles share one write.
-const REST: Duration = Duration::from_millis(500);
+const REST: Duration = Duration::from_millis(250);
+/// A write for so many vehicles copies much of each holder's catalog, and a larger one costs little more. So a longer
+/// rest follows it.
+const MANY_VEHICLES: usize = 100;
+const LONG_REST: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(1);
 /// A round takes no more vehicles once it has so many events. It audits until it has read so many fixes.
 const ROUND_EVENTS: usize = 2000;
@@ -302,6 +306,7 @@ impl Owner for Teller {
         self.rest_until = match &self.telling.trouble {
             Some(_) => self.replica.world.uptime() + RETRY,
             None if is_behind || !self.audits.is_empty() => AT_ONCE,
+            None if busy.len() >= MANY_VEHICLES => self.replica.world.uptime() + LONG_REST,
             None => self.replica.world.uptime() + REST,
         };
         self.publish();
