@@ -8,9 +8,9 @@ use traces::Fix;
 
 /// Between fixes that are further apart, the vehicle may have done anything.
 const LONGEST_SECONDS: f32 = 300.0;
-/// A leg counts as no longer than so many times the usual, and a red light.
-const MOST_SLOWING: f32 = 4.0;
-const LIGHT_SECONDS: f32 = 45.0;
+/// A leg counts as no longer than so many times the usual, and a red light. More is mostly one vehicle's own stop.
+const MOST_SLOWING: f32 = 2.0;
+const LIGHT_SECONDS: f32 = 20.0;
 /// What a free cab's visit counts for, since it chooses its own pace.
 const CRUISING_WEIGHT: f32 = 0.3;
 

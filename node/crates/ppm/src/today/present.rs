@@ -9,8 +9,8 @@ use crate::base::pages::Pages;
 
 /// The city is pulled toward the usual as by so many squares, so that one route does not slow it.
 const CITY_PULL_SQUARES: f32 = 40.0;
-const SQUARE_PULL_SECONDS: f32 = 300.0;
-const EDGE_PULL_VISITS: f32 = 6.0;
+const SQUARE_PULL_SECONDS: f32 = 600.0;
+const EDGE_PULL_VISITS: f32 = 4.0;
 /// A square slows the city, or an edge that nobody has driven, by no larger factor. An edge with so many visits gets half of
 /// the rest.
 const MOST_SPREAD: f32 = 1.4;
