@@ -252,7 +252,8 @@ describe("the page", { skip: !hasData && "SKIPPED: there is no real data; REAL_D
 
   test("trends never show one choice's figures under another's name", async () => {
     await open("Trends");
-    await page.getByRole("cell", { name: MARKUP }).waitFor();
+    await see("By weekday");
+    await page.getByRole("cell", { name: MARKUP, exact: true }).waitFor();
     await picture("trends");
     proxy.slow = "vehicle=abboip";
     for (const cab of CABS.slice(0, 2)) {
