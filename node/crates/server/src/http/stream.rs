@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use actix_web::web::{Bytes, Data, Query};
 use actix_web::{HttpRequest, HttpResponse, get};
-use fleet::{Sighting, Staleness};
+use fleet::{Board, Sighting, Staleness};
 use foldhash::HashSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -26,7 +26,7 @@ const STREAM_PERIOD: Duration = Duration::from_millis(200);
 /// A stream with no news sends a comment once in so many periods, which also finds readers that have gone.
 const QUIET_PERIODS: usize = 10;
 
-/// How often it looks through all vehicles for those that have gone stale.
+/// It looks through all vehicles for those that have gone stale at most so often, and only when one may have.
 const STALENESS_PERIOD: Duration = Duration::from_secs(1);
 
 /// A reader gets at most so many changed vehicles at a time.
@@ -79,6 +79,7 @@ pub async fn stream(
         removals: 0,
         staleness: node.live.staleness(),
         staleness_at: Instant::now(),
+        sparing: Staleness::STRICTEST,
         shown: HashSet::default(),
         is_in_backlog: false,
         has_ended: false,
@@ -102,9 +103,11 @@ struct Feed<F> {
     /// Of the board.
     version: u64,
     removals: u64,
-    /// As of its last look through all vehicles.
+    /// As of when it last asked which vehicles have turned.
     staleness: Staleness,
     staleness_at: Instant,
+    /// The strictest by which the vehicles that it last saw as fresh still are.
+    sparing: Staleness,
     shown: HashSet<Arc<str>>,
     /// Whether the last chunk was full.
     is_in_backlog: bool,
@@ -153,6 +156,29 @@ impl<F: Fn(&Sighting, &Staleness) -> bool + Send + 'static> Feed<F> {
         has_changes || self.log.is_some() || self.staleness_at.elapsed() >= STALENESS_PERIOD
     }
 
+    /// Those that have gone stale since it last asked, or that are fresh again since a clock went back.
+    fn turned(&mut self, board: &Board, staleness: Staleness) -> Vec<Arc<Sighting>> {
+        let before = std::mem::replace(&mut self.staleness, staleness);
+        self.staleness_at = Instant::now();
+        let stale_stay_stale = before.is_no_stricter_than(&staleness);
+        let fresh_stay_fresh = staleness.is_no_stricter_than(&self.sparing);
+        let mut turned = Vec::new();
+        if stale_stay_stale && fresh_stay_fresh {
+            return turned;
+        }
+        self.sparing = Staleness::STRICTEST;
+        for seen in board.unchanged_after(self.version) {
+            let is_stale = staleness.is_stale(seen);
+            if is_stale != before.is_stale(seen) {
+                turned.push(seen.clone());
+            }
+            if !is_stale {
+                self.sparing.spare(seen);
+            }
+        }
+        turned
+    }
+
     fn with_news(mut self) -> (Self, Vec<u8>) {
         let mut events = Vec::new();
         if let Some(log) = &mut self.log {
@@ -164,19 +190,20 @@ impl<F: Fn(&Sighting, &Staleness) -> bool + Send + 'static> Feed<F> {
     }
 
     fn tell_states(&mut self, events: &mut Vec<u8>) {
-        let maps = self.node.replica.maps();
-        let staleness = self.node.live.staleness();
-        let board = self.node.live.board();
+        let node = self.node.clone();
+        let maps = node.replica.maps();
+        let staleness = node.live.staleness();
+        let board = node.live.board();
         let mut changed = Vec::new();
         if self.staleness_at.elapsed() >= STALENESS_PERIOD {
-            let has_turned = |seen: &&Arc<Sighting>| staleness.is_stale(seen) != self.staleness.is_stale(seen);
-            changed.extend(board.unchanged_after(self.version).filter(has_turned).cloned());
-            self.staleness = staleness;
-            self.staleness_at = Instant::now();
+            changed = self.turned(&board, staleness);
         }
         for (version, seen) in board.changed_after(self.version).take(CHUNK) {
             self.version = version;
             changed.push(seen.clone());
+            if !staleness.is_stale(seen) {
+                self.sparing.spare(seen);
+            }
         }
         self.is_in_backlog = board.changed_after(self.version).next().is_some();
         let mut gone = Vec::new();
