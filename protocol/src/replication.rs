@@ -28,12 +28,15 @@ pub enum Request {
         ring: RingId,
         partitions: PartitionSet,
         scope: Scope,
+        /// It is refused if the list may lack a row because of damage in any other partition.
+        known_damage: PartitionSet,
     },
     /// Asks for the digest of each row of some vehicles.
     ListRows {
         ring: RingId,
         vehicles: Vec<VehicleId>,
         scope: Scope,
+        known_damage: PartitionSet,
     },
     /// Asks for rows. The reply may stop short of the last key to stay small.
     Fetch {

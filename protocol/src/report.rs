@@ -75,6 +75,8 @@ pub struct Survey {
     pub ring: RingId,
     pub rows: Digests,
     pub trips: Digests,
+    /// The partitions in which it may lack a write that it acknowledged, because a row was damaged.
+    pub damaged: PartitionSet,
     /// The sum of the digests of the batches that it has counted.
     pub counted: Digest,
     /// Whether it has compared itself with everyone who is up, and answers for all that it holds under this ring.

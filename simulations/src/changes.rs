@@ -1,12 +1,13 @@
-//! Changes of members that random seeds meet only rarely.
+//! Changes of members, and faults together, that random seeds meet only rarely.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use cluster::{Options, Role, admin, barrier, report, trip_row};
+use cluster::{Options, Role, Space, admin, barrier, report, trip_row};
 use protocol::{MemberState, ModelKind, NodeId, Origin, Refusal, Row, Time, WantedSettings};
 use traces::GivenTrip;
 
+use crate::check;
 use crate::lab::{LONGEST_TICK, Lab};
 use crate::scenario::settle;
 
@@ -104,4 +105,41 @@ fn a_batch_of_another_map_whose_source_is_gone_keeps_no_node_from_serving() {
     settle(&lab, Some(stranger)).unwrap();
     barrier::settle(&lab.replica(0).unwrap()).unwrap();
     assert!(lab.replica(0).unwrap().is_serving());
+}
+
+/// The second of three members has missed a trip. The third finds all its rows damaged while the first is down.
+fn damaged_with_the_other_copy_down() -> Arc<Lab> {
+    let lab = founded(3);
+    lab.crash(1);
+    lab.round(LONGEST_TICK);
+    cluster::write(&lab.replica(0).unwrap(), &[trip_of("cab")], Origin::File).unwrap();
+    barrier::settle(&lab.replica(0).unwrap()).unwrap();
+    lab.crash(0);
+    let mut rng = fastrand::Rng::with_seed(0);
+    let replica = lab.replica(2).unwrap();
+    while lab.disk(2).damage(Space::Segments, &mut rng).is_some() {
+        check::stored(&replica).unwrap();
+        lab.run(2, Role::Writer);
+    }
+    lab
+}
+
+#[test]
+fn a_node_that_lost_a_row_is_no_witness_until_it_has_fetched_it_again() {
+    let lab = damaged_with_the_other_copy_down();
+    lab.crash(2);
+    lab.start(2);
+    lab.start(1);
+    (0..10).for_each(|_| lab.round(LONGEST_TICK));
+    assert!(lab.replicas().iter().all(|replica| replica.ready().is_empty()));
+
+    lab.start(0);
+    settle(&lab, None).unwrap();
+    lab.crash(0);
+    lab.crash(1);
+    lab.start(1);
+    (0..10).for_each(|_| lab.round(LONGEST_TICK));
+    let restarted = lab.replica(1).unwrap();
+    assert!(restarted.is_serving());
+    assert_eq!(restarted.model().0.model.trips(), 1);
 }

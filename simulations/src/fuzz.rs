@@ -28,13 +28,14 @@ fn requests(lab: &std::sync::Arc<Lab>) -> Vec<Request> {
     let greeting: Greeting = call(&replica, replica.id(), Request::Meet(stranger)).unwrap();
     let ring = replica.view().ring.id();
     let partitions = PartitionSet::ALL;
+    let known_damage = PartitionSet::NONE;
     let layout = replica.model().0.layout;
     let sample = zstd::bulk::compress(&encode(&replica.model().0.model.sample()), 1).unwrap().into();
     vec![
         Request::Put { ring, rows: rows.clone(), origin: Origin::Live },
         Request::Count { rows },
-        Request::ListVehicles { ring, partitions, scope: Scope::Rows },
-        Request::ListRows { ring, vehicles: vec!["cab".into()], scope: Scope::Trips },
+        Request::ListVehicles { ring, partitions, scope: Scope::Rows, known_damage },
+        Request::ListRows { ring, vehicles: vec!["cab".into()], scope: Scope::Trips, known_damage },
         Request::Fetch { keys },
         Request::Evidence { sample, partitions },
         Request::Match {

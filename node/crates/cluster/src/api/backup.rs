@@ -84,10 +84,13 @@ fn each_row(
     take: &mut dyn FnMut(BackupPart) -> Fallible<()>,
 ) -> Fallible<()> {
     let scope = Scope::Rows;
-    let listed: Vec<(VehicleId, Digest)> = call(replica, holder, Request::ListVehicles { ring, partitions, scope })?;
+    let known_damage = PartitionSet::NONE;
+    let request = Request::ListVehicles { ring, partitions, scope, known_damage };
+    let listed: Vec<(VehicleId, Digest)> = call(replica, holder, request)?;
     for some in listed.chunks(VEHICLES_AT_ONCE) {
         let vehicles = some.iter().map(|(vehicle, _)| vehicle.clone()).collect();
-        let rows: Vec<(RowKey, Digest)> = call(replica, holder, Request::ListRows { ring, vehicles, scope })?;
+        let request = Request::ListRows { ring, vehicles, scope, known_damage };
+        let rows: Vec<(RowKey, Digest)> = call(replica, holder, request)?;
         let keys: Vec<RowKey> = rows.into_iter().map(|(key, _)| key).filter(|key| is_backed_up(key.kind)).collect();
         if !compare::fetch(replica, holder, &keys, |rows| take(BackupPart::Rows(rows)))? {
             return Err(changed_meanwhile());

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use protocol::{Account, Digest, Done, Refusal, Reply, Request, RingId, RowKey, Stage, VehicleId};
+use protocol::{
+    Account, Digest, Done, Partition, PartitionSet, Refusal, Reply, Request, RingId, RowKey, Stage, VehicleId,
+};
 use serde_bytes::ByteBuf;
 
 use super::{events, measure, status};
@@ -58,18 +60,19 @@ pub(super) fn route(replica: &Replica, request: Request, reply: Responder<Reply>
         }
         Request::Survey => reply.answer(Ok(survey(replica).into())),
         Request::Report => reply.answer(Ok(Box::new(status::report(replica)).into())),
-        Request::ListVehicles { ring, partitions, scope } => {
+        Request::ListVehicles { ring, partitions, scope, known_damage } => {
             let list = |catalog: Catalog| {
                 let all = catalog.holdings(partitions).map(|holding| (holding.vehicle.clone(), holding.digest(scope)));
                 Reply::Vehicles(all.filter(|(_, digest)| *digest != Digest::ZERO).collect())
             };
-            reply.answer(catalog_under(replica, ring).map(list));
+            reply.answer(catalog_to_list(replica, ring, partitions.without(&known_damage)).map(list));
         }
-        Request::ListRows { ring, vehicles, scope } => {
+        Request::ListRows { ring, vehicles, scope, known_damage } => {
+            let partitions: PartitionSet = vehicles.iter().map(|vehicle| Partition::of(vehicle)).collect();
             let list = |catalog: Catalog| {
                 Reply::Rows(vehicles.iter().flat_map(|vehicle| catalog.row_digests(vehicle, scope)).collect())
             };
-            reply.answer(catalog_under(replica, ring).map(list));
+            reply.answer(catalog_to_list(replica, ring, partitions.without(&known_damage)).map(list));
         }
         Request::Fetch { keys } => reply.answer(values(replica, &keys).map(Reply::Values)),
         Request::Match { map_and_rules, drives } => {
@@ -100,9 +103,16 @@ fn finish(mail: &Mail, stage: Stage, done: Responder<Done>) {
     };
 }
 
-fn catalog_under(replica: &Replica, ring: RingId) -> Fallible<Catalog> {
+/// Refused if it has lost a row in a partition that the asker takes to be `sound`.
+fn catalog_to_list(replica: &Replica, ring: RingId, sound: PartitionSet) -> Fallible<Catalog> {
     let stored = replica.stored.load();
-    if stored.ring == ring { Ok(stored.catalog.clone()) } else { Err(Refusal::OtherRing) }
+    if stored.ring != ring {
+        return Err(Refusal::OtherRing);
+    }
+    if !stored.damaged.and(&sound).is_empty() {
+        return Err(Refusal::CatchingUp { nodes: replica.options.name.clone() });
+    }
+    Ok(stored.catalog.clone())
 }
 
 fn values(replica: &Replica, keys: &[RowKey]) -> Fallible<Vec<Option<ByteBuf>>> {

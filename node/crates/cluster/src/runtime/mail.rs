@@ -104,6 +104,8 @@ pub(crate) enum ToWriter {
     Erase(Responder<Done>),
     /// A reader has found this row damaged.
     Damaged(RowKey),
+    /// These partitions have been fetched again, in a repair that began when it had found so many damaged rows.
+    Mended { partitions: PartitionSet, damaged_rows: u64, done: Responder<Done> },
     /// Another owner's commit has failed.
     DiskFailed(String),
 }

@@ -86,6 +86,8 @@ pub(crate) struct Stored {
     pub stepped_down: Option<String>,
     /// Raised whenever the store may lack what other nodes have: it took no writes, or a row was damaged.
     pub losses: u64,
+    /// The partitions in which it has lost a row to damage, and has yet to fetch it again.
+    pub damaged: PartitionSet,
     /// Raised whenever the disk has recovered, and so may have undone commits.
     pub recoveries: u64,
     /// Since the start: fixes and trips that were erased or dropped on arrival, and rows that were damaged.

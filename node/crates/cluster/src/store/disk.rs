@@ -56,6 +56,8 @@ pub(crate) mod meta {
     pub const TABLE: &[u8] = b"table";
     /// The view's scrub mark when the store was last rewritten, or nothing but empty once more was erased.
     pub const SCRUBBED: &[u8] = b"scrubbed";
+    /// The partitions that may lack a row because it was damaged.
+    pub const DAMAGED: &[u8] = b"damaged";
 }
 
 /// Sets a key, or with no value deletes it.

@@ -1,6 +1,7 @@
 //! Rows on disk, and what is known of them in memory.
 
 pub(crate) mod catalog;
+pub(crate) mod damage;
 pub(crate) mod disk;
 pub(crate) mod edit;
 pub(crate) mod files;

@@ -97,13 +97,29 @@ impl Census {
     /// The partitions of which those who answered have every acknowledged write between them.
     pub fn covered(&self) -> PartitionSet {
         let has_answered = |id: &NodeId| self.surveys.contains_key(id);
+        let damaged = self.surveys.values().fold(PartitionSet::NONE, |all, survey| all.or(&survey.damaged));
+        // A node that has lost a row cannot vouch for its partition. With every holder there, no more is to be had.
+        let is_in_doubt = |&partition: &Partition| {
+            let can_vouch = |id: &NodeId| has_answered(id) && !self.damage_of(id).contains(partition);
+            !self.view.ring.holders(partition).all(has_answered) && !self.readable(can_vouch).contains(partition)
+        };
+        let in_doubt: PartitionSet = damaged.iter().filter(is_in_doubt).collect();
+        self.readable(has_answered).without(&in_doubt)
+    }
+
+    fn readable(&self, is_witness: impl Fn(&NodeId) -> bool) -> PartitionSet {
         if !self.view.formed {
             PartitionSet::NONE
         } else if self.is_minority() {
-            self.view.ring.readable_hereafter(has_answered)
+            self.view.ring.readable_hereafter(is_witness)
         } else {
-            self.view.ring.readable(has_answered)
+            self.view.ring.readable(is_witness)
         }
+    }
+
+    /// The partitions in which a node said that it has lost a row.
+    pub fn damage_of(&self, node: &NodeId) -> PartitionSet {
+        self.surveys.get(node).map_or(PartitionSet::NONE, |survey| survey.damaged)
     }
 
     fn is_minority(&self) -> bool {

@@ -7,6 +7,7 @@ use protocol::{
 };
 use serde_bytes::ByteBuf;
 
+use super::census::Census;
 use crate::records::Fallible;
 use crate::runtime::call::call;
 use crate::runtime::replica::Replica;
@@ -27,11 +28,13 @@ pub(crate) struct Difference {
 }
 
 pub(crate) struct Comparison<'a> {
-    pub replica: &'a Replica,
-    pub peer: &'a NodeId,
+    replica: &'a Replica,
+    peer: &'a NodeId,
     /// The peer refuses to list under any other.
-    pub ring: RingId,
-    pub scope: Scope,
+    ring: RingId,
+    scope: Scope,
+    /// It also refuses if it has lost a row in any other partition.
+    known_damage: PartitionSet,
 }
 
 /// `partitions` in parts that are small enough for [`Comparison::of_partitions`].
@@ -40,9 +43,15 @@ pub(crate) fn parts(partitions: PartitionSet) -> Vec<PartitionSet> {
     all.chunks(PARTITIONS_AT_ONCE).map(|part| part.iter().copied().collect()).collect()
 }
 
-impl Comparison<'_> {
+impl<'a> Comparison<'a> {
+    /// With a peer as the census found it.
+    pub fn new(replica: &'a Replica, census: &Census, peer: &'a NodeId, scope: Scope) -> Self {
+        Self { replica, peer, ring: census.view.ring.id(), scope, known_damage: census.damage_of(peer) }
+    }
+
     pub fn of_partitions(&self, catalog: &Catalog, partitions: PartitionSet) -> Fallible<Difference> {
-        let request = Request::ListVehicles { ring: self.ring, partitions, scope: self.scope };
+        let Self { ring, scope, known_damage, .. } = *self;
+        let request = Request::ListVehicles { ring, partitions, scope, known_damage };
         let theirs: Vec<(VehicleId, Digest)> = call(self.replica, self.peer, request)?;
         let ours = catalog.holdings(partitions).map(|holding| (holding.vehicle.clone(), holding.digest(self.scope)));
         let (mut vehicles, only_ours) = differing(theirs, ours.filter(|(_, digest)| *digest != Digest::ZERO));
@@ -53,9 +62,10 @@ impl Comparison<'_> {
     }
 
     pub fn of_vehicles(&self, catalog: &Catalog, vehicles: &[VehicleId]) -> Fallible<Difference> {
+        let Self { ring, scope, known_damage, .. } = *self;
         let mut difference = Difference::default();
         for some in vehicles.chunks(VEHICLES_AT_ONCE) {
-            let request = Request::ListRows { ring: self.ring, vehicles: some.to_vec(), scope: self.scope };
+            let request = Request::ListRows { ring, vehicles: some.to_vec(), scope, known_damage };
             let theirs: Vec<(RowKey, Digest)> = call(self.replica, self.peer, request)?;
             let ours = some.iter().flat_map(|vehicle| catalog.row_digests(vehicle, self.scope));
             let (theirs, ours) = differing(theirs, ours);
@@ -114,7 +124,7 @@ pub(crate) fn pull_vehicles(replica: &Replica, vehicles: &[VehicleId]) -> Fallib
     for peer in view.present().filter(|id| presence.is_working(id) && *id != replica.id()) {
         let is_held = |vehicle: &&VehicleId| view.ring.holds(peer, Partition::of(vehicle));
         let held: Vec<VehicleId> = vehicles.iter().filter(is_held).cloned().collect();
-        let comparison = Comparison { replica, peer, ring, scope: Scope::Rows };
+        let comparison = Comparison { replica, peer, ring, scope: Scope::Rows, known_damage: PartitionSet::ALL };
         let difference = comparison.of_vehicles(&replica.catalog(), &held)?;
         copy(replica, peer, replica.id(), ring, &difference.theirs)?;
         has_fetched |= !difference.theirs.is_empty();

@@ -23,6 +23,7 @@ pub(crate) fn survey(replica: &Replica) -> Survey {
         ring: stored.ring,
         rows: stored.catalog.digests(Scope::Rows).clone(),
         trips: stored.catalog.digests(Scope::Trips).clone(),
+        damaged: stored.damaged,
         counted: replica.served.load().counted,
         caught_up: is_caught_up(replica, stored.ring),
         overdue: replica.presence.load().overdue.clone(),

@@ -148,7 +148,7 @@ impl Ledger {
         let covered = census.covered();
         let mut has_all = covered == PartitionSet::ALL;
         for ((peer, taking), partitions) in self.sources(census, covered) {
-            let comparison = Comparison { replica: &replica, peer, ring: census.view.ring.id(), scope: Scope::Trips };
+            let comparison = Comparison::new(&replica, census, peer, Scope::Trips);
             for part in compare::parts(partitions) {
                 let difference = comparison.of_partitions(&self.copies.catalog, part)?;
                 if taking == Taking::DropStale {

@@ -120,7 +120,7 @@ fn confirmed(
     }
     for (peer, theirs) in census.surveys.iter().filter(|(peer, _)| *peer != replica.id()) {
         let differing = theirs.rows.differing(catalog.digests(Scope::Rows)).and(&partitions);
-        let comparison = Comparison { replica, peer, ring: ring.id(), scope: Scope::Rows };
+        let comparison = Comparison::new(replica, census, peer, Scope::Rows);
         for part in compare::parts(differing.iter().filter(|&partition| ring.holds(peer, partition)).collect()) {
             let difference = comparison.of_partitions(catalog, part)?;
             compare::copy(replica, replica.id(), peer, ring.id(), &difference.ours)?;

@@ -79,6 +79,7 @@ impl Repairer {
 
     fn repair(&mut self, is_awaited: bool) -> Fallible<()> {
         let replica = &*self.replica.clone();
+        let damaged_rows = replica.stored.load().damaged_rows;
         let census = Census::take(replica);
         if let Some(refusal) = replica.stepped_down() {
             return Err(refusal);
@@ -95,6 +96,14 @@ impl Repairer {
         if is_thorough {
             let epoch = census.presence.epoch;
             let partitions = census.covered().and(&pulled);
+            let mended = partitions.and(&census.damage_of(replica.id()));
+            if !mended.is_empty() {
+                replica.ask(&replica.mail.writer, |done| ToWriter::Mended {
+                    partitions: mended,
+                    damaged_rows,
+                    done,
+                })?;
+            }
             let is_complete = census.gap.is_none() && census.view.formed && pulled == census.view.share;
             replica.mail.membership.ask(GLANCE, |done| ToMembership::Repaired {
                 epoch,
@@ -129,7 +138,7 @@ fn pull(replica: &Replica, census: &Census, partitions: PartitionSet) -> Fallibl
     let mut pulled = partitions;
     for (peer, theirs) in census.surveys.iter().filter(|(peer, _)| *peer != replica.id()) {
         let differing = theirs.rows.differing(replica.catalog().digests(Scope::Rows));
-        let comparison = Comparison { replica, peer, ring, scope: Scope::Rows };
+        let comparison = Comparison::new(replica, census, peer, Scope::Rows);
         for part in compare::parts(differing.and(&theirs.rows.filled()).and(&partitions)) {
             let difference = comparison.of_partitions(&replica.catalog(), part)?;
             if !compare::copy(replica, peer, replica.id(), ring, &difference.theirs)? {

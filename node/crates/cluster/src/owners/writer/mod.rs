@@ -1,18 +1,18 @@
 //! The Writer owns the rows. It commits all writes that are waiting with one sync, tells the Learner and the Teller
 //! what they changed, and carries out erasures a little at a time. When the disk fails it steps down, and tries again.
 
+mod arrival;
 mod covering;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use protocol::{Day, Digest, Done, Kind, Origin, Partition, PartitionSet, Refusal, RingId, Row, RowKey, Scope};
-use traces::Fix;
 
+use self::arrival::{Arrival, Arrivals, add_arrival};
 use self::covering::Covering;
 use crate::records::Fallible;
-use crate::records::coverage::whole_minutes;
 use crate::records::rows::{Content, bytes_of};
 use crate::runtime::mail::{Changed, ToLearner, ToTeller, ToWriter, Touch};
 use crate::runtime::options::Safeguard;
@@ -22,6 +22,7 @@ use crate::runtime::publisher::Publisher;
 use crate::runtime::replica::Replica;
 use crate::runtime::responder::{Responder, answer_all};
 use crate::store::catalog::Catalog;
+use crate::store::damage;
 use crate::store::disk::{Change, Space};
 use crate::store::edit::{Edit, times_of};
 
@@ -48,49 +49,10 @@ struct Drop {
     done: Responder<Done>,
 }
 
-/// All that the waiting writes bring for one row.
-struct Arrival {
-    content: Content,
-    origin: Origin,
-    /// Whether it came in one piece, so that a live write has covered all times from its first to its last.
-    is_one_write: bool,
-}
-
-type Arrivals = BTreeMap<RowKey, Arrival>;
-
-fn add_arrival(arrivals: &mut Arrivals, key: RowKey, content: Content, origin: &Origin) {
-    let Some(arrival) = arrivals.get_mut(&key) else {
-        arrivals.insert(key, Arrival { content, origin: origin.clone(), is_one_write: true });
-        return;
-    };
-    arrival.content.merge(content);
-    arrival.is_one_write = false;
-    if arrival.origin != *origin && arrival.origin != Origin::File {
-        arrival.origin = if *origin == Origin::File { Origin::File } else { Origin::Copy };
-    }
-}
-
-impl Arrival {
-    /// Whether every fix from its first time to its last is covered, and none is doubted.
-    fn is_plain(&self) -> bool {
-        /// Then there is no minute between the first and the last.
-        const TWO_MINUTES: i64 = 120_000;
-        let (times, has_doubts) = match &self.content {
-            Content::Fixes(fixes) => (times_of(fixes).map(whole_minutes), false),
-            Content::Coverage(coverage) => (None, coverage.has_doubts()),
-            _ => return false,
-        };
-        let is_brief = times.is_some_and(|times| times.last.0 - times.first.0 < TWO_MINUTES);
-        self.origin == Origin::Live && !has_doubts && (self.is_one_write || is_brief)
-    }
-
-    /// Its fixes, if they are few and come after all that the row has.
-    fn appended(&self, key: &RowKey, catalog: &Catalog) -> Option<Vec<Fix>> {
-        const FEW: usize = 64;
-        let Content::Fixes(fixes) = &self.content else { return None };
-        let times = times_of(fixes).filter(|_| fixes.len() <= FEW)?;
-        catalog.get(key).is_none_or(|row| row.times.last < times.first).then(|| fixes.clone())
-    }
+struct Mended {
+    partitions: PartitionSet,
+    damaged_rows: u64,
+    done: Responder<Done>,
 }
 
 pub(crate) struct Writer {
@@ -101,6 +63,7 @@ pub(crate) struct Writer {
     puts: Vec<Put>,
     waiting_bytes: usize,
     drops: Vec<Drop>,
+    mended: Vec<Mended>,
     to_erase: BTreeSet<RowKey>,
     to_salvage: BTreeSet<RowKey>,
     covering: Covering,
@@ -120,6 +83,7 @@ impl Writer {
             puts: Vec::new(),
             waiting_bytes: 0,
             drops: Vec::new(),
+            mended: Vec::new(),
             to_erase: BTreeSet::new(),
             to_salvage: BTreeSet::new(),
             covering: Covering::default(),
@@ -136,6 +100,8 @@ impl Writer {
 
     fn load(&mut self) -> Fallible<()> {
         (self.stored.catalog, self.to_salvage) = Catalog::load(&*self.replica.disk, Space::Segments)?;
+        let unreadable: PartitionSet = self.to_salvage.iter().map(RowKey::partition).collect();
+        self.stored.damaged = damage::load(&*self.replica.disk)?.or(&unreadable);
         self.stored.erasures = Arc::default();
         self.covering.forget();
         Ok(())
@@ -330,7 +296,21 @@ impl Writer {
         self.commit(edit, Vec::new())
     }
 
-    fn commit(&mut self, edit: Edit, mut changes: Vec<Changed>) -> Fallible<()> {
+    /// Does nothing if it has found more than `damaged_rows` by now, since the repair may have missed the last.
+    fn note_mended(&mut self, partitions: PartitionSet, damaged_rows: u64) -> Fallible<()> {
+        if damaged_rows == self.stored.damaged_rows {
+            let damaged = self.stored.damaged.without(&partitions);
+            self.replica.disk.commit(vec![damage::save(damaged)], true)?;
+            self.stored.damaged = damaged;
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, mut edit: Edit, mut changes: Vec<Changed>) -> Fallible<()> {
+        if !edit.damaged.is_empty() {
+            edit.damaged.iter().for_each(|key| self.stored.damaged.insert(key.partition()));
+            edit.changes.push(damage::save(self.stored.damaged));
+        }
         if !edit.changes.is_empty() {
             self.replica.disk.commit(edit.changes, true)?;
         }
@@ -414,12 +394,15 @@ impl Owner for Writer {
             ToWriter::Adopt(done) => self.awaiting_view.push(done),
             ToWriter::Erase(done) => self.awaiting_erasure.push(done),
             ToWriter::Damaged(key) => _ = self.to_salvage.insert(key),
+            ToWriter::Mended { partitions, damaged_rows, done } => {
+                self.mended.push(Mended { partitions, damaged_rows, done });
+            }
             ToWriter::DiskFailed(cause) => self.step_down(cause),
         }
     }
 
     fn due(&self) -> Duration {
-        let has_writes = !(self.puts.is_empty() && self.drops.is_empty());
+        let has_writes = !(self.puts.is_empty() && self.drops.is_empty() && self.mended.is_empty());
         let is_awaited = !(self.awaiting_view.is_empty() && self.awaiting_erasure.is_empty());
         let has_chores = !(self.to_erase.is_empty() && self.to_salvage.is_empty()) || self.has_expired_rows();
         let is_down = self.stored.stepped_down.is_some();
@@ -459,6 +442,9 @@ impl Owner for Writer {
         }
         for Drop { ring, partitions, done } in std::mem::take(&mut self.drops) {
             done.answer(self.attempt(|writer| writer.drop_partitions(ring, &partitions)));
+        }
+        for Mended { partitions, damaged_rows, done } in std::mem::take(&mut self.mended) {
+            done.answer(self.attempt(|writer| writer.note_mended(partitions, damaged_rows)));
         }
         if self.has_expired_rows() {
             _ = self.attempt(Self::expire_some);
