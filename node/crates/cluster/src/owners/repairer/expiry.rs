@@ -11,13 +11,20 @@ use crate::sync::census::Census;
 /// A node with no other member has no second clock. It moves the cut-off by itself by at most so many days.
 const LONGEST_LONE_STEP: i32 = 7;
 
+fn is_lone_jump(census: &Census, days: i32) -> bool {
+    census.view.present().count() == 1 && days > LONGEST_LONE_STEP
+}
+
 /// It moves only just past what is to go, so a clock that was far ahead does no lasting harm.
+/// A lone node whose clock has jumped keeps its events until one of them is due in the ordinary way.
 pub(super) fn advance_log(replica: &Replica, census: &Census) -> Fallible<()> {
     let Some(now) = census.clock(replica) else { return Ok(()) };
     let catalog = replica.catalog();
-    let last_to_go = catalog.logged_before(first_kept_day(now, DAYS_KEPT)).last();
+    let first_due_to_stay = first_kept_day(now, DAYS_KEPT);
+    let last_to_go = catalog.logged_before(first_due_to_stay).last();
     let Some(first_kept) = last_to_go.map(|key| Day(key.bucket).plus(1)) else { return Ok(()) };
-    if first_kept <= replica.view().first_logged_day {
+    let days_overdue = first_due_to_stay.0 - first_kept.0;
+    if first_kept <= replica.view().first_logged_day || is_lone_jump(census, days_overdue) {
         return Ok(());
     }
     replica.amend(Vec::new(), move |_, table| {
@@ -34,7 +41,7 @@ pub(super) fn advance(replica: &Replica, census: &Census) -> Fallible<()> {
     if keep_days == 0 || step <= 0 {
         return Ok(());
     }
-    if census.view.present().count() == 1 && step > LONGEST_LONE_STEP {
+    if is_lone_jump(census, step) {
         return Err(Refusal::Conflict(format!(
             "by this node's clock {step} more days would expire at once; if the clock is right, run \
              `wayahead cluster set keep-days {keep_days}`"

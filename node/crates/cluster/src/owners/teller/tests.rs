@@ -140,3 +140,17 @@ fn events_are_kept_for_seven_days_and_an_older_cursor_is_refused() {
     solo.pass(MOMENT);
     assert_eq!(read(&solo, &mut EventCursor::default()), []);
 }
+
+#[test]
+fn a_lone_clock_that_jumps_a_year_ahead_expires_no_event() {
+    let solo = with_yard();
+    let mut cursor = EventCursor::default();
+    read(&solo, &mut cursor);
+    feed(&solo, &[fix(0, -200.0), fix(100, 200.0)]);
+    let now = solo.replica.world.now();
+    for days in [400, 0] {
+        solo.set_clock(now + days * DAY);
+        solo.pass(Duration::from_secs(70));
+    }
+    assert_eq!(kinds(&read(&solo, &mut cursor)), ["entered"]);
+}
