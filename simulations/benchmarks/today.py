@@ -37,6 +37,33 @@ def not_begun() -> None:
         print(name, scores["not_begun"])
 
 
+def few_commuters(drives: int, number: int) -> list[object]:
+    folder = WORK / "few"
+    run(BINARY, "city", folder, "--taxis", 0, "--commuters", 3, "--drives", drives, "--seed", number)
+    return [folder / "roads.osm", folder / "traces.csv"]
+
+
+def few_cabs(fixes: int, number: int) -> list[object]:
+    """The fares of three real cabs, each with only so many fixes. The twenty fleets' days are spread over the month."""
+    files = []
+    for place, cab in enumerate(some_cabs(3 * number + 3)[-3:]):
+        rows = cab.read_text().splitlines(keepends=True)
+        first = max(0, len(rows) - fixes) * number // 20
+        files.append(WORK / f"new_few{place}.txt")
+        files[-1].write_text("".join(rows[first : first + fixes]))
+    return [SAN_FRANCISCO, "--fares", *files]
+
+
+def few_vehicles() -> None:
+    """How often the 80% interval holds where there is little to fit it on. Each figure is the mean of twenty fleets."""
+    for make, size in ((few_commuters, 50), (few_cabs, 500), (few_cabs, 2500)):
+        fleets = [json.loads(printed(BINARY, "evaluate", "--json", "--roads", *make(size, n))) for n in range(20)]
+        trips = statistics.mean(scores["training_trips"] for scores in fleets)
+        for kind in ("ends", "destination_known"):
+            held = statistics.mean(scores[kind]["within_interval"]["value"] for scores in fleets)
+            print(f"{make.__name__}, {trips:.0f} trips learned, {kind}: {held:.1%}")
+
+
 def post(url: str, fixes: list[dict[str, Any]], query: str = "") -> None:
     call(f"{url}/v1/fixes{query}", json.dumps({"fixes": fixes}).encode())
 
@@ -149,4 +176,4 @@ def fix_cost() -> None:
 
 
 if __name__ == "__main__":
-    main(accuracy, not_begun, jam, agreement, fix_cost)
+    main(accuracy, not_begun, few_vehicles, jam, agreement, fix_cost)
