@@ -10,11 +10,13 @@ const WILD_SPEED: f32 = 25.0;
 const WILD_METRES: f32 = 500.0;
 
 fn is_wild(before: &Fix, fix: &Fix, after: &Fix) -> bool {
-    let plane = Plane::at(fix.at);
-    let by_it = plane.distance(before.at) + plane.distance(after.at);
-    by_it > WILD_SPEED * after.seconds_since(before)
-        && by_it > 2.0 * WILD_METRES
-        && by_it > WILD_FACTOR * Plane::at(before.at).distance(after.at)
+    let longest_sound_way = (WILD_SPEED * after.seconds_since(before)).max(2.0 * WILD_METRES);
+    let way_on = |plane: Plane| plane.distance(before.at) + plane.distance(after.at);
+    if way_on(Plane::stretched_at(fix.at)) <= longest_sound_way {
+        return false;
+    }
+    let by_it = way_on(Plane::at(fix.at));
+    by_it > longest_sound_way && by_it > WILD_FACTOR * Plane::at(before.at).distance(after.at)
 }
 
 /// Whether one drive only ends, and the next begins, because a fare does.
@@ -42,17 +44,21 @@ fn runs(fixes: &[Fix]) -> Vec<Vec<Fix>> {
     runs
 }
 
-/// The steps within drives, in order: each one's earlier fix and its later.
-pub(crate) fn driven_steps(fixes: &[Fix]) -> Vec<[Fix; 2]> {
-    let mut steps = Vec::with_capacity(fixes.len());
-    for run in runs(&fixes[fixes.partition_point(|fix| !fix.is_timed())..]) {
-        let mut from = run[0];
-        for (number, &to) in run.iter().enumerate().skip(1) {
-            if run.get(number + 1).is_none_or(|after| !is_wild(&from, &to, after)) {
-                steps.push([from, to]);
-                from = to;
-            }
+/// Keeps a run's first fix and its last.
+fn drop_wild(run: &mut Vec<Fix>) {
+    let mut kept = 1;
+    for number in 1..run.len() {
+        if run.get(number + 1).is_none_or(|after| !is_wild(&run[kept - 1], &run[number], after)) {
+            run[kept] = run[number];
+            kept += 1;
         }
     }
-    steps
+    run.truncate(kept);
+}
+
+/// The fixes of each unbroken stretch of driving, in order.
+pub(crate) fn driven_runs(fixes: &[Fix]) -> Vec<Vec<Fix>> {
+    let mut runs = runs(&fixes[fixes.partition_point(|fix| !fix.is_timed())..]);
+    runs.iter_mut().for_each(drop_wild);
+    runs
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use traces::Fix;
 use zones::{Index, Lookup};
 
-use crate::driven::driven_steps;
+use crate::driven::driven_runs;
 use crate::step::steps;
 use crate::{Limits, Period, Unreal};
 
@@ -75,14 +75,13 @@ impl Rollup {
         let mut was_tied = false;
         let mut pickup = None;
         let mut pickup_cells = Vec::<usize>::new();
-        let mut driven = driven_steps(fixes).into_iter().peekable();
-        let mut steps = steps(fixes, limits).peekable();
-        while let Some(step) = steps.next() {
-            // A drive spreads fixes that share one time, so its steps are taken up to the next fix.
-            let until = steps.peek().map_or(i64::MAX, |next| next.to.time);
+        let runs = driven_runs(fixes);
+        let mut driven = runs.iter().flat_map(|run| run.array_windows()).peekable();
+        for step in steps(fixes, limits) {
             let mut driven_millimetres: u32 = 0;
-            while let Some([from, to]) = driven.next_if(|[_, to]| to.time < until) {
-                let is_this_step = from == *step.from && to == *step.to && step.millimetres > 0;
+            // A drive spreads fixes that share one time, so its steps are taken up to the next fix.
+            while let Some([from, to]) = driven.next_if(|[_, to]| to.time < step.next_time) {
+                let is_this_step = from == step.from && to == step.to && step.millimetres > 0;
                 let millimetres =
                     if is_this_step { step.millimetres } else { (from.at.haversine(to.at) * 1e3 + 0.5) as u32 };
                 driven_millimetres = driven_millimetres.saturating_add(millimetres);

@@ -38,6 +38,8 @@ impl Limits {
 pub(crate) struct Step<'a> {
     pub from: &'a Fix,
     pub to: &'a Fix,
+    /// Of the fix after `to`, or the end of time.
+    pub next_time: i64,
     pub pickup: bool,
     pub dropoff: bool,
     pub millimetres: u32,
@@ -51,8 +53,12 @@ pub(crate) struct Step<'a> {
 /// One step for each of the sorted fixes that has a time. The first goes nowhere.
 pub(crate) fn steps<'a>(fixes: &'a [Fix], limits: &'a Limits) -> impl Iterator<Item = Step<'a>> {
     let fixes = &fixes[fixes.partition_point(|fix| !fix.is_timed())..];
-    fixes.first().into_iter().chain(fixes).zip(fixes).map(|(from, to)| {
-        let (seconds, metres) = ((to.time - from.time) as f64 / 1000.0, from.at.haversine(to.at));
+    // In a pass of their own, the processor works on several at once.
+    let lengths: Vec<f64> = fixes.array_windows().map(|[from, to]| from.at.haversine(to.at)).collect();
+    fixes.iter().enumerate().map(move |(number, to)| {
+        let from = &fixes[number.saturating_sub(1)];
+        let seconds = (to.time - from.time) as f64 / 1000.0;
+        let metres = number.checked_sub(1).map_or(0.0, |before| lengths[before]);
         let counts = seconds <= limits.max_step;
         let is_too_fast = counts && metres > limits.max_speed * seconds;
         Step {
@@ -60,6 +66,7 @@ pub(crate) fn steps<'a>(fixes: &'a [Fix], limits: &'a Limits) -> impl Iterator<I
             is_too_fast,
             from,
             to,
+            next_time: fixes.get(number + 1).map_or(i64::MAX, |next| next.time),
             pickup: (from.occupied, to.occupied) == (Some(false), Some(true)),
             dropoff: (from.occupied, to.occupied) == (Some(true), Some(false)),
             millimetres: if counts && !is_too_fast { (metres * 1e3 + 0.5) as u32 } else { 0 },

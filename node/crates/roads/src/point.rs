@@ -63,6 +63,15 @@ impl Plane {
         Self { origin, east: UNIT }
     }
 
+    /// No distance on it is longer than on the true one, and it takes no cosine.
+    #[inline]
+    pub fn shrunk_at(origin: Point) -> Self {
+        const ROUNDING: f32 = 1e-5;
+        let radians = (origin.lat as f32 * 1e-7).to_radians();
+        let under_cosine = 1.0 - ROUNDING - radians * radians / 2.0;
+        Self { origin, east: UNIT * under_cosine.max(0.0) }
+    }
+
     #[inline]
     pub fn place(&self, point: Point) -> [f32; 2] {
         let east = (i64::from(point.lon) - i64::from(self.origin.lon)) as f32;
@@ -126,6 +135,17 @@ impl Bounds {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_planes_that_take_no_cosine_bound_the_true_one() {
+        for lat in (-900..=900).map(|tenths| tenths * 1_000_000) {
+            let origin = Point { lat, lon: 0 };
+            let east = Point { lat, lon: 50_000 };
+            let metres = Plane::at(origin).distance(east);
+            assert!(Plane::shrunk_at(origin).distance(east) <= metres, "{lat}");
+            assert!(Plane::stretched_at(origin).distance(east) >= metres, "{lat}");
+        }
+    }
 
     #[test]
     fn short_distances_equal_the_full_formula() {

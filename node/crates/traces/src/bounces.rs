@@ -19,7 +19,9 @@ fn is_at(a: &Fix, b: &Fix) -> bool {
 pub(crate) fn take_out(fixes: &[Fix]) -> (Cow<'_, [Fix]>, Vec<Fix>) {
     let mut bounces = Vec::new();
     let mut places = (0..fixes.len()).map(|place| fixes.split_at(place));
-    let Some((sound, mut rest)) = places.find(|(before, next)| length_of_bounce(before, next).is_some()) else {
+    let is_bounce =
+        |(before, next): &(&[Fix], &[Fix])| may_bounce(before, next) && length_of_bounce(before, next).is_some();
+    let Some((sound, mut rest)) = places.find(is_bounce) else {
         return (fixes.into(), bounces);
     };
     let mut kept = sound.to_vec();
@@ -40,6 +42,15 @@ pub(crate) fn take_out(fixes: &[Fix]) -> (Cow<'_, [Fix]>, Vec<Fix>) {
         bounces.push(kept.remove(0));
     }
     (kept.into(), bounces)
+}
+
+/// A quick look that rules out nearly all driving and all standing.
+#[inline]
+fn may_bounce(before: &[Fix], next: &[Fix]) -> bool {
+    let (Some(home), [away, later @ ..]) = (before.last(), next) else { return false };
+    let from_home = Plane::shrunk_at(home.at);
+    let may_return = later.iter().take(MOST_FIXES).any(|fix| from_home.distance(fix.at) <= STAY_RADIUS);
+    may_return && Plane::stretched_at(home.at).distance(away.at) > LEAST_METRES
 }
 
 /// Where the `next` fixes leave the place of the last one `before` and come straight back, and the phone shows no other

@@ -10,28 +10,42 @@ use roads::Point;
 
 use crate::Fix;
 
+/// The longest that three varints can be.
+const MOST_BYTES_OF_THREE: usize = 30;
+
 fn gcd(a: i64, b: i64) -> i64 {
     if a == 0 { b.abs() } else { gcd(b % a, a) }
 }
 
-pub fn encode(fixes: &[Fix]) -> Vec<u8> {
-    let tick = fixes.iter().fold(1000, |unit, fix| gcd(fix.time % unit, unit));
-    let step =
-        fixes.iter().flat_map(|fix| [fix.at.lat, fix.at.lon]).fold(1000, |unit, x| gcd((x % unit as i32).into(), unit));
-    let (mut bytes, mut end) = (vec![0; fixes.len() * 6 + 40], 0);
-    let mut put = |number: i64| {
-        if bytes.len() < end + 10 {
-            bytes.resize(2 * end, 0);
+/// The greatest divisor of a thousand that divides all the numbers.
+fn common_unit(numbers: impl Iterator<Item = i64>) -> i64 {
+    let mut unit = 1000;
+    for number in numbers {
+        if unit > 1 && number % unit != 0 {
+            unit = gcd(number % unit, unit);
         }
-        end += number.encode_var(&mut bytes[end..]);
+    }
+    unit
+}
+
+pub fn encode(fixes: &[Fix]) -> Vec<u8> {
+    let tick = common_unit(fixes.iter().map(|fix| fix.time));
+    let step = common_unit(fixes.iter().flat_map(|fix| [fix.at.lat.into(), fix.at.lon.into()]));
+    let (mut bytes, mut end) = (vec![0; fixes.len() * 6 + 40], 0);
+    let mut put = |numbers: [i64; 3]| {
+        if bytes.len() < end + MOST_BYTES_OF_THREE {
+            bytes.resize(2 * end + MOST_BYTES_OF_THREE, 0);
+        }
+        for number in numbers {
+            end += number.encode_var(&mut bytes[end..]);
+        }
     };
-    [fixes.len() as i64, tick, step].into_iter().for_each(&mut put);
+    put([fixes.len() as i64, tick, step]);
     let mut last = [0; 3];
     for fix in fixes {
         let now = [fix.time / tick, (fix.at.lat / step as i32).into(), (fix.at.lon / step as i32).into()];
-        put(now[0] - last[0]);
-        put((now[1] - last[1]) * 4 + fix.occupied.map_or(0, |occupied| 1 + i64::from(occupied)));
-        put(now[2] - last[2]);
+        let occupancy = fix.occupied.map_or(0, |occupied| 1 + i64::from(occupied));
+        put([now[0] - last[0], (now[1] - last[1]) * 4 + occupancy, now[2] - last[2]]);
         last = now;
     }
     bytes.truncate(end);

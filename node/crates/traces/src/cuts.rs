@@ -77,11 +77,14 @@ fn fare(fixes: &[Fix], index: usize) -> Option<Cut> {
 fn stay(fixes: &[Fix], index: usize) -> Option<Cut> {
     multiple_crossed(fixes, index, PARKED_PERIOD)?;
     let here = &fixes[index];
+    let plane = Plane::at(here.at);
+    let is_here = |fix: &Fix| fix.occupied == here.occupied && plane.distance(fix.at) <= STAY_RADIUS / 2.0;
+    if !is_here(&fixes[index - 1]) {
+        return None;
+    }
     let first = fixes[..index].partition_point(|fix| here.seconds_since(fix) >= 2.0 * STAY).checked_sub(1)?;
     let last = index + fixes[index..].partition_point(|fix| fix.seconds_since(here) < STAY);
     let around = fixes.get(first..=last)?;
-    let plane = Plane::at(here.at);
-    let is_here = |fix: &Fix| fix.occupied == here.occupied && plane.distance(fix.at) <= STAY_RADIUS / 2.0;
     let is_parked = around.iter().all(is_here) && around.array_windows().all(|[a, b]| !is_gap(a.time, b.time));
     is_parked.then(|| resting_on(around, index, true))
 }

@@ -19,13 +19,13 @@ pub const STAY: f32 = 300.0;
 const UNTIMED_GAP: i64 = 3_600_000;
 
 pub(crate) fn is_silence(earlier: i64, later: i64) -> bool {
-    earlier >= 0 && (later - earlier) as f32 / 1000.0 > SILENCE
+    earlier >= 0 && later - earlier > SILENCE as i64 * 1000
 }
 
 /// Whether no trip spans two times.
 pub fn is_gap(earlier: i64, later: i64) -> bool {
     let step = later - earlier;
-    if earlier < 0 { step >= UNTIMED_GAP } else { step as f32 / 1000.0 > GAP }
+    if earlier < 0 { step >= UNTIMED_GAP } else { step > GAP as i64 * 1000 }
 }
 
 pub(crate) fn metres(a: &Fix, b: &Fix) -> f32 {

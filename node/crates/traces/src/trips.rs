@@ -176,6 +176,10 @@ fn split_at_stays(fixes: &[Fix], ends_parked: bool, trips: &mut Vec<Trip>) {
     let mut anchor = 0;
     let has_time_to_stay = |from: &Fix| fixes[fixes.len() - 1].seconds_since(from) >= STAY;
     while fixes.get(anchor).is_some_and(has_time_to_stay) {
+        if Plane::shrunk_at(fixes[anchor].at).distance(fixes[anchor + 1].at) > STAY_RADIUS {
+            anchor += 1;
+            continue;
+        }
         let plane = Plane::at(fixes[anchor].at);
         let near = fixes[anchor..].iter().take_while(|fix| plane.distance(fix.at) <= STAY_RADIUS).count().max(1);
         let lasts = fixes[anchor + near - 1].seconds_since(&fixes[anchor]) >= STAY;

@@ -182,10 +182,14 @@ impl<'a> Feed<'a> {
         let (mut number, mut outcome) = (0, Ok(()));
         let read = text.for_byte_line(|line| {
             number += 1;
-            if !line.trim_ascii().is_empty() {
-                outcome = take(self, number, line.trim_ascii());
+            let line = line.trim_ascii();
+            if !line.is_empty()
+                && let Err(failure) = take(self, number, line)
+            {
+                outcome = Err(failure);
+                return Ok(false);
             }
-            Ok(outcome.is_ok())
+            Ok(true)
         });
         outcome.and(read.map_err(|cause| self.io(cause)))
     }
