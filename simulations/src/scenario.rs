@@ -189,52 +189,54 @@ mod tests {
         assert_ne!(traces(0..1), traces(1..2));
     }
 
-    fn is_caught(without: Safeguard, symptom: &str) -> bool {
-        (0..1000).any(|seed| run(seed, Some(without)).is_err_and(|error| format!("{error:#}").contains(symptom)))
+    /// Any change of the messages changes what a seed does, so `likely_seed` is only where the search begins.
+    fn is_caught(without: Safeguard, symptom: &str, likely_seed: u64) -> bool {
+        (likely_seed..likely_seed + 1000)
+            .any(|seed| run(seed, Some(without)).is_err_and(|error| format!("{error:#}").contains(symptom)))
     }
 
     #[test]
     fn counting_a_batch_twice_is_caught() {
-        assert!(is_caught(Safeguard::Deduplication, "counted 2 times"));
+        assert!(is_caught(Safeguard::Deduplication, "counted 2 times", 4));
     }
 
     #[test]
     fn dropping_before_the_hand_off_is_caught() {
-        assert!(is_caught(Safeguard::HandOff, "acknowledged"));
+        assert!(is_caught(Safeguard::HandOff, "acknowledged", 23));
     }
 
     #[test]
     fn a_full_node_that_goes_on_leading_is_caught() {
-        assert!(is_caught(Safeguard::SteppingDown, "does not step down"));
+        assert!(is_caught(Safeguard::SteppingDown, "does not step down", 4));
     }
 
     #[test]
     fn answering_after_a_pause_or_a_split_is_caught() {
-        assert!(is_caught(Safeguard::CatchingUp, "counted 0 times"));
+        assert!(is_caught(Safeguard::CatchingUp, "counted 0 times", 222));
     }
 
     #[test]
     fn taking_fetched_summaries_as_they_are_is_caught() {
-        assert!(is_caught(Safeguard::SummaryCorrection, "counted 0 times"));
+        assert!(is_caught(Safeguard::SummaryCorrection, "counted 0 times", 24));
     }
 
     #[test]
     fn waiting_for_every_holder_is_caught() {
-        assert!(is_caught(Safeguard::MajorityAnswer, "not answered in time"));
+        assert!(is_caught(Safeguard::MajorityAnswer, "not answered in time", 20));
     }
 
     #[test]
     fn a_stalled_node_that_goes_on_leading_is_caught() {
-        assert!(is_caught(Safeguard::StallWatch, "not learned in time"));
+        assert!(is_caught(Safeguard::StallWatch, "not learned in time", 29));
     }
 
     #[test]
     fn a_new_leader_that_does_not_audit_events_is_caught() {
-        assert!(is_caught(Safeguard::EventAudit, "the crossings of"));
+        assert!(is_caught(Safeguard::EventAudit, "the crossings of", 0));
     }
 
     #[test]
     fn expiring_by_the_fastest_clock_is_caught() {
-        assert!(is_caught(Safeguard::MajorityClock, "a wrong clock"));
+        assert!(is_caught(Safeguard::MajorityClock, "a wrong clock", 3));
     }
 }
