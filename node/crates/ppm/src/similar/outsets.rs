@@ -1,5 +1,7 @@
 //! The past trips that are most like one that has not begun: those that began near its place, and the vehicle's own.
 
+use std::collections::BinaryHeap;
+
 use roads::{Bounds, Plane, Point};
 use serde::{Deserialize, Serialize};
 
@@ -88,17 +90,48 @@ impl Apart {
     }
 }
 
+/// At most so many of the trips that began nearest in place and time. Their ranks break ties.
+struct Nearest {
+    most: usize,
+    /// The furthest is on top. The bits of a distance, which is not negative, sort as it does.
+    kept: BinaryHeap<(u32, u64, TripNumber)>,
+}
+
+impl Nearest {
+    fn new(most: usize) -> Self {
+        Self { most, kept: BinaryHeap::new() }
+    }
+
+    fn may_take(&self, distance: f32) -> bool {
+        self.kept.len() < self.most || self.kept.peek().is_some_and(|(furthest, ..)| distance.to_bits() <= *furthest)
+    }
+
+    fn take(&mut self, distance: f32, rank: u64, number: TripNumber) {
+        self.kept.push((distance.to_bits(), rank, number));
+        if self.kept.len() > self.most {
+            self.kept.pop();
+        }
+    }
+
+    fn in_order(self) -> impl Iterator<Item = TripNumber> {
+        self.kept.into_sorted_vec().into_iter().map(|(.., number)| number)
+    }
+}
+
 /// Measures past trips against an outset.
 struct Gauge<'a> {
     model: &'a Model,
     plane: Plane,
     local_time: Option<i64>,
+    occupied: Option<bool>,
+    /// The rank of a trip that does not count.
+    left_out: Option<u64>,
 }
 
 impl Gauge<'_> {
     /// 0 at the place itself. None off the roads.
-    fn origin(&self, head: Head) -> Option<f32> {
-        let metres = self.plane.distance(self.model.symbols().position(head.origin)?);
+    fn origin(&self, edge: Symbol) -> Option<f32> {
+        let metres = self.plane.distance(self.model.symbols().position(edge)?);
         Some((metres / NEAR_METRES).powi(2).ln_1p())
     }
 
@@ -107,28 +140,30 @@ impl Gauge<'_> {
         self.local_time.zip(theirs).map(|(ours, theirs)| Apart::new(ours, theirs)).unwrap_or_default()
     }
 
-    /// Of at most so many of some trips: those that began nearest in place and time.
-    fn nearest(&self, trips: Vec<(TripNumber, Head)>, most: usize) -> Vec<TripNumber> {
-        let distance = |(number, head): (TripNumber, Head)| {
-            let apart = self.apart(head);
-            let distance = self.origin(head)? + 0.3 * apart.hours + 0.5 * f32::from(apart.is_other_kind_of_day);
-            // The bits of a float that is not negative sort as the float does.
-            Some((distance.to_bits(), self.model.trips.past.rank(number), number))
-        };
-        let mut found: Vec<_> = trips.into_iter().filter_map(distance).collect();
-        if found.len() > most {
-            found.select_nth_unstable(most);
-            found.truncate(most);
+    /// Whether a trip is of the outset's kind, and is not left out.
+    fn counts(&self, number: TripNumber) -> bool {
+        let past = &self.model.trips.past;
+        let is_other_kind = self.occupied.zip(past.occupied(number)).is_some_and(|(ours, theirs)| ours != theirs);
+        !is_other_kind && self.left_out != Some(past.rank(number))
+    }
+
+    /// `origin` is that of the trip's first edge. The cheap tests come first, since few of the trips are kept.
+    fn offer(&self, nearest: &mut Nearest, number: TripNumber, head: Head, origin: f32) {
+        if !nearest.may_take(origin) {
+            return;
         }
-        found.sort_unstable();
-        found.into_iter().map(|(.., number)| number).collect()
+        let apart = self.apart(head);
+        let distance = origin + 0.3 * apart.hours + 0.5 * f32::from(apart.is_other_kind_of_day);
+        if nearest.may_take(distance) && self.counts(number) {
+            nearest.take(distance, self.model.trips.past.rank(number), number);
+        }
     }
 
     fn precedent(&self, head: Head, is_own: bool, last_edge: Symbol) -> Option<Precedent> {
         let end = End::of(self.model.symbols(), last_edge);
         let apart = self.apart(head);
         let own = f64::from(is_own);
-        let origin = f64::from(self.origin(head)?);
+        let origin = f64::from(self.origin(head.origin)?);
         let clock = f64::from(apart.hours.sqrt());
         let other_kind_of_day = f64::from(apart.is_other_kind_of_day);
         let signs = OutsetWeights {
@@ -150,41 +185,38 @@ impl Gauge<'_> {
 }
 
 impl Outset<'_> {
-    /// For each symbol, whether its edge is near.
-    fn near_edges(&self, model: &Model) -> Vec<bool> {
-        let mut is_near = vec![false; model.symbols().count()];
-        let Some(roads) = model.roads() else { return is_near };
+    /// For each symbol whose edge is near, how far that is by [`Gauge::origin`].
+    fn near_origins(&self, gauge: &Gauge) -> Vec<Option<f32>> {
+        let mut origins = vec![None; gauge.model.symbols().count()];
+        let Some(roads) = gauge.model.roads() else { return origins };
         for road in roads.within(Bounds::near(self.from, RADIUS)) {
             for edge in [road].into_iter().chain(roads.edge(road).twin) {
-                is_near[Symbols::of_edge(edge) as usize] = true;
+                let symbol = Symbols::of_edge(edge);
+                origins[symbol as usize] = gauge.origin(symbol);
             }
         }
-        is_near
+        origins
     }
 
     /// The trip of rank `left_out` is not among them. Any node can find them.
     pub(crate) fn precedents(&self, model: &Model, left_out: Option<u64>) -> Vec<Precedent> {
         let past = &model.trips.past;
         let vehicle = model.trips.vehicle(self.vehicle);
-        let is_near = self.near_edges(model);
-        let mut own = Vec::new();
-        let mut others = Vec::new();
+        let local_time = self.at.map(|at| model.shape().clocks.local(at));
+        let gauge = Gauge { model, plane: Plane::at(self.from), local_time, occupied: self.occupied, left_out };
+        let near_origins = self.near_origins(&gauge);
+        let mut own = Nearest::new(MOST_OWN);
+        let mut others = Nearest::new(MOST_OTHERS);
         past.each_head(|number, head| {
             if head.is_by(vehicle) {
-                own.push((number, head));
-            } else if is_near[head.origin as usize] {
-                others.push((number, head));
+                if let Some(origin) = gauge.origin(head.origin) {
+                    gauge.offer(&mut own, number, head, origin);
+                }
+            } else if let Some(origin) = near_origins[head.origin as usize] {
+                gauge.offer(&mut others, number, head, origin);
             }
         });
-        let counts = |&(number, _): &(TripNumber, Head)| {
-            let is_other_kind = self.occupied.zip(past.occupied(number)).is_some_and(|(ours, theirs)| ours != theirs);
-            !is_other_kind && left_out.is_none_or(|left_out| past.rank(number) != left_out)
-        };
-        own.retain(counts);
-        others.retain(counts);
-        let gauge =
-            Gauge { model, plane: Plane::at(self.from), local_time: self.at.map(|at| model.shape().clocks.local(at)) };
-        let numbers = [gauge.nearest(own, MOST_OWN), gauge.nearest(others, MOST_OTHERS)].concat();
+        let numbers: Vec<TripNumber> = own.in_order().chain(others.in_order()).collect();
         let mut room = Vec::new();
         let paths = past.unpack_all(&numbers, model.symbols(), &mut room);
         let precedent = |(&number, edges): (&TripNumber, &[Symbol])| {
