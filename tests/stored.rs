@@ -82,14 +82,29 @@ fn three_nodes_of_format_1_open_whole_and_no_cut_off_stays_far_ahead() {
     assert!(!lab.ask(0, "status").contains("--replace"));
 }
 
+/// How many fixes each node finds in its store with the others down, so that no repair can hide a row that it misses.
+///
+/// `repaired_bytes` cannot show that: trips of earlier rules are learned again, and a repair may copy those meanwhile.
+fn fixes_of_each_alone(fixture: &str) -> Vec<u64> {
+    let lab = unpacked(fixture);
+    let fixes_of = |node| {
+        lab.start(node);
+        let fixes = lab.metric(node, "wayahead_fixes");
+        lab.kill(node);
+        fixes as u64
+    };
+    (0..3).map(fixes_of).collect()
+}
+
 #[test]
 fn three_nodes_of_format_2_open_whole() {
     let lab = three_nodes_open_whole("store-2-three-nodes");
-    assert_eq!(lab.figures(0, "repaired_bytes"), [0; 3]);
+    assert_eq!(fixes_of_each_alone("store-2-three-nodes"), lab.figures(0, "fixes"));
 }
 
 #[test]
 fn three_nodes_of_format_3_open_whole() {
     let lab = three_nodes_open_whole("store-3-three-nodes");
+    assert_eq!(fixes_of_each_alone("store-3-three-nodes"), lab.figures(0, "fixes"));
     assert_eq!(lab.get(0, "/v1/status")["order"], 3);
 }
