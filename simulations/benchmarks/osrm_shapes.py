@@ -49,6 +49,12 @@ REQUESTS = [
     *(f"table/v1/driving/{TRACE}?{options}" for options in OF_TABLES),
     "nearest/v1/driving/-122.41405,37.77925?number=3",
 ]
+# The status and the code that are due where they are not OSRM's. These are released, and the manual lists them.
+OUR_OWN = {
+    "table/v1/driving/500,1;1,1": (400, "InvalidValue"),
+    "nearest/v1/driving/500,1;1,1": (400, "InvalidValue"),
+    f"match/v1/driving/{TRACE}?alternatives=2&continue_straight=false&overview=by_legs": (200, "Ok"),
+}
 
 
 def shape(value: Any, path: str = "") -> set[str]:
@@ -76,7 +82,8 @@ def main() -> None:
             pairs = [(answer("http://127.0.77.9:7400", r), answer(nodes.urls[0], r)) for r in REQUESTS]
         finally:
             real.kill()
-    for request, ((status, theirs), (_, ours)) in zip(REQUESTS, pairs, strict=True):
+    wrong = []
+    for request, ((status, theirs), (our_status, ours)) in zip(REQUESTS, pairs, strict=True):
         print(
             request.replace(TRACE, "…"),
             status,
@@ -85,7 +92,11 @@ def main() -> None:
             "lacks:",
             sorted(shape(theirs) - shape(ours)),
         )
-    sys.exit(any((theirs[0], theirs[1]["code"]) != (ours[0], ours[1]["code"]) for theirs, ours in pairs))
+        due = OUR_OWN.get(request, (status, theirs["code"]))
+        if (our_status, ours["code"]) != due:
+            wrong.append(request)
+    if wrong:
+        sys.exit(f"these have another status or code than is due: {wrong}")
 
 
 if __name__ == "__main__":
