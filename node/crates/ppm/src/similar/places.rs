@@ -8,7 +8,9 @@ use crate::weights::set::PlaceWeights;
 
 /// The radius of a place, in metres: about four minutes on foot.
 pub const PLACE_METRES: f32 = 300.0;
-const SURROUNDING_METRES: f32 = 1000.0;
+/// How far a place's surroundings reach, and what an end in them counts for against one in the place itself.
+const SURROUNDING_METRES: f32 = 1250.0;
+const SURROUNDING_WEIGHT: f32 = 2.0;
 /// The centre of a place is sought among so many of the heaviest ends.
 const CENTRES: usize = 100;
 /// How many ends a [`Block`] holds.
@@ -120,7 +122,7 @@ pub(crate) fn densest(ends: &[End], weights: &[f64], top: usize, scattered: Scat
         let blocks = scatter.blocks(&left);
         let around = |end: usize| {
             let surroundings = if is_wide { density(scatter.flat[end], SURROUNDING_METRES, &blocks) } else { 0.0 };
-            density(scatter.flat[end], PLACE_METRES, &blocks) + surroundings
+            density(scatter.flat[end], PLACE_METRES, &blocks) + SURROUNDING_WEIGHT * surroundings
         };
         let densities = left.iter().take(CENTRES).map(|&end| (end, around(end)));
         let Some((centre, _)) = densities.rev().max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
