@@ -17,6 +17,9 @@ JAMMED = "-122.4194,37.7755;-122.4243,37.8003"
 ACROSS_TOWN = "-122.4750,37.7655;-122.4640,37.7440"
 # A Tuesday at eight in the morning there.
 REPLAY_START = 1212505200
+# The midnight there that begins the first Tuesday after the cabs' last fix.
+JAM_DAY = 1213686000
+JAM_HOURS = (3, 8, 12, 18, 22)
 
 
 def some_cabs(count: int) -> list[Path]:
@@ -88,11 +91,11 @@ def crawl(usual: Any, until: float) -> list[dict[str, Any]]:
     return fixes
 
 
-def jam() -> None:
+def jam_at(now: int) -> None:
     with cluster(1) as nodes:
         nodes.ask("roads", "load", SAN_FRANCISCO)
         nodes.ask("ingest", *some_cabs(60))
-        url, now = nodes.urls[0], int(time.time())
+        url = nodes.urls[0]
         usual = route(url, JAMMED, now)
         line = usual["geometry"]["coordinates"]
         same_way = ";".join(
@@ -100,11 +103,18 @@ def jam() -> None:
         )
         asked = {"now": (same_way, now), "a week later": (same_way, now + WEEK), "across town": (ACROSS_TOWN, now)}
         before = {name: route(url, *query)["duration"] for name, query in asked.items()}
-        post(url, crawl(usual, now))
+        post(url, crawl(usual, now), "?replay=true")
         call(f"{url}/v1/settle", b"{}")
         for name, query in asked.items():
             print(f"{name}: {route(url, *query)['duration'] / before[name]:.2f} times the usual {before[name]:.0f} s")
         print(f"the way that it now takes: {route(url, JAMMED, now)['duration'] / usual['duration']:.2f} times")
+
+
+def jam() -> None:
+    """The longer the route usually takes, the older is the news of its start. So the jam is replayed at several hours."""
+    for hour in JAM_HOURS:
+        print(f"at {hour}:00")
+        jam_at(JAM_DAY + 3600 * hour)
 
 
 def recorded(first: int, last: int) -> list[dict[str, Any]]:

@@ -10,13 +10,13 @@ use crate::base::pages::Pages;
 /// The city is pulled toward the usual as by so many squares, so that one route does not slow it.
 const CITY_PULL_SQUARES: f32 = 40.0;
 const SQUARE_PULL_SECONDS: f32 = 600.0;
-const EDGE_PULL_VISITS: f32 = 4.0;
+const EDGE_PULL_VISITS: f32 = 2.0;
 /// A square slows the city, or an edge that nobody has driven, by no larger factor. An edge with so many visits gets half of
 /// the rest.
-const MOST_SPREAD: f32 = 1.4;
+const MOST_SPREAD: f32 = 1.8;
 const CONFIRMING_VISITS: f32 = 2.0;
 /// However many have seen it, traffic fades by a factor of e in so many seconds ahead.
-const LASTING_SECONDS: f32 = 3600.0;
+const LASTING_SECONDS: f32 = 7200.0;
 const FASTEST_PACE: f32 = 0.6;
 
 /// What is left of today's traffic some time ahead.
