@@ -13,7 +13,7 @@ const SQUARE_PULL_SECONDS: f32 = 600.0;
 const EDGE_PULL_VISITS: f32 = 2.0;
 /// A square slows the city, or an edge that nobody has driven, by no larger factor. An edge with so many visits gets half of
 /// the rest.
-const MOST_SPREAD: f32 = 1.8;
+const MOST_SPREAD: f32 = 1.4;
 const CONFIRMING_VISITS: f32 = 2.0;
 /// However many have seen it, traffic fades by a factor of e in so many seconds ahead.
 const LASTING_SECONDS: f32 = 7200.0;
